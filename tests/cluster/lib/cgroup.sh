@@ -1,0 +1,78 @@
+# shellcheck shell=bash disable=SC2154 # the options are set by parse_options
+# A cgroup subtree for each node, below the caller's own. A node's cgroup namespace is rooted
+# there, so Slurm sees, and can change, nothing else.
+
+V1_CONTROLLERS=(freezer devices memory cpuset cpuacct)
+
+cgroup_version() {
+	if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then echo 2; else echo 1; fi
+}
+
+# Makes cgroup $1 for node $2, and records it first, so that even a killed run can be cleared away.
+make_cgroup() {
+	local file
+
+	echo "$1" >>"$CLUSTER_DIR/$2/cgroups"
+	mkdir "$1"
+	for file in cpuset.cpus cpuset.mems; do
+		[[ ! -e $1/tasks || ! -e $1/$file ]] || cat "$1/../$file" >"$1/$file"
+	done
+}
+
+cgroups_create() {
+	local node name controller own
+
+	for node in node1 node2; do
+		mkdir -p "$CLUSTER_DIR/$node"
+		name=sjail-cluster-${CLUSTER_DIR##*/}-$node
+		if (($(cgroup_version) == 2)); then
+			# Our own cgroup holds processes, so it cannot pass controllers on.
+			make_cgroup "/sys/fs/cgroup/$name" "$node"
+			continue
+		fi
+		for controller in "${V1_CONTROLLERS[@]}"; do
+			own=$(sed -En "s/^[0-9]+:(.*,)?$controller(,[^:]*)?://p" /proc/self/cgroup)
+			make_cgroup "/sys/fs/cgroup/$controller${own%/}/$name" "$node"
+		done
+	done
+}
+
+# Mounts node $1's subtrees in the root directory that is being built.
+cgroups_mount() {
+	local list=$CLUSTER_DIR/$1/cgroups group controller
+
+	[[ -e $list ]] || return 0
+	if (($(cgroup_version) == 2)); then
+		read -r group <"$list"
+		mount --bind "$group" sys/fs/cgroup
+		# Only leaves may hold processes.
+		mkdir "$group"/{init.scope,system.slice}
+		echo "$group/init.scope" >"$list"
+		return
+	fi
+	mount -t tmpfs -o mode=755 tmpfs sys/fs/cgroup
+	while read -r group; do
+		controller=${group#/sys/fs/cgroup/}
+		mount --bind --mkdir "$group" "sys/fs/cgroup/${controller%%/*}"
+	done <"$list"
+}
+
+remove_cgroup_tree() {
+	local state
+
+	[[ -d $1 ]] || return 0
+	# A frozen process does not die, even of SIGKILL.
+	find "$1" -name freezer.state | while read -r state; do echo THAWED >"$state"; done
+	find "$1" -depth -type d -delete 2>/dev/null
+}
+
+cgroups_remove() {
+	local list group
+
+	for list in "$1"/*/cgroups; do
+		[[ -e $list ]] || continue
+		while read -r group; do
+			await "$group to empty" remove_cgroup_tree "${group%/init.scope}"
+		done <"$list"
+	done
+}

@@ -1,0 +1,191 @@
+# shellcheck shell=bash disable=SC2154 # the options are set by parse_options
+# Slurm's configuration and daemons. The host "login" also runs the controller and the database.
+
+NODES=(node1 node2)
+PLUGIN=/opt/sjail/lib/slurm/spank_sjail.so
+
+# set_conf FILE KEY=VALUE...: each line replaces that of the same key, unless the key may repeat.
+set_conf() {
+	local file=$1 line key
+	shift
+	for line; do
+		[[ $line =~ ^[A-Za-z]+= ]] || die "'$line' is not a KEY=VALUE line for slurm.conf"
+		key=${line%%=*}
+		[[ ${key,,} =~ ^(nodename|partitionname|nodeset)$ ]] || sed -i "/^$key=/Id" "$file"
+		echo "$line" >>"$file"
+	done
+}
+
+slurm_write_config() {
+	local dir=$CLUSTER_DIR/etc/slurm
+
+	mkdir "$dir/plugstack.conf.d"
+	sed -i "s/ CPUs=4 / CPUs=$cpus /" "$dir/slurm.conf"
+	if [[ $proctrack == cgroup ]]; then
+		set_conf "$dir/slurm.conf" ProctrackType=proctrack/cgroup TaskPlugin=task/cgroup
+		(($(cgroup_version) == 1)) ||
+			set_conf "$dir/cgroup.conf" CgroupPlugin=cgroup/v2 IgnoreSystemd=yes
+	fi
+	set_conf "$dir/slurm.conf" "${conf[@]}"
+	chown slurm: "$dir/slurmdbd.conf"
+	chmod 600 "$dir/slurmdbd.conf"
+}
+
+# Prints a path by which we reach file $2 of host $1.
+host_file() {
+	echo "/proc/$(<"$CLUSTER_DIR/$1/pid")/root$2"
+}
+
+check_spank_hosts() {
+	[[ $1 =~ ^(all|none|((login|node1|node2)(,|$))+)$ ]] ||
+		die "'$1' is not all, none, or a list of login, node1 and node2"
+}
+
+# Clients and slurmstepd read the plugin stack each time they start, so no restart is needed.
+slurm_set_spank() {
+	local host dir
+
+	check_spank_hosts "${1-}"
+	for host in login "${NODES[@]}"; do
+		[[ -e $CLUSTER_DIR/$host/pid ]] || continue
+		dir=$(host_file "$host" /etc/slurm/plugstack.conf.d)
+		if [[ -d $dir && ($1 == all || ,$1, == *,$host,*) ]]; then
+			echo "optional $PLUGIN" >"$dir/sjail.conf"
+		else
+			rm -f "$dir/sjail.conf"
+		fi
+	done
+}
+
+listens_on() {
+	local port
+
+	printf -v port %04X "$2"
+	grep -Eq "^ *[0-9]+: [0-9A-F]+:$port [0-9A-F:]+ 0A " "/proc/$(<"$CLUSTER_DIR/$1/pid")/net/tcp"
+}
+
+start_mariadbd() {
+	enter login root setsid --fork mariadbd --defaults-file=/etc/mariadb.cnf &>/dev/null
+	await mariadbd listens_on login 3306
+}
+
+# daemon_start DAEMON [HOST]: returns once the daemon accepts connections.
+daemon_start() {
+	local host=${2:-login}
+
+	case ${1-} in
+	munged)
+		enter "$host" root install -d -o munge -g munge /run/munge /var/{lib,log}/munge
+		enter "$host" munge /usr/sbin/munged
+		;;
+	mariadbd) start_mariadbd ;;
+	slurmdbd)
+		enter login root slurmdbd
+		await slurmdbd listens_on login 6819
+		;;
+	slurmctld)
+		enter login root install -d -o slurm -g slurm /var/spool/slurmctld
+		enter login root slurmctld
+		await slurmctld listens_on login 6817
+		;;
+	slurmd)
+		[[ $host == node* ]] || die "slurmd runs on node1 and node2" "name one of them"
+		enter "$host" root mkdir -p /var/spool/slurmd
+		enter "$host" root slurmd
+		await "slurmd on $host" listens_on "$host" 6818
+		;;
+	*) die "unknown daemon '${1-}'" "see ./dev cluster --help" ;;
+	esac </dev/null
+}
+
+daemon_is_gone() {
+	! enter "$2" root pgrep --exact "$1" >/dev/null
+}
+
+# daemon_stop DAEMON [HOST]. pkill sees only the processes of that host.
+daemon_stop() {
+	local host=${2:-login}
+
+	[[ ${1-} =~ ^(munged|mariadbd|slurmdbd|slurmctld|slurmd)$ ]] ||
+		die "unknown daemon '${1-}'" "see ./dev cluster --help"
+	enter "$host" root pkill --exact "$1" || true
+	await "$1 to stop" daemon_is_gone "$1" "$host"
+}
+
+nodes_are_up() {
+	[[ $(enter login root sinfo -hN -n node1,node2 -o %t 2>&1) =~ ^((idle|mix|alloc)[[:space:]]*)+$ ]]
+}
+
+slurm_start_scheduler() {
+	local node
+
+	daemon_start slurmctld
+	for node in "${NODES[@]}"; do
+		daemon_start slurmd "$node"
+	done
+	await "the nodes to register" nodes_are_up
+}
+
+slurm_reconfigure() {
+	local host
+
+	for host in login "${NODES[@]}"; do
+		set_conf "$(host_file "$host" /etc/slurm/slurm.conf)" "$@"
+	done
+	for host in "${NODES[@]}"; do
+		daemon_stop slurmd "$host"
+	done
+	daemon_stop slurmctld
+	slurm_start_scheduler
+}
+
+slurm_start() {
+	local host
+
+	cp -a "$seed" "$(host_file login /run/mysql)"
+	for host in login "${NODES[@]}"; do
+		daemon_start munged "$host"
+	done
+	daemon_start mariadbd
+	daemon_start slurmdbd
+	slurm_start_scheduler
+}
+
+# Fills a new database, in a cluster of one host, and leaves it at $seed.
+database_build() {
+	CLUSTER_DIR=$CLUSTERS/seed-$$
+	parse_options --no-slurm --owner $$
+	start_hosts
+	enter login root mariadb-install-db --defaults-file=/etc/mariadb.cnf --skip-test-db \
+		>>"$CLUSTER_DIR/log" 2>&1
+	daemon_start munged
+	daemon_start mariadbd
+	daemon_start slurmdbd
+	enter login root sh -e /etc/slurm/accounts.sh >>"$CLUSTER_DIR/log" 2>&1
+	daemon_stop slurmdbd
+	daemon_stop mariadbd
+	rm -rf "$seed.new"
+	cp -a "$(host_file login /run/mysql)" "$seed.new"
+	mv "$seed.new" "$seed"
+	trap - EXIT
+	cluster_down
+}
+
+# Sets $seed to a database with Slurm's tables and our accounts. Building one takes longer than
+# all the rest of a start, so it is kept until Slurm, MariaDB or the accounts change.
+database_seed() {
+	local key
+
+	key=$({
+		stat -c '%s %Y' /usr/sbin/{slurmdbd,mariadbd}
+		id mysql
+		cat "$here"/etc/{mariadb.cnf,slurm/accounts.sh}
+	} | cksum) || die "Slurm or MariaDB is not installed" "run ./dev deps"
+	seed=${CLUSTERS%/*}/database-${key%% *}
+	[[ ! -d $seed ]] || return 0
+	mkdir -p "$CLUSTERS"
+	(
+		flock 6
+		[[ -d $seed ]] || database_build
+	) 6<"${CLUSTERS%/*}"
+}

@@ -1,0 +1,23 @@
+/* Files and directories. These functions return -1 with errno set. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "base/buf.h"
+
+/*
+ * Opens @path (absolute, or relative to @dir) without following a link in any component; a link
+ * gives ELOOP or ENOTDIR, and ".." gives EINVAL. For paths whose parents the jail can write.
+ */
+int file_open_nolinks(int dir, const char *path, int flags, mode_t mode);
+
+/* Appends the regular file at @path to @out. Never blocks on a FIFO; EFBIG past @limit. */
+int file_read(int dir, const char *path, struct buf *out, size_t limit);
+/* Replaces @path with a file that holds @data, through a temporary sibling and a rename. */
+int file_replace(int dir, const char *path, const void *data, size_t len, mode_t mode);
+
+/* Makes @path and its missing parents. Follows links: only for paths that the jail cannot write. */
+int file_make_dirs(const char *path, mode_t mode);
+/* Removes @name in @dir with all beneath it. Follows no link, crosses no mount; absent is fine. */
+int file_remove_tree(int dir, const char *name);

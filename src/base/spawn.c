@@ -1,0 +1,173 @@
+#include "base/spawn.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+
+void signals_reset(void)
+{
+	sigset_t none;
+
+	for (int number = 1; number < NSIG; number++)
+		(void)signal(number, SIG_DFL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* Copies go out of the way first, since a source may be another descriptor's destination. */
+static int place_fds(const struct spawn *spawn, int report)
+{
+	int copies[SPAWN_FDS_MAX];
+
+	for (size_t i = 0; i < SPAWN_FDS_MAX; i++) {
+		int source = i < spawn->fd_count ? spawn->fds[i] : -1;
+
+		copies[i] = source < 0 ? -1 : fcntl(source, F_DUPFD_CLOEXEC, SPAWN_FDS_MAX);
+		if (source >= 0 && copies[i] < 0)
+			return -1;
+	}
+	for (int i = 0; i < SPAWN_FDS_MAX; i++) {
+		if (copies[i] < 0)
+			close(i);
+		else if (dup2(copies[i], i) < 0)
+			return -1;
+	}
+	return fd_fill_stdio() < 0 ? -1 : fd_close_from(SPAWN_FDS_MAX, &report, 1);
+}
+
+static int become(const struct spawn *spawn, pid_t parent, int report, struct err *err)
+{
+	static char *const no_env[] = { NULL };
+	const char *cwd = spawn->cwd ? spawn->cwd : "/";
+
+	if (spawn->new_session && setsid() < 0)
+		return err_errno(err, "cannot start a session for %s", spawn->path);
+	if (spawn->death_signal &&
+	    (prctl(PR_SET_PDEATHSIG, spawn->death_signal) < 0 || getppid() != parent))
+		return err_set(err, "cannot tie %s to its parent", spawn->path);
+	if (place_fds(spawn, report) < 0)
+		return err_errno(err, "cannot set up descriptors for %s", spawn->path);
+	if (chdir(cwd) < 0)
+		return err_errno(err, "cannot enter %s", cwd);
+	signals_reset();
+	if (spawn->prepare && spawn->prepare(spawn, err) < 0)
+		return -1;
+	execve(spawn->path, spawn->argv, spawn->env ? spawn->env : no_env);
+	return err_errno(err, "cannot run %s", spawn->path);
+}
+
+pid_t spawn_start(const struct spawn *spawn, struct err *err)
+{
+	auto_fd int listen = -1;
+	auto_fd int report = -1;
+	pid_t parent = getpid(), pid;
+	int ends[2];
+
+	if (spawn->path[0] != '/' || spawn->fd_count > SPAWN_FDS_MAX)
+		return err_set(err, "cannot run %s: the request is malformed", spawn->path);
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return err_errno(err, "cannot run %s", spawn->path);
+	listen = ends[0];
+	report = fcntl(ends[1], F_DUPFD_CLOEXEC, SPAWN_FDS_MAX);
+	fd_release(&ends[1]);
+	pid = report < 0 ? -1 : fork();
+	if (pid < 0)
+		return err_errno(err, "cannot run %s", spawn->path);
+	if (pid == 0) {
+		become(spawn, parent, report, err);
+		(void)fd_write_all(report, err, sizeof(*err));
+		_exit(EXIT_SJAIL);
+	}
+	fd_release(&report);
+	if (fd_read_full(listen, err, sizeof(*err)) == 0)
+		return pid;
+	spawn_wait(pid);
+	return -1;
+}
+
+int spawn_wait(pid_t pid)
+{
+	int status = 0;
+
+	return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? -1 : status;
+}
+
+static int drain(int fd, struct buf *out, size_t limit, int timeout_ms)
+{
+	long long deadline = clock_ms() + timeout_ms;
+	ssize_t got;
+
+	do {
+		long long left = deadline - clock_ms();
+
+		if (timeout_ms >= 0 && (left <= 0 || fd_wait(fd, POLLIN, (int)left) <= 0)) {
+			errno = ETIMEDOUT;
+			return -1;
+		}
+		got = buf_read_some(out, fd);
+		if (out->len > limit) {
+			errno = EFBIG;
+			return -1;
+		}
+	} while (got > 0);
+	return (int)got;
+}
+
+int spawn_capture(const struct spawn *spawn, struct buf *out, size_t limit, int timeout_ms,
+		  struct err *err)
+{
+	struct spawn piped = *spawn;
+	auto_fd int output = -1;
+	int fds[SPAWN_FDS_MAX], ends[2], status;
+	pid_t pid;
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return err_errno(err, "cannot run %s", spawn->path);
+	output = ends[0];
+	for (size_t i = 0; i < SPAWN_FDS_MAX; i++)
+		fds[i] = i < spawn->fd_count ? spawn->fds[i] : -1;
+	fds[STDOUT_FILENO] = ends[1];
+	piped.fds = fds;
+	piped.fd_count = SPAWN_FDS_MAX;
+	pid = spawn_start(&piped, err);
+	close(ends[1]);
+	if (pid < 0)
+		return -1;
+	if (drain(output, out, limit, timeout_ms) < 0) {
+		err_errno(err, "cannot read the output of %s", spawn->path);
+		kill(pid, SIGKILL);
+		spawn_wait(pid);
+		return -1;
+	}
+	status = spawn_wait(pid);
+	return status < 0 ? err_errno(err, "cannot wait for %s", spawn->path) : status;
+}
+
+int status_to_exit(int wait_status)
+{
+	return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+void exit_as(int wait_status)
+{
+	if (WIFSIGNALED(wait_status)) {
+		const struct rlimit no_core = { 0, 0 };
+		int number = WTERMSIG(wait_status);
+		sigset_t only;
+
+		setrlimit(RLIMIT_CORE, &no_core);
+		prctl(PR_SET_DUMPABLE, 0);
+		(void)signal(number, SIG_DFL);
+		sigemptyset(&only);
+		sigaddset(&only, number);
+		sigprocmask(SIG_UNBLOCK, &only, NULL);
+		kill(getpid(), number);
+	}
+	_exit(status_to_exit(wait_status));
+}

@@ -1,0 +1,50 @@
+/*
+ * Running a plan. The calling process stays outside as the supervisor: it starts the chaperon and
+ * the proxy on first use, starts them again if they die, and leaves nothing running at the end.
+ */
+#pragma once
+
+#include "jail/plan/plan.h"
+
+struct jail_spec {
+	const struct policy *policy;
+	struct plan *plan; /* prepared; the proxy's set-up adds to it */
+	/* The whole environment of the chaperon, from jail_helper_env(). */
+	char *const *helper_env;
+	/* The environment that the proxy takes credentials and a site's proxy from. */
+	char *const *outside_env;
+	bool in_job;
+};
+
+/*
+ * Builds the environment of the chaperon and the real clients: a fixed PATH, the user's name and
+ * home, the time zone from @outside_env, and policy->slurm.env. A job adds Slurm's variables.
+ */
+void jail_helper_env(struct strv *env, const struct policy *policy, char *const *outside_env);
+
+/* Runs @argv in a new jail, with the caller's stdio and terminal. Returns its wait status, or -1.
+ */
+int jail_run(const struct jail_spec *spec, char *const *argv, struct err *err);
+
+/*
+ * Builds a jail for a job step, and serves it to tasks of the same user: first to the one
+ * connected at @first, then to those that connect to the Unix stream socket @listener. A task
+ * counts as present while its connection is open. When the last has left, it closes @listener,
+ * ends every process in the jail and returns. If the jail cannot be built, @first gets the error.
+ */
+int jail_serve(const struct jail_spec *spec, int listener, int first, struct err *err);
+
+struct jail_task {
+	char *const *argv; /* argv[0] is a path inside; the environment is the plan's */
+	const int *keep;   /* descriptors to inherit under their own numbers, beside 0, 1 and 2 */
+	size_t keep_count;
+};
+
+/*
+ * Starts @task in the jail served at the other end of @keeper, as a child of the caller: with its
+ * cgroup, affinity, limits, session, process group and signal mask, and killed if it dies. Returns
+ * the pid once the task has been executed. The caller keeps @keeper open until the task has ended,
+ * and stays in the host's mount namespace. Fails with err->errnum set to ECONNRESET if the jail
+ * ended before it took the task, in which case a new one can be built.
+ */
+pid_t jail_join(int keeper, const struct jail_task *task, struct err *err);

@@ -1,0 +1,15 @@
+/* What a jail needs in order to use sjail-proxy. Nothing here links OpenSSL or libcurl. */
+#pragma once
+
+#include "jail/plan/plan.h"
+
+/*
+ * Adds the proxy's variables to @plan. If the policy has credentials, it also has sjail-proxy make
+ * the jail's CA, and adds the certificate and the placeholders. *@state is then the descriptor to
+ * give every proxy of this jail as HELPER_FD_STATE; otherwise it is -1.
+ */
+int proxy_prepare(struct plan *plan, const struct policy *policy, char *const *outside_env,
+		  bool in_job, int *state, struct err *err);
+
+/* Builds the proxy's whole environment: only what it needs of @outside_env. */
+void proxy_env(struct strv *env, const struct policy *policy, char *const *outside_env);

@@ -1,0 +1,84 @@
+/* The plan: a policy as plain data for one host, which a backend applies and --dry-run prints. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buf.h"
+#include "policy/policy.h"
+
+enum mount_kind {
+	MOUNT_BIND,    /* @source, a directory, file, socket or device, with its submounts */
+	MOUNT_TMPFS,   /* an empty tmpfs with @mode; if read-only, it becomes so after all steps */
+	MOUNT_DIR,     /* a directory with @mode */
+	MOUNT_SYMLINK, /* a link whose text is @source */
+	MOUNT_FILE,    /* a file with @data and @mode; bound over @dest if that exists already */
+	MOUNT_HIDE,    /* cover what is at @dest with something empty and read-only */
+	MOUNT_PROC,    /* a fresh /proc, with its dangerous entries covered */
+	MOUNT_DEV,     /* a fresh /dev: null, zero, full, random, urandom, tty, pts and the links */
+};
+
+enum mount_flag {
+	MOUNT_WRITABLE = 1 << 0,
+	MOUNT_DEVICES = 1 << 1,	 /* device nodes work */
+	MOUNT_OPTIONAL = 1 << 2, /* pass over it if the source, or what it would cover, is gone */
+};
+
+/*
+ * One step. @dest is absolute, and holds no link once the steps before it are done: the backend
+ * follows none. It makes missing mount points and their parents, but only in the jail's own tmpfs
+ * mounts and in the private home.
+ */
+struct plan_mount {
+	enum mount_kind kind;
+	unsigned int flags;
+	char *dest;
+	/* For a bind, canonical. The backend follows no link in it, and checks what it finds. */
+	char *source;
+	dev_t device;
+	ino_t inode;
+	mode_t mode; /* for a bind, the source's st_mode */
+	struct buf data;
+	char *why; /* for explanations */
+	enum layer layer;
+};
+
+enum plan_network {
+	PLAN_NET_PRIVATE, /* a network namespace; the fence where the host allows none */
+	PLAN_NET_FENCED,  /* the host's interfaces, behind the fence */
+	PLAN_NET_HOST,
+};
+
+struct plan {
+	struct plan_mount *mounts; /* in order, on an empty root that ends up read-only */
+	size_t mount_count;
+	char *home_source; /* the private home's backing directory, or NULL */
+	enum plan_network network;
+	bool proxy;    /* serve the proxy at INSIDE_PROXY_PORT */
+	bool chaperon; /* serve the chaperon at INSIDE_CHAPERON */
+	char *cwd;
+	struct strv env; /* the payload's; in a job, only the variables that sjail sets */
+};
+
+/* What a job step adds. Every path is canonical, and was checked by the caller. */
+struct plan_job {
+	const char *tmp_dir, *shm_dir; /* back /tmp and /dev/shm */
+	struct strv writable;	       /* PMIx's directories and the site's scratch, in place */
+};
+
+/*
+ * Adds what sjail finds on its own to a policy that is not yet sealed: the software that @env
+ * points to, a repository's backing store, and the files to protect.
+ */
+int plan_discover(struct policy *policy, char *const *env, struct err *err);
+/*
+ * Fills the zeroed @plan, and changes nothing on disk. On a login node @env is the caller's
+ * environment and @job is NULL; in a job @env is NULL.
+ */
+int plan_build(struct plan *plan, const struct policy *policy, char *const *env,
+	       const struct plan_job *job, struct err *err);
+/* Makes what the plan needs in the state directory: the private home, with its copies. */
+int plan_prepare(struct plan *plan, const struct policy *policy, struct err *err);
+/* Appends a step. The pointer is valid until the next call. */
+struct plan_mount *plan_add(struct plan *plan, enum mount_kind kind, const char *dest,
+			    const char *why);
+void plan_free(struct plan *plan);

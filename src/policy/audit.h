@@ -1,0 +1,23 @@
+/* The audit log: versioned JSON lines in the project's state directory, which no jail can see. */
+#pragma once
+
+#include "policy/policy.h"
+
+#define AUDIT_VERSION 1
+
+/*
+ * Appends one record: the version, time, host, jail id and @event ("start", "request", "connect"
+ * and so on), then the members of @fields, which the caller keeps. Build @fields with
+ * json_add_text(); it must hold no script body, environment value or secret. Safe with many
+ * writers on many hosts.
+ */
+int audit_write(const struct policy *policy, const char *event, struct json_object *fields,
+		struct err *err);
+
+/*
+ * Calls @visit on each of the project's records from @since (seconds since the epoch) on, oldest
+ * first, until it returns false. Damaged lines are passed over.
+ */
+int audit_read(const struct policy *policy, int64_t since,
+	       bool (*visit)(struct json_object *record, void *context), void *context,
+	       struct err *err);

@@ -15,7 +15,7 @@ run_fuzzer() {
 }
 
 dev_fuzz() {
-	local seconds=${1:-10} names=("${@:2}") dir=$build/fuzz name passed=0 failed=0 status
+	local seconds=${1:-10} names=("${@:2}") dir=$build/fuzz name status
 	local flags="-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
 
 	[[ $seconds =~ ^[1-9][0-9]*$ ]] || die "'$seconds' is not a number of seconds"

@@ -50,7 +50,7 @@ lint_flake8() {
 }
 
 dev_lint() {
-	local file files=("$@") linter passed=0 failed=0 status
+	local file files=("$@") linter status
 	local -A by_language=()
 
 	install_packages build base lint

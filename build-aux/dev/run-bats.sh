@@ -10,7 +10,7 @@ shift 3
 
 run_bats() {
 	# bats reads its own settings from the environment, and nothing of the caller's should reach
-	# a test. The tests that build sjail again share the caller's ccache.
+	# a test.
 	timeout --kill-after 30 $FILE_TIMEOUT env -i --default-signal \
 		PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root LANG=C.UTF-8 SJAIL_BUILD="$SJAIL_BUILD" \
 		bats --tap --timing ${filter:+--filter "$filter"} "$1" </dev/null 2>&1 &

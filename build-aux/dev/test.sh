@@ -53,7 +53,7 @@ stage_sanitized() {
 }
 
 dev_test() {
-	local filter='' jobs=$((2 * $(nproc))) sanitize='' unit='' files=() passed=0 failed=0
+	local filter='' jobs=$((2 * $(nproc))) sanitize='' unit='' files=()
 
 	while (($#)); do
 		case $1 in

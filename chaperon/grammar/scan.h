@@ -1,6 +1,8 @@
 /* Command lines, split by getopt_long(3) as Slurm's clients split them. */
 #pragma once
 
+#include <getopt.h>
+
 #include "base/err.h"
 #include "base/strv.h"
 
@@ -16,10 +18,13 @@ struct scanner {
 	const struct scan_option *options;
 	size_t count;
 	bool stop_at_operand; /* as sbatch, srun and salloc do */
-	/* Called for each option, in order. @value is NULL if it has none. */
+	/*
+	 * Called for each option, in order. @value is NULL if it has none. Any result but 0 ends
+	 * the scan, and is its result. It must not start another scan.
+	 */
 	int (*found)(const void *row, const char *value, void *context, struct err *err);
 	void *context;
-	/* How this client ends on a bad option: the lines after getopt's own, and the status. */
+	/* How this client ends on a bad option: lines after getopt's own, or NULL; status. */
 	const char *usage_hint;
 	int usage_status;
 };

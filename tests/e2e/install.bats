@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # sjail, built and installed away from this checkout, runs the demonstration's job.
 
-TEST_TIMEOUT=900
+export TEST_TIMEOUT=900
 load lib/cluster
 
 # Clones the working tree as git would commit it, so that a file which git ignores is missed here.

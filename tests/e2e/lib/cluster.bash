@@ -40,7 +40,7 @@
 #   host_path HOST PATH         a path by which the test's own shell reaches a file there
 #   add_host_name ADDRESS NAME...   add to /etc/hosts everywhere
 #   task_log JOB prolog|epilog  the cwd and environment that the site's TaskProlog or TaskEpilog got
-# Waiting: for $WAIT_TIMEOUT seconds (60). A test ends after $TEST_TIMEOUT (180; set before `load`).
+# Waiting: for $WAIT_TIMEOUT seconds (60). A test ends after $TEST_TIMEOUT (180; export it first).
 #   wait_for COMMAND...         until it succeeds, e.g. wait_for alice test -s out
 #   wait_job JOB                until it, and any array tasks, have ended
 #   wait_job_state JOB STATE    job_state JOB and job_field JOB FIELD print what Slurm has

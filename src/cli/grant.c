@@ -1,0 +1,102 @@
+#include "cli/grant.h"
+
+#include <stdio.h>
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "policy/audit.h"
+#include "policy/grants.h"
+
+#define DENIED_SHOWN_MAX 20
+
+static int record(const struct policy *policy, const char *event, const char *host, struct err *err)
+{
+	auto_json struct json_object *fields = json_object_new_object();
+
+	json_add_text(fields, "rule", host);
+	return audit_write(policy, event, fields, err);
+}
+
+int grant_host(const struct policy *policy, const char *host, struct err *err)
+{
+	if (grants_add(policy, host, err) < 0 || record(policy, "grant", host, err) < 0)
+		return -1;
+	fprintf(stderr, "sjail: %s is now allowed in the jails of %s\n", host, policy->project);
+	return 0;
+}
+
+int revoke_host(const struct policy *policy, const char *host, struct err *err)
+{
+	if (grants_remove(policy, host, err) < 0 || record(policy, "revoke", host, err) < 0)
+		return -1;
+	fprintf(stderr, "sjail: %s is no longer granted to the jails of %s\n", host,
+		policy->project);
+	return 0;
+}
+
+struct denials {
+	const char *jail_id;
+	struct {
+		char *target, *reason;
+		size_t count;
+	} v[DENIED_SHOWN_MAX];
+	size_t n, others;
+	bool grantable;
+};
+
+static bool note_denial(struct json_object *record, void *context)
+{
+	const char *event = json_get_str(record, "event"), *jail = json_get_str(record, "jail");
+	const char *target = json_get_str(record, "target");
+	const char *reason = json_get_str(record, "denied");
+	struct denials *denials = context;
+	size_t i = 0;
+
+	if (!event || !jail || !target || !reason || !streq(event, "connect") ||
+	    !streq(jail, denials->jail_id))
+		return true;
+	while (i < denials->n && !streq(denials->v[i].target, target))
+		i++;
+	if (i == DENIED_SHOWN_MAX) {
+		denials->others++;
+		return true;
+	}
+	if (i == denials->n) {
+		denials->v[i].target = xstrdup(target);
+		denials->v[i].reason = xstrdup(reason);
+		denials->n++;
+	}
+	denials->v[i].count++;
+	denials->grantable |= json_get_bool(record, "grantable");
+	return true;
+}
+
+void report_denied_hosts(const struct policy *policy, int64_t since)
+{
+	struct denials denials = { .jail_id = policy->jail_id };
+	auto_buf struct buf out = { 0 };
+	struct err err = { 0 };
+
+	if (audit_read(policy, since, note_denial, &denials, &err) < 0)
+		err_report(2, "sjail", &err);
+	if (denials.n == 0)
+		return;
+	buf_add_str(&out, "sjail: these hosts were denied:\n");
+	for (size_t i = 0; i < denials.n; i++) {
+		buf_add_str(&out, "  ");
+		text_escape(&out, denials.v[i].target);
+		if (denials.v[i].count > 1)
+			buf_addf(&out, " (%zu times)", denials.v[i].count);
+		buf_add_str(&out, ": ");
+		text_escape(&out, denials.v[i].reason);
+		buf_add_char(&out, '\n');
+		free(denials.v[i].target);
+		free(denials.v[i].reason);
+	}
+	if (denials.others > 0)
+		buf_addf(&out, "  and %zu more attempts; `sjail --log` has them all\n",
+			 denials.others);
+	if (denials.grantable)
+		buf_add_str(&out, "  to allow one for this project: sjail --grant HOST[:PORT]\n");
+	fputs(buf_str(&out), stderr);
+}

@@ -116,7 +116,7 @@ link_tools() {
 install_tools() {
 	local area dir wanted=("$@")
 
-	(($# == 0)) || has_node || wanted=(node "$@")
+	(($# == 0)) || has_node || [[ $1 == node ]] || wanted=(node "$@")
 	for area in "${wanted[@]}"; do
 		dir=$(tool_directory "$area")
 		[[ -e $dir/.complete ]] || say "will install in $dir:" \
@@ -125,7 +125,7 @@ install_tools() {
 	for area in "${wanted[@]}"; do
 		dir=$(tool_directory "$area")
 		mkdir -p "$TOOL_CACHE"
-		(
+		[[ -e $dir/.complete ]] || (
 			umask 022
 			flock 9
 			[[ -e $dir/.complete ]] || install_tool_set "$area" "$dir"

@@ -64,9 +64,24 @@ listens_on() {
 	grep -Eq "^ *[0-9]+: [0-9A-F]+:$port [0-9A-F:]+ 0A " "/proc/$(<"$CLUSTER_DIR/$1/pid")/net/tcp"
 }
 
-start_mariadbd() {
-	enter login root setsid --fork mariadbd --defaults-file=/etc/mariadb.cnf &>/dev/null
-	await mariadbd listens_on login 3306
+daemon_is_gone() {
+	! enter "$2" root pgrep --exact "$1" >/dev/null
+}
+
+# daemon_is_ready DAEMON HOST PORT: every few seconds, also checks that it is worth waiting.
+daemon_is_ready() {
+	! listens_on "$2" "$3" || return 0
+	if ((SECONDS >= ${next_check:=$((SECONDS + 5))})); then
+		next_check=''
+		! daemon_is_gone "$1" "$2" || die "$1 has ended on $2" "see its log in /var/log/slurm"
+	fi
+	return 1
+}
+
+await_daemon() {
+	local next_check=''
+
+	await "$1 on $2" daemon_is_ready "$@"
 }
 
 # daemon_start DAEMON [HOST]: returns once the daemon accepts connections.
@@ -78,28 +93,27 @@ daemon_start() {
 		enter "$host" root install -d -o munge -g munge /run/munge /var/{lib,log}/munge
 		enter "$host" munge /usr/sbin/munged
 		;;
-	mariadbd) start_mariadbd ;;
+	mariadbd)
+		enter login root setsid --fork mariadbd --defaults-file=/etc/mariadb.cnf &>/dev/null
+		await_daemon mariadbd login 3306
+		;;
 	slurmdbd)
 		enter login root slurmdbd
-		await slurmdbd listens_on login 6819
+		await_daemon slurmdbd login 6819
 		;;
 	slurmctld)
 		enter login root install -d -o slurm -g slurm /var/spool/slurmctld
 		enter login root slurmctld
-		await slurmctld listens_on login 6817
+		await_daemon slurmctld login 6817
 		;;
 	slurmd)
 		[[ $host == node* ]] || die "slurmd runs on node1 and node2" "name one of them"
 		enter "$host" root mkdir -p /var/spool/slurmd
 		enter "$host" root slurmd
-		await "slurmd on $host" listens_on "$host" 6818
+		await_daemon slurmd "$host" 6818
 		;;
 	*) die "unknown daemon '${1-}'" "see ./dev cluster --help" ;;
 	esac </dev/null
-}
-
-daemon_is_gone() {
-	! enter "$2" root pgrep --exact "$1" >/dev/null
 }
 
 # daemon_stop DAEMON [HOST]. pkill sees only the processes of that host.
@@ -158,6 +172,9 @@ database_build() {
 	start_hosts
 	enter login root mariadb-install-db --defaults-file=/etc/mariadb.cnf --skip-test-db \
 		>>"$CLUSTER_DIR/log" 2>&1
+	# slurmdbd would create this itself after a failed connection, but libmariadb 11.8 can return
+	# no columns on a handle whose first connection failed.
+	enter login mysql mkdir /run/mysql/slurm_acct_db
 	daemon_start munged
 	daemon_start mariadbd
 	daemon_start slurmdbd

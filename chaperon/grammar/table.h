@@ -1,0 +1,76 @@
+/* The one table of the options of sbatch, srun and salloc. An option without a row is refused. */
+#pragma once
+
+#include "chaperon/grammar/submission.h"
+
+#define CLIENT_COUNT 3
+/* Releases are written as YYMM. These are the ones that the table describes. */
+#define RELEASE_OLDEST 2205
+#define RELEASE_NEWEST 2605
+
+enum option_use {
+	USE_PASSED,  /* given to the real client */
+	USE_INSIDE,  /* carried out by sjail, inside the jail */
+	USE_REFUSED, /* an error, with @reason and @remedy */
+	USE_ALIAS,   /* another spelling of @same_as */
+};
+
+/* What a value may hold: see value.c. */
+enum value_type {
+	TYPE_FLAG,
+	TYPE_WORD,
+	TYPE_SPEC,
+	TYPE_EXPRESSION,
+	TYPE_TEXT,
+	TYPE_HOSTS,
+	TYPE_MAIL,
+	TYPE_CLUSTERS,
+	TYPE_NO_VALUE, /* Slurm takes an optional value, and sjail does not */
+	TYPE_BYTES,    /* this and those below never reach the real client */
+	TYPE_JOB_ID,
+	TYPE_OPEN_MODE,
+	TYPE_USER_ENV,
+	TYPE_UMASK,
+};
+
+struct option_rule {
+	const char *name;
+	char letter;
+	unsigned int clients; /* a set of enum submit_client */
+	enum option_use use;
+	enum value_type type;
+	int since, before;  /* the first release with it, and the first without; 0 for no bound */
+	bool optional;	    /* its value may be left out */
+	bool per_component; /* does not carry over to a job's next component */
+	bool unnamed;	    /* set only by a variable or a #PBS line */
+	bool argv_only;	    /* has no effect in a directive */
+	bool stops;	    /* ends parsing */
+	/* For sbatch, srun and salloc: names with spaces between, weakest first. */
+	const char *variables[CLIENT_COUNT];
+	const char *same_as;
+	const char *cancels; /* an option that this one unsets */
+	const char *reason, *remedy;
+};
+
+extern const struct option_rule option_rules[];
+extern const size_t option_rule_count;
+
+/* A variable that a client reads, and that stands for no option. */
+struct variable_rule {
+	const char *name;
+	unsigned int clients;
+	enum value_type type;
+};
+
+extern const struct variable_rule variable_rules[];
+extern const size_t variable_rule_count;
+
+/* The release of the Slurm that sjail is built for. */
+int release_built_for(void);
+const char *client_name(enum submit_client client);
+/* Does this client of this release have the option? */
+bool rule_applies(const struct option_rule *rule, enum submit_client client, int release);
+/* The row for @name, after aliases, or NULL. */
+const struct option_rule *rule_find(const char *name, enum submit_client client, int release);
+/* Appends the variables that set @rule for @client, weakest first. */
+void rule_variables(const struct option_rule *rule, enum submit_client client, struct strv *names);

@@ -1,0 +1,232 @@
+#include "chaperon/query/ids.h"
+
+#include <ctype.h>
+
+#include "base/mem.h"
+#include "base/text.h"
+
+#define DIGITS "0123456789"
+#define DEFAULT_MAX_JOB_ID 0x03ff0000U
+/* Where a site hands out higher ids than that: the same range of a federation's 31st cluster. */
+#define REMOTE_IDS 0x7c000000U
+
+static bool take_number(const char **text, uint32_t *value)
+{
+	unsigned long long sum = 0;
+
+	if (!isdigit((unsigned char)**text))
+		return false;
+	for (; isdigit((unsigned char)**text); ++*text) {
+		sum = sum * 10 + (unsigned long long)(**text - '0');
+		if (sum >= NO_VAL)
+			return false;
+	}
+	*value = (uint32_t)sum;
+	return true;
+}
+
+static bool take_char(const char **text, char wanted)
+{
+	if (**text != wanted)
+		return false;
+	++*text;
+	return true;
+}
+
+static bool take_tasks(const char **text, uint32_t *task)
+{
+	if (take_char(text, '*'))
+		return true;
+	if (!take_char(text, '[')) {
+		if (!take_number(text, task))
+			return false;
+		if (**text != '-')
+			return true;
+		*task = NO_VAL;
+		*text += strspn(*text, DIGITS "-:");
+		return true;
+	}
+	*text += strspn(*text, DIGITS ",-:%");
+	return take_char(text, ']');
+}
+
+static bool take_step(const char **text)
+{
+	static const char *const names[] = { "batch", "extern", "interactive", "TBD" };
+	uint32_t number;
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+		if (starts_with(*text, names[i])) {
+			*text += strlen(names[i]);
+			return true;
+		}
+	}
+	return take_number(text, &number) && (!take_char(text, '+') || take_number(text, &number));
+}
+
+bool job_ref_parse(struct job_ref *ref, const char *text)
+{
+	*ref = (struct job_ref){ .task = NO_VAL, .offset = NO_VAL };
+	if (!take_number(&text, &ref->id) || !ref->id)
+		return false;
+	ref->rest = text;
+	if (take_char(&text, '_')) {
+		if (!take_tasks(&text, &ref->task))
+			return false;
+	} else if (take_char(&text, '+') && !take_number(&text, &ref->offset)) {
+		return false;
+	}
+	return (!take_char(&text, '.') || take_step(&text)) && !*text;
+}
+
+bool job_ref_covers(const struct job_ref *ref, const job_info_t *job)
+{
+	if (ref->offset != NO_VAL)
+		return job->het_job_id == ref->id && job->het_job_offset == ref->offset;
+	if (ref->task != NO_VAL)
+		return job->array_job_id == ref->id && job_has_task(job, ref->task);
+	if (ref->rest[0] == '_')
+		return job->array_job_id == ref->id;
+	return true;
+}
+
+job_info_t *job_ref_find(const struct job_ref *ref, const struct jobs *jobs)
+{
+	size_t position = 0;
+	job_info_t *job;
+
+	while ((job = jobs_next(jobs, ref->id, &position)) && !job_ref_covers(ref, job))
+		;
+	return job;
+}
+
+void job_ids_split(struct strv *words, const char *text)
+{
+	while (*(text += strspn(text, ", "))) {
+		bool bracket = false;
+		size_t len = 0;
+
+		for (; text[len] && (bracket || !strchr(", ", text[len])); len++)
+			bracket = text[len] == '[' || (bracket && text[len] != ']');
+		strv_take(words, xstrndup(text, len));
+		text += len;
+	}
+}
+
+uint32_t job_ids_common(const struct strv *words)
+{
+	uint32_t common = 0;
+
+	strv_each(word, words) {
+		struct job_ref ref;
+
+		if (!job_ref_parse(&ref, *word) || (common && ref.id != common))
+			return 0;
+		common = ref.id;
+	}
+	return common;
+}
+
+struct task_range {
+	uint32_t first, last, step;
+};
+
+static bool take_range(const char **list, struct task_range *range)
+{
+	if (!take_number(list, &range->first))
+		return false;
+	range->last = range->first;
+	range->step = 1;
+	if (!take_char(list, '-'))
+		return true;
+	return take_number(list, &range->last) && range->last >= range->first &&
+	       (!take_char(list, ':') || (take_number(list, &range->step) && range->step));
+}
+
+bool task_list_has(const char *list, uint32_t task)
+{
+	struct task_range range;
+
+	do {
+		if (!take_range(&list, &range))
+			return starts_with(list, "..."); /* libslurm shortened it: it may */
+		if (task >= range.first && task <= range.last &&
+		    (task - range.first) % range.step == 0)
+			return true;
+	} while (take_char(&list, ','));
+	return starts_with(list, "...");
+}
+
+int64_t task_list_count(const char *list)
+{
+	bool bracket = take_char(&list, '[');
+	struct task_range range;
+	int64_t count = 0;
+
+	do {
+		if (!take_range(&list, &range))
+			return -1;
+		count += (int64_t)((range.last - range.first) / range.step) + 1;
+	} while (take_char(&list, ','));
+	if (bracket)
+		take_char(&list, ']');
+	return !*list || *list == '%' ? count : -1;
+}
+
+void stand_ins_free(struct stand_ins *stand_ins)
+{
+	free(stand_ins->asked);
+	*stand_ins = (struct stand_ins){ 0 };
+}
+
+uint32_t stand_in_none(void)
+{
+	return (slurm_conf.max_job_id > DEFAULT_MAX_JOB_ID ? REMOTE_IDS : 0) + DEFAULT_MAX_JOB_ID +
+	       1;
+}
+
+uint32_t stand_in_for(struct stand_ins *stand_ins, uint32_t id)
+{
+	if (!stand_ins->n || stand_ins->asked[stand_ins->n - 1] != id) {
+		if (stand_ins->n == JOB_IDS_MAX)
+			return stand_in_none();
+		*ARRAY_PUSH(stand_ins->asked, stand_ins->n) = id;
+	}
+	return stand_in_none() + (uint32_t)stand_ins->n;
+}
+
+uint32_t stand_in_reverse(const struct stand_ins *stand_ins, unsigned long long number)
+{
+	unsigned long long index = number - stand_in_none() - 1;
+
+	return index < stand_ins->n ? stand_ins->asked[index] : 0;
+}
+
+/* Some clients add a component's offset to the id unchecked, which could land on any job. */
+static bool is_known(const struct job_ref *ref, const struct jobs *jobs)
+{
+	size_t position = 0;
+
+	if (ref->offset != NO_VAL && ref->offset != 0)
+		return job_ref_find(ref, jobs);
+	return jobs_next(jobs, ref->id, &position);
+}
+
+int job_ids_scope(struct strv *out, const struct strv *words, const struct jobs *jobs,
+		  struct stand_ins *stand_ins, const char *complaint, struct err *err)
+{
+	if (words->n > JOB_IDS_MAX) {
+		err_set(err, "more than %d job ids in one command", JOB_IDS_MAX);
+		return err_remedy(err, "split them over several commands");
+	}
+	strv_each(word, words) {
+		struct job_ref ref;
+
+		if (!job_ref_parse(&ref, *word))
+			return err_verbatim(err, 1, "%s%s", complaint, *word);
+		strv_pushf(out, "%u%s",
+			   is_known(&ref, jobs) ? ref.id : stand_in_for(stand_ins, ref.id),
+			   ref.rest);
+	}
+	return 0;
+}

@@ -1,0 +1,54 @@
+/*
+ * Job ids as users write them. An id that names nothing in scope reaches the real client as a
+ * stand-in that no job can have, and is put back in what the client prints. A hidden job and a
+ * missing one thus take one path, and get Slurm's own answer in every release.
+ */
+#pragma once
+
+#include "chaperon/query/jobs.h"
+
+#define JOB_IDS_MAX 65000 /* in one command */
+
+/* N, then _T, _[LIST], _* or +K, then .STEP. */
+struct job_ref {
+	uint32_t id;
+	uint32_t task;	  /* NO_VAL unless it names one task */
+	uint32_t offset;  /* NO_VAL unless it names one component */
+	const char *rest; /* what follows N in the parsed text */
+};
+
+bool job_ref_parse(struct job_ref *ref, const char *text);
+/* Does @ref mean @job, which is one of the records that its number covers? */
+bool job_ref_covers(const struct job_ref *ref, const job_info_t *job);
+/* The first record in scope that @ref means, or NULL. */
+job_info_t *job_ref_find(const struct job_ref *ref, const struct jobs *jobs);
+
+/* Appends the ids in @text, which commas (outside brackets) or blanks separate. */
+void job_ids_split(struct strv *words, const char *text);
+/* The number that all of @words start with, for jobs_load(); 0 if there are none or several. */
+uint32_t job_ids_common(const struct strv *words);
+
+/* Is @task in a list such as "1,4-20:4%2"? */
+bool task_list_has(const char *list, uint32_t task);
+/* How many tasks it names; -1 if it is malformed. */
+int64_t task_list_count(const char *list);
+
+struct stand_ins {
+	uint32_t *asked; /* stand-in i replaces asked[i] */
+	size_t n;
+};
+
+void stand_ins_free(struct stand_ins *stand_ins);
+/* The number of no job. */
+uint32_t stand_in_none(void);
+/* The stand-in for @id. */
+uint32_t stand_in_for(struct stand_ins *stand_ins, uint32_t id);
+/* The id that @number stands in for, or 0. */
+uint32_t stand_in_reverse(const struct stand_ins *stand_ins, unsigned long long number);
+
+/*
+ * Appends each of @words to @out, as it is if @jobs has it, else with a stand-in. Fails on a
+ * malformed one with @complaint, a line in Slurm's words, to which the word is appended.
+ */
+int job_ids_scope(struct strv *out, const struct strv *words, const struct jobs *jobs,
+		  struct stand_ins *stand_ins, const char *complaint, struct err *err);

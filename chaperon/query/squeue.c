@@ -1,0 +1,312 @@
+/* squeue, and sprio, which selects jobs in the same way. */
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <time.h>
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "chaperon/query/output.h"
+#include "chaperon/query/query.h"
+
+#define ID_LIST_MAX 130000 /* the kernel takes 128 KiB in one argument */
+
+static const struct query_option squeue_options[] = {
+	{ AUTOCOMPLETE_ROW },
+	{ VALUE("accounts", 'A'), .also_letter = 'U' },
+	{ FLAG("all", 'a') },
+	{ FLAG("array", 'r') },
+	{ FLAG("array-unique", 0), .until = 2205 },
+	{ FLAG("expand-patterns", 0), .since = 2405 },
+	{ VALUE("Format", 'O'), .valid = is_format },
+	{ VALUE("format", 'o'), .valid = is_format },
+	{ FLAG("federation", 0) },
+	{ ALONE("help", 0) },
+	{ ALONE("helpstate", 0), .since = 2405 },
+	{ ALONE("helpformat", 0), .since = 2405 },
+	{ ALONE("helpFormat", 0), .since = 2405 },
+	{ FLAG("hide", 0) },
+	{ VALUE("iterate", 'i'), .use = USE_OWN },
+	{ MAYBE("jobs", 'j'), .use = USE_OWN, .valid = is_anything },
+	{ FLAG("local", 0) },
+	{ FLAG("long", 'l') },
+	{ VALUE("licenses", 'L') },
+	{ CLUSTERS_ROW },
+	{ FLAG("me", 0), .use = USE_OWN },
+	{ VALUE("name", 'n') },
+	{ FLAG("noconvert", 0) },
+	{ VALUE("nodelist", 'w'), .also = { "node", "nodes" }, .valid = is_node_list },
+	{ FLAG("noheader", 'h') },
+	{ FLAG("notme", 0), .since = 2405 },
+	{ FLAG("only-job-state", 0), .since = 2311 },
+	{ VALUE("partitions", 'p') },
+	{ FLAG("priority", 'P') },
+	{ VALUE("qos", 'q') },
+	{ VALUE("reservation", 'R') },
+	{ VALUE("running-over", 0), .since = 2511 },
+	{ VALUE("running-under", 0), .since = 2511 },
+	{ FLAG("sibling", 0), .also = { "sib" } },
+	{ VALUE("sort", 'S') },
+	{ FLAG("start", 0) },
+	{ MAYBE("steps", 's'), .use = USE_OWN },
+	{ VALUE("states", 't') },
+	{ ALONE("usage", 0) },
+	{ VALUE("users", 'u'), .use = USE_OWN, .also = { "user" } },
+	{ FLAG("verbose", 'v') },
+	{ ALONE("version", 'V') },
+	{ DATA_ROW("json") },
+	{ DATA_ROW("yaml"), YAML_REFUSED },
+};
+
+static const char *const squeue_variables[] = {
+	"SQUEUE_ACCOUNT",      "SQUEUE_ALL",	    "SQUEUE_ARRAY",
+	"SQUEUE_ARRAY_UNIQUE", "SQUEUE_FEDERATION", "SQUEUE_FORMAT",
+	"SQUEUE_FORMAT2",      "SQUEUE_LICENSES",   "SQUEUE_LOCAL",
+	"SQUEUE_NAMES",	       "SQUEUE_PARTITION",  "SQUEUE_PRIORITY",
+	"SQUEUE_QOS",	       "SQUEUE_SIB",	    "SQUEUE_SIBLING",
+	"SQUEUE_SORT",	       "SQUEUE_STATES",	    NULL,
+};
+
+static const struct query_option sprio_options[] = {
+	{ AUTOCOMPLETE_ROW },
+	{ FLAG("noheader", 'h') },
+	{ MAYBE("jobs", 'j'), .use = USE_OWN, .valid = is_anything },
+	{ FLAG("long", 'l') },
+	{ CLUSTERS_ROW },
+	{ FLAG("norm", 'n') },
+	{ VALUE("format", 'o'), .valid = is_format },
+	{ VALUE("sort", 'S') },
+	{ VALUE("partition", 'p') },
+	{ VALUE("users", 'u'), .use = USE_OWN, .also = { "user" } },
+	{ FLAG("verbose", 'v') },
+	{ ALONE("version", 'V') },
+	{ FLAG("weights", 'w') },
+	{ FLAG("federation", 0) },
+	{ ALONE("help", 0) },
+	{ ALONE("helpformat", 0), .since = 2405 },
+	{ FLAG("local", 0) },
+	{ FLAG("sibling", 0), .also = { "sib" } },
+	{ ALONE("usage", 0) },
+};
+
+static const char *const sprio_variables[] = { "SPRIO_FEDERATION", "SPRIO_FORMAT", "SPRIO_LOCAL",
+					       "SPRIO_SIBLING", NULL };
+
+/* The value of --@name: the last one given, or the operand after a bare -j or -s. */
+static const char *list_value(const struct query *query, const char *name)
+{
+	if (!query_find(query, name))
+		return NULL;
+	if (query->operands.n && (streq(name, "jobs") || !query_find(query, "jobs")))
+		return query->operands.v[0];
+	for (size_t i = query->given_count; i-- > 0;)
+		if (streq(query->given[i].row->name, name) && query->given[i].value)
+			return query->given[i].value;
+	return NULL;
+}
+
+static int check_operands(const struct query *query, struct err *err)
+{
+	size_t taken = query_find(query, "jobs") || query_find(query, "steps");
+
+	if (query->operands.n <= taken)
+		return 0;
+	return err_verbatim(err, 1, "%s: error: Unrecognized option: %s", query->request->client,
+			    query->operands.v[taken]);
+}
+
+/* The ids of all the jobs in scope that the client could show. */
+static void list_scope(const struct query *query, const struct jobs *jobs, struct strv *ids)
+{
+	bool any_state = query_value(query, "states", "SQUEUE_STATES");
+	bool by_array = streq(query->request->client, "squeue");
+
+	for (size_t i = 0; i < jobs->n; i++) {
+		const job_info_t *job = jobs->v[i];
+		uint32_t id = by_array && job->array_job_id ? job->array_job_id : job->job_id;
+		size_t position = 0;
+
+		if (by_array && job->array_job_id) {
+			if (jobs_next(jobs, id, &position) != job)
+				continue;
+		} else if (!any_state && !job_is_active(job) &&
+			   !(job->job_state & JOB_STATE_FLAGS)) {
+			continue;
+		}
+		strv_pushf(ids, "%u", id);
+	}
+	/* No id would mean all jobs, and a lone one that has just gone would be an error. */
+	while (ids->n < 2)
+		strv_pushf(ids, "%u", stand_in_none());
+}
+
+/* One run, unless the ids are too many for one argument. */
+static int run_with_ids(struct query *query, const struct strv *ids, struct err *err)
+{
+	int status = 0;
+
+	for (size_t i = 0; i < ids->n && status == 0;) {
+		auto_strv struct strv more = { 0 };
+		auto_buf struct buf list = { 0 };
+
+		if (i)
+			strv_push(&more, "--noheader");
+		buf_addf(&list, "--jobs=%s", ids->v[i++]);
+		while (i < ids->n &&
+		       (list.len + strlen(ids->v[i]) < ID_LIST_MAX || i + 1 == ids->n))
+			buf_addf(&list, ",%s", ids->v[i++]);
+		strv_take(&more, buf_take(&list));
+		status = query_run(query, &more, err);
+	}
+	return status;
+}
+
+static int run_json(struct query *query, const struct strv *ids, struct jobs *jobs, struct err *err)
+{
+	auto_strv struct strv more = { 0 };
+	auto_free char *list = strv_join(ids, ",");
+
+	if (ids->n)
+		strv_pushf(&more, "--jobs=%s", list);
+	return output_run_json(query, &more, json_scope_queue, jobs, err);
+}
+
+/* --verbose counts the records that the client loaded, which are not all in scope. */
+static void filter_verbose(struct buf *in, struct buf *out, bool last, void *context)
+{
+	struct query *query = context;
+	auto_buf struct buf text = { 0 };
+	const char *line, *count;
+
+	rewrite_stream(&query->rewrite, in, &text, last);
+	line = strstr(buf_str(&text), "last_update_time=");
+	for (; line && (count = strstr(line, " records="));
+	     line = strstr(text.data, "last_update_time=")) {
+		count += strlen(" records=");
+		buf_add(out, text.data, (size_t)(count - text.data));
+		buf_addf(out, "%zu", query->rewrite.jobs->n);
+		buf_consume(&text, (size_t)(count - text.data) + strspn(count, "0123456789"));
+	}
+	buf_add(out, buf_str(&text), text.len);
+}
+
+static void choose_filters(struct query *query)
+{
+	if (query->rewrite.stand_ins.n || query_value(query, "format", "SQUEUE_FORMAT") ||
+	    query_value(query, "Format", "SQUEUE_FORMAT2") || query_find(query, "verbose"))
+		output_rewrite(query);
+	if (query_find(query, "verbose"))
+		query->call.filter_out = filter_verbose;
+}
+
+static int show_cluster(struct query *query, const char *cluster, size_t index, struct err *err)
+{
+	auto_free char *complaint =
+		xasprintf("%s: error: Invalid job id: ", query->request->client);
+	const char *named = list_value(query, "jobs");
+	bool json = query_find(query, "json");
+	auto_strv struct strv words = { 0 };
+	auto_strv struct strv ids = { 0 };
+	auto_jobs struct jobs jobs = { 0 };
+
+	if (named)
+		job_ids_split(&words, named);
+	if (jobs_load(&jobs, query->policy, cluster, json ? 0 : job_ids_common(&words), err) < 0)
+		return query_load_failed("slurm_load_jobs error", err);
+	rewrite_free(&query->rewrite);
+	rewrite_use(&query->rewrite, &jobs);
+	query->rewrite.expands = query_find(query, "expand-patterns");
+	if (job_ids_scope(&ids, &words, &jobs, &query->rewrite.stand_ins, complaint, err) < 0)
+		return -1;
+	if (json)
+		return run_json(query, &ids, &jobs, err);
+	if (!ids.n)
+		list_scope(query, &jobs, &ids);
+	choose_filters(query);
+	if (index && !query_find(query, "noheader"))
+		request_printf(query->request, 1, "\n");
+	return run_with_ids(query, &ids, err);
+}
+
+static void print_date(const struct query *query)
+{
+	time_t now = time(NULL);
+	char text[32];
+
+	if (!query_find(query, "noheader") && !query_find(query, "long") &&
+	    !query_find(query, "verbose") && !query_find(query, "json") && ctime_r(&now, text))
+		request_printf(query->request, 1, "%s", text);
+}
+
+/* The real client's own loop would never learn of new jobs. */
+static int iterate(struct query *query, const char *interval, struct err *err)
+{
+	unsigned long long seconds;
+
+	if (!text_to_uint(interval, INT_MAX / 1000, &seconds) || !seconds)
+		return err_verbatim(err, 1, "squeue: error: --iterate=%s\n", interval);
+	for (;;) {
+		int status;
+
+		print_date(query);
+		status = query_each_cluster(query, show_cluster, err);
+		if (status != 0)
+			return status;
+		request_printf(query->request, 1, "\n");
+		/* The shim writes only to pass on a signal, and none of those is survived. */
+		if (fd_wait(query->request->socket, POLLIN, (int)seconds * 1000) != 0)
+			return SIGINT;
+	}
+}
+
+static int pass_steps(struct query *query, struct err *err)
+{
+	const char *steps = list_value(query, "steps");
+
+	/* The client shows only steps that are in both lists, so this one needs no scope. */
+	if (steps && (strlen(steps) > QUERY_VALUE_MAX || text_has_control(steps)))
+		return err_set(err, "the list of steps is too long, or holds a control character");
+	if (query_find(query, "steps"))
+		strv_pushf(&query->call.args, "--steps%s%s", steps ? "=" : "", steps ? steps : "");
+	return 0;
+}
+
+static int serve_queue(struct query *query, struct err *err)
+{
+	bool squeue = streq(query->request->client, "squeue");
+	auto_free char *user = query_user(query, "users", squeue ? "SQUEUE_USERS" : NULL);
+	const char *interval = query_value(query, "iterate", NULL);
+
+	if (check_operands(query, err) < 0 || pass_steps(query, err) < 0)
+		return -1;
+	if (!query_find(query, "only-job-state"))
+		strv_pushf(&query->call.args, "--users=%s", user);
+	if (interval)
+		return iterate(query, interval, err);
+	return query_each_cluster(query, show_cluster, err);
+}
+
+int handle_squeue(struct request *request, struct err *err)
+{
+	static const struct query_client client = {
+		.options = squeue_options,
+		.option_count = ARRAY_LEN(squeue_options),
+		.variables = squeue_variables,
+		.serve = serve_queue,
+	};
+
+	return query_serve(&client, request, err);
+}
+
+int handle_sprio(struct request *request, struct err *err)
+{
+	static const struct query_client client = {
+		.options = sprio_options,
+		.option_count = ARRAY_LEN(sprio_options),
+		.variables = sprio_variables,
+		.serve = serve_queue,
+	};
+
+	return query_serve(&client, request, err);
+}

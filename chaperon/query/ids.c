@@ -202,6 +202,23 @@ uint32_t stand_in_reverse(const struct stand_ins *stand_ins, unsigned long long 
 	return index < stand_ins->n ? stand_ins->asked[index] : 0;
 }
 
+void job_ids_add(struct strv *out, uint32_t id, const char *rest)
+{
+	auto_strv struct strv ranges = { 0 };
+	const char *close = strchr(rest, ']');
+	auto_free char *list = close ? xstrndup(rest + 2, (size_t)(close - rest) - 2) : NULL;
+
+	if (!list) {
+		strv_pushf(out, "%u%s", id, rest);
+		return;
+	}
+	strv_split(&ranges, list, ",");
+	if (!ranges.n)
+		strv_push(&ranges, "");
+	strv_each(range, &ranges)
+		strv_pushf(out, "%u_[%s%s", id, *range, close);
+}
+
 /* Some clients add a component's offset to the id unchecked, which could land on any job. */
 static bool is_known(const struct job_ref *ref, const struct jobs *jobs)
 {
@@ -224,9 +241,8 @@ int job_ids_scope(struct strv *out, const struct strv *words, const struct jobs 
 
 		if (!job_ref_parse(&ref, *word))
 			return err_verbatim(err, 1, "%s%s", complaint, *word);
-		strv_pushf(out, "%u%s",
-			   is_known(&ref, jobs) ? ref.id : stand_in_for(stand_ins, ref.id),
-			   ref.rest);
+		job_ids_add(out, is_known(&ref, jobs) ? ref.id : stand_in_for(stand_ins, ref.id),
+			    ref.rest);
 	}
 	return 0;
 }

@@ -25,6 +25,11 @@ job_info_t *job_ref_find(const struct job_ref *ref, const struct jobs *jobs);
 
 /* Appends the ids in @text, which commas (outside brackets) or blanks separate. */
 void job_ids_split(struct strv *words, const char *text);
+/*
+ * Appends the id made of @id and a job_ref's @rest, with one range of tasks in each word. Some
+ * clients split at every comma, and would find job 7 in "5_[1,7]".
+ */
+void job_ids_add(struct strv *out, uint32_t id, const char *rest);
 /* The number that all of @words start with, for jobs_load(); 0 if there are none or several. */
 uint32_t job_ids_common(const struct strv *words);
 

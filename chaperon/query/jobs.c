@@ -91,11 +91,12 @@ static int load(struct jobs *jobs, enum scope scope, const char *cluster, uint32
 		return -1;
 	if (name && !streq(name, site_cluster_name())) {
 		records = slurmdb_get_info_cluster(name);
-		if (!records || !(working_cluster_rec = slurm_list_peek(records)))
+		if (!records || !(working_cluster_rec = slurm_list_pop(records)))
 			return err_set(err, "Slurm's database has no cluster named %s", cluster);
 	}
 	error = fetch(jobs, id);
-	working_cluster_rec = NULL;
+	if (working_cluster_rec)
+		slurmdb_destroy_cluster_rec(take_ptr(&working_cluster_rec));
 	if (records)
 		slurm_list_destroy(records);
 	if (error) {

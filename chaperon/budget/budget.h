@@ -1,0 +1,21 @@
+/* Budgets: policy's slurm.limits. With no limit set, these calls cost nothing. */
+#pragma once
+
+#include "chaperon/grammar/submission.h"
+#include "chaperon/request.h"
+
+/* Counts one request against requests_per_minute. The dispatcher calls it before any handler. */
+int budget_request(const struct policy *policy, struct err *err);
+
+/*
+ * Checks a new job (never a step) against every limit, and reserves its share of the project's.
+ * @entries holds each component's ledger entry. It may set options, such as a time limit, so it
+ * comes before submission_emit(). If it fails, nothing is reserved.
+ */
+int budget_reserve(struct request *request, struct submission *submission,
+		   const struct strv *entries, struct err *err);
+/*
+ * Follows a successful budget_reserve() once the real client has ended. @submitted is false only
+ * if Slurm surely has no job, which gives the share back.
+ */
+void budget_finish(const struct policy *policy, const struct strv *entries, bool submitted);

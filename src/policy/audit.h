@@ -6,7 +6,7 @@
 #define AUDIT_VERSION 1
 
 /*
- * Appends one record: the version, time, host, jail id and @event ("start", "request", "connect"
+ * Appends one record: "version", "time", "node", "jail" and "event" ("start", "request", "connect"
  * and so on), then the members of @fields, which the caller keeps. Build @fields with
  * json_add_text(); it must hold no script body, environment value or secret. Safe with many
  * writers on many hosts.
@@ -21,3 +21,6 @@ int audit_write(const struct policy *policy, const char *event, struct json_obje
 int audit_read(const struct policy *policy, int64_t since,
 	       bool (*visit)(struct json_object *record, void *context), void *context,
 	       struct err *err);
+
+/* A record's time, in seconds since the epoch; -1 if it has none. */
+int64_t audit_time(struct json_object *record);

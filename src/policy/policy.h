@@ -102,6 +102,7 @@ struct policy {
 	char *user, *shell;
 	char *home, *real_home;	      /* as spelled, and canonical */
 	char *project, *real_project; /* likewise */
+	char *account_home;	      /* the user database's; $HOME, and so @home, may differ */
 	char *jail_id;		      /* 12 hex digits, new at each start; its jobs keep it */
 	char *submit_host;	      /* where the first jail started */
 	char *user_config;	      /* the user's config file, whether or not it exists */
@@ -157,6 +158,7 @@ struct policy {
 		int64_t processes, memory_mb; /* -1 is no limit */
 	} limits;
 	enum backend_name backend;
+	struct rules backends;	  /* enforce.backends: see policy_allows_backend() */
 	struct rules accept_gaps; /* what the user or the site lets a backend leave unenforced */
 	struct {
 		bool syslog;
@@ -167,6 +169,16 @@ struct policy {
 		struct json_object *section; /* the profile's "agent" object, or NULL */
 		bool skip_permissions;
 	} agent;
+	/* Who set each scalar: see policy_source(). */
+	struct rules sources;
+	/* What only an `enforce` section holds. Empty in the policy of a jail. */
+	struct {
+		struct rules project_roots, deny_rw;
+		struct rules users, groups, accounts, partitions, qos; /* enforce.jobs */
+	} site;
+	/* Between policy_load() and policy_seal(): the `enforce` section, and the files read. */
+	struct policy *enforced;
+	struct strv files_read;
 };
 
 /* What the command line asks for. */
@@ -178,6 +190,7 @@ struct policy_request {
 	bool no_config;		   /* --no-config */
 	struct json_object *flags; /* the other flags, in the shape of a config file; may be NULL */
 	char *const *env;	   /* the caller's environment */
+	const char *site_file;	   /* NULL, but in tests: replaces SITE_POLICY_PATH */
 };
 
 /* Reads every layer into the zeroed @policy. Creates nothing on disk. */
@@ -213,3 +226,17 @@ char *policy_trusted_path(const struct policy *policy, const char *path, struct 
 
 /* Makes project_state/@name (mode 0700) if it is missing, and returns its path. */
 char *policy_state_subdir(const struct policy *policy, const char *name, struct err *err);
+
+/* The layer and origin that set the scalar @key ("network.mode"); NULL if it has its default. */
+const struct rule *policy_source(const struct policy *policy, const char *key);
+/* "default", "site", "flag" and so on. */
+const char *policy_layer_name(enum layer layer);
+/* The value of the scalar @key as config spells it, without quotes. The caller frees it. */
+char *policy_value_text(const struct policy *policy, const char *key);
+/* May BACKEND_AUTO choose @backend? */
+bool policy_allows_backend(const struct policy *policy, enum backend_name backend);
+/*
+ * Could a jail of this user, this one or an earlier one of any project, have written the canonical
+ * @path? Costs a look-up in the state directory for each component.
+ */
+bool policy_jail_wrote(const struct policy *policy, const char *path);

@@ -1,0 +1,278 @@
+/*
+ * NFS has no atomic append between hosts, so each host has files of its own: DAY.HOST.PART.jsonl.
+ * On one host, the kernel keeps single appending writes apart.
+ */
+#include "policy/audit.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <syslog.h>
+#include <time.h>
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#define RECORD_BYTES_MAX (64 << 10)
+#define VALUE_BYTES_CUT 512 /* of each value, once a record is too long */
+#define PART_BYTES_MAX (8 << 20)
+#define DAY_LENGTH 10 /* 2031-01-31 */
+#define DAY_SECONDS 86400
+#define SUFFIX ".jsonl"
+
+/* UTC, in a form that sorts as text. */
+static char *format_time(int64_t seconds, long nanoseconds)
+{
+	time_t when = seconds < 0 ? 0 : (time_t)seconds;
+	struct tm tm = { 0 };
+
+	gmtime_r(&when, &tm);
+	return xasprintf("%04d-%02d-%02dT%02d:%02d:%02d.%06ldZ", tm.tm_year + 1900, tm.tm_mon + 1,
+			 tm.tm_mday, tm.tm_hour, tm.tm_min, tm.tm_sec, nanoseconds / 1000);
+}
+
+int64_t audit_time(struct json_object *record)
+{
+	const char *text = json_get_str(record, "time");
+	struct tm tm = { 0 };
+
+	return text && strptime(text, "%Y-%m-%dT%H:%M:%S", &tm) ? timegm(&tm) : -1;
+}
+
+static int is_log(const struct dirent *entry)
+{
+	return isdigit((unsigned char)entry->d_name[0]) && strlen(entry->d_name) > DAY_LENGTH &&
+	       ends_with(entry->d_name, SUFFIX);
+}
+
+static int list_logs(const char *directory, struct strv *names)
+{
+	struct dirent **entries = NULL;
+	int count = scandir(directory, &entries, is_log, versionsort);
+
+	for (int i = 0; i < count; i++) {
+		strv_push(names, entries[i]->d_name);
+		free(entries[i]);
+	}
+	free(entries);
+	return count;
+}
+
+/* By age alone: a limit on size would let a jail push its own traces out. */
+static void remove_expired(const struct policy *policy, const char *directory)
+{
+	auto_free char *oldest = format_time(time(NULL) - policy->audit.keep_days * DAY_SECONDS, 0);
+	auto_strv struct strv names = { 0 };
+
+	if (policy->audit.keep_days < 0 || list_logs(directory, &names) < 0)
+		return;
+	strv_each(name, &names) {
+		auto_free char *path = path_join(directory, *name);
+
+		if (strncmp(*name, oldest, DAY_LENGTH) < 0)
+			unlink(path);
+	}
+}
+
+static int append(const struct policy *policy, const char *stamp, const char *host,
+		  const char *text, struct err *err)
+{
+	auto_free char *directory = policy_state_subdir(policy, "audit", err);
+
+	for (unsigned int part = 0; directory; part++) {
+		auto_free char *path =
+			xasprintf("%s/%.*s.%s.%u" SUFFIX, directory, DAY_LENGTH, stamp, host, part);
+		auto_fd int fd =
+			open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+		auto_free char *line = NULL;
+		char last = '\n';
+		struct stat st;
+
+		if (fd < 0 || fstat(fd, &st) < 0)
+			return err_errno(err, "cannot open the audit log %s", path);
+		if (st.st_size >= PART_BYTES_MAX)
+			continue;
+		if (!st.st_size)
+			remove_expired(policy, directory);
+		else if (pread(fd, &last, 1, st.st_size - 1) != 1)
+			last = '\n';
+		/* A line that a full disk cut short must not take this one with it. */
+		line = xasprintf("%s%s\n", last == '\n' ? "" : "\n", text);
+		errno = ENOSPC;
+		if (write(fd, line, strlen(line)) == (ssize_t)strlen(line) &&
+		    close(take_fd(&fd)) == 0)
+			return 0;
+		err_errno(err, "cannot write the audit log %s", path);
+		return err_remedy(err, "check your quota, or set state_dir to a place with room");
+	}
+	return -1;
+}
+
+static void add_fields(struct json_object *record, struct json_object *fields)
+{
+	bool cut = strlen(json_text(fields)) > RECORD_BYTES_MAX / 2;
+
+	json_object_object_foreach(fields, name, value) {
+		const char *text = !cut || !value ? "" : json_as_str(value) ?: json_text(value);
+		auto_free char *renamed = NULL, *start = NULL;
+		const char *key = name;
+
+		/* The members that say who and when cannot be replaced. */
+		if (json_object_object_get_ex(record, name, NULL))
+			key = renamed = xasprintf("%s_", name);
+		if (strlen(text) > VALUE_BYTES_CUT) {
+			start = xasprintf("%.*s...", VALUE_BYTES_CUT, text);
+			json_add_text(record, key, start);
+		} else {
+			json_object_object_add(record, key, json_object_get(value));
+		}
+	}
+	if (cut)
+		json_add_bool(record, "truncated", true);
+}
+
+static void send_to_syslog(const struct policy *policy, struct json_object *record)
+{
+	json_add_text(record, "user", policy->user);
+	json_add_text(record, "project", policy->real_project);
+	openlog("sjail", LOG_PID, LOG_AUTHPRIV);
+	syslog(LOG_INFO, "%s", json_text(record));
+	closelog();
+}
+
+int audit_write(const struct policy *policy, const char *event, struct json_object *fields,
+		struct err *err)
+{
+	auto_json struct json_object *record = json_object_new_object();
+	auto_free char *stamp = NULL;
+	struct timespec now;
+	struct utsname host;
+	int result;
+
+	if (clock_gettime(CLOCK_REALTIME, &now) < 0 || uname(&host) < 0)
+		return err_errno(err, "cannot get the time and this host's name");
+	stamp = format_time(now.tv_sec, now.tv_nsec);
+	json_add_int(record, "version", AUDIT_VERSION);
+	json_add_text(record, "time", stamp);
+	json_add_text(record, "node", host.nodename);
+	json_add_text(record, "jail", policy->jail_id);
+	json_add_text(record, "event", event);
+	if (fields)
+		add_fields(record, fields);
+	for (char *slash; (slash = strchr(host.nodename, '/'));)
+		*slash = '_';
+	result = append(policy, stamp, host.nodename, json_text(record), err);
+	if (policy->audit.syslog)
+		send_to_syslog(policy, record);
+	return result;
+}
+
+/* One file in a merge. It is opened only to refill, as a day can have more files than descriptors.
+ */
+struct reader {
+	char *path;
+	off_t offset;
+	struct buf pending;
+	struct json_object *record; /* the next, or NULL at the end */
+};
+
+static int refill(struct reader *reader, struct err *err)
+{
+	auto_fd int fd = open(reader->path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+	const size_t size = 16 << 10;
+	ssize_t got =
+		fd < 0 ? -1 : pread(fd, buf_reserve(&reader->pending, size), size, reader->offset);
+
+	if (got < 0)
+		return errno == ENOENT ? 0 : err_errno(err, "cannot read %s", reader->path);
+	buf_commit(&reader->pending, (size_t)got);
+	reader->offset += got;
+	return got > 0;
+}
+
+static int advance(struct reader *reader, struct err *err)
+{
+	json_object_put(take_ptr(&reader->record));
+	for (;;) {
+		const char *start = buf_str(&reader->pending);
+		const char *end = memchr(start, '\n', reader->pending.len);
+		auto_json struct json_object *record = NULL;
+		struct err ignored;
+		int more;
+
+		if (!end) {
+			if (reader->pending.len > 4 * RECORD_BYTES_MAX)
+				buf_free(&reader->pending);
+			more = refill(reader, err);
+			if (more <= 0)
+				return more;
+			continue;
+		}
+		record = json_parse(start, (size_t)(end - start), &ignored);
+		buf_consume(&reader->pending, (size_t)(end - start) + 1);
+		if (json_get_int(record, "version", 0) == AUDIT_VERSION &&
+		    audit_time(record) >= 0 && json_get_str(record, "event")) {
+			reader->record = take_ptr(&record);
+			return 0;
+		}
+	}
+}
+
+/* Returns 1 once the day is done, 0 if the visitor has had enough, or -1. */
+static int merge_day(struct reader *readers, size_t count, int64_t since,
+		     bool (*visit)(struct json_object *record, void *context), void *context,
+		     struct err *err)
+{
+	for (size_t i = 0; i < count; i++)
+		if (advance(&readers[i], err) < 0)
+			return -1;
+	for (;;) {
+		struct reader *first = NULL;
+
+		for (struct reader *reader = readers; reader < readers + count; reader++)
+			if (reader->record &&
+			    (!first || strcmp(json_get_str(reader->record, "time"),
+					      json_get_str(first->record, "time")) < 0))
+				first = reader;
+		if (!first)
+			return 1;
+		if (audit_time(first->record) >= since && !visit(first->record, context))
+			return 0;
+		if (advance(first, err) < 0)
+			return -1;
+	}
+}
+
+int audit_read(const struct policy *policy, int64_t since,
+	       bool (*visit)(struct json_object *record, void *context), void *context,
+	       struct err *err)
+{
+	auto_free char *directory = path_join(policy->project_state, "audit");
+	auto_free char *first_day = format_time(since, 0);
+	auto_strv struct strv names = { 0 };
+	int result = 1;
+
+	if (list_logs(directory, &names) < 0)
+		return errno == ENOENT ? 0 : err_errno(err, "cannot read %s", directory);
+	for (size_t at = 0; at < names.n && result > 0;) {
+		auto_free struct reader *readers = NULL;
+		const char *day = names.v[at];
+		size_t count = 0;
+
+		for (; at < names.n && strncmp(names.v[at], day, DAY_LENGTH) == 0; at++)
+			ARRAY_PUSH(readers, count)->path = path_join(directory, names.v[at]);
+		if (strncmp(day, first_day, DAY_LENGTH) >= 0)
+			result = merge_day(readers, count, since, visit, context, err);
+		for (size_t i = 0; i < count; i++) {
+			free(readers[i].path);
+			buf_free(&readers[i].pending);
+			json_object_put(readers[i].record);
+		}
+	}
+	return result < 0 ? -1 : 0;
+}

@@ -1,0 +1,444 @@
+#include "policy/enforce.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <grp.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include "base/layout.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/document.h"
+#include "policy/hostrule.h"
+#include "policy/keys.h"
+#include "policy/merge.h"
+#include "policy/resolve.h"
+
+#define GROUPS_MAX 65536
+
+/* 1 if @user is in @name. A group that cannot be looked up is an error: its rules would lapse. */
+static int in_group(const char *user, const char *name, struct err *err)
+{
+	auto_free gid_t *groups = NULL;
+	const struct passwd *account;
+	const struct group *group = getgrnam(name);
+	unsigned long long gid = group ? group->gr_gid : 0;
+	int count = GROUPS_MAX;
+
+	if (!group && !text_to_uint(name, UINT32_MAX, &gid)) {
+		err_set(err, "there is no group \"%s\" on this host", name);
+		return err_remedy(err,
+				  "ask your administrator to correct the name, or give its number");
+	}
+	account = getpwnam(user);
+	if (account && account->pw_uid == getuid() && (getgid() == gid || group_member((gid_t)gid)))
+		return 1;
+	if (!account)
+		return getgid() == gid || group_member((gid_t)gid);
+	groups = xcalloc(GROUPS_MAX, sizeof(*groups));
+	if (getgrouplist(user, account->pw_gid, groups, &count) < 0)
+		return err_set(err, "cannot list the groups of %s", user);
+	while (count-- > 0)
+		if (groups[count] == gid)
+			return 1;
+	return 0;
+}
+
+static int read_groups(const struct merge *merge, struct json_object *groups,
+		       enum enforce_stage stage, struct err *err)
+{
+	if (!json_object_is_type(groups, json_type_object))
+		return err_set(
+			err,
+			"%s: enforce.groups: expected an object, with a section for each group",
+			merge->origin);
+	json_object_object_foreach(groups, name, section) {
+		auto_free char *prefix = xasprintf("enforce.groups.%s.", name);
+		auto_free char *origin = xasprintf("%s, for the group %s", merge->origin, name);
+		auto_policy struct policy scratch = { 0 };
+		struct merge inner = *merge;
+		int member = in_group(merge->context->user, name, err);
+
+		if (member < 0)
+			return err_prefix(err, "%s: enforce.groups", merge->origin);
+		policy_init(&scratch);
+		inner.policy = &scratch;
+		inner.section = prefix;
+		inner.others = NULL;
+		if (merge_object(&inner, section, err) < 0)
+			return -1;
+		inner.policy = merge->policy;
+		inner.origin = origin;
+		if (member && stage != ENFORCE_CHECK_ONLY && merge_object(&inner, section, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* Caps the scalar @name at @value, because of the rule @cause, unless the site has set it. */
+static void imply(struct policy *site, const char *name, int64_t value, const char *cause)
+{
+	const struct rule *source = policy_source(site, cause);
+	auto_free char *origin = NULL;
+
+	if (!source || policy_source(site, name))
+		return;
+	origin = xasprintf("%s, through enforce.%s", source->origin, cause);
+	key_put(site, key_find(name), value);
+	policy_set_source(site, key_find(name), LAYER_AUTO, origin);
+}
+
+static const struct rule *holder(const struct rules *list, const char *path)
+{
+	rules_each(rule, list)
+		if (rule_holds(rule, path))
+			return rule;
+	return NULL;
+}
+
+static const struct rule *overlap(const struct rules *list, const char *path)
+{
+	rules_each(rule, list)
+		if (rule_holds(rule, path) || path_within(rule_path(rule), path))
+			return rule;
+	return NULL;
+}
+
+/* A rule on a list would mean nothing if a mode could open everything. */
+static void imply_modes(const struct policy *policy, struct policy *site)
+{
+	static const char *const lists[] = { "network.allow", "network.deny", "network.direct" };
+
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+		if (streq(lists[i], "network.deny") && !site->net.deny.n)
+			continue;
+		imply(site, "network.mode", NET_CLUSTER, lists[i]);
+		imply(site, "network.unfenced_jobs", false, lists[i]);
+	}
+	if (!holder(&site->fs.ro, policy->real_home) && !holder(&site->fs.ro, policy->home))
+		imply(site, "filesystem.home", HOME_PRIVATE, "filesystem.ro");
+	if (!holder(&site->fs.rw, "/tmp"))
+		imply(site, "filesystem.host_tmp", false, "filesystem.rw");
+	if (overlap(&site->site.deny_rw, "/tmp"))
+		imply(site, "filesystem.host_tmp", false, "deny_rw");
+}
+
+int enforce_read(struct policy *policy, struct json_object *document, const char *origin,
+		 enum enforce_stage stage, struct err *err)
+{
+	static const char *const others[] = { "groups", NULL };
+	struct json_object *section, *groups;
+	struct merge merge = { .context = policy,
+			       .layer = LAYER_ENFORCE,
+			       .origin = origin,
+			       .section = "enforce.",
+			       .others = others,
+			       .base = policy->project };
+
+	if (!json_object_object_get_ex(document, "enforce", &section))
+		return 0;
+	merge.policy = policy->enforced = xcalloc(1, sizeof(*policy->enforced));
+	policy_init(merge.policy);
+	if (merge_object(&merge, section, err) < 0)
+		return -1;
+	if (json_object_object_get_ex(section, "groups", &groups))
+		return read_groups(&merge, groups, stage, err);
+	return 0;
+}
+
+void enforce_done(struct policy *policy)
+{
+	if (policy->enforced)
+		policy_free(policy->enforced);
+	free(take_ptr(&policy->enforced));
+}
+
+static bool users_wish(enum layer layer, enum enforce_stage stage)
+{
+	return stage == ENFORCE_AT_START && (layer == LAYER_USER || layer == LAYER_FLAG);
+}
+
+static int refuse(const struct policy *site, const char *what, const char *value,
+		  const char *origin, const char *rule, struct err *err)
+{
+	const struct key *key = key_find(rule);
+	auto_free char *bound = NULL;
+
+	if (key_is_scalar(key))
+		bound = policy_value_text(site, rule);
+	else if (key->type == KEY_OBJECTS)
+		bound = xstrdup("the site's own list");
+	else
+		bound = rules_text(KEY_FIELD(const struct rules, site, key));
+	err_set(err, "%s %s%s%s%s is refused by the site's rule enforce.%s (%s)", what, value,
+		origin ? " (from " : "", origin ? origin : "", origin ? ")" : "", rule,
+		policy_source(site, rule)->origin);
+	return err_remedy(err, "keep to the rule, or ask your administrator; it says: %s", bound);
+}
+
+static bool scalar_within(const struct policy *policy, const struct policy *site,
+			  const struct key *key)
+{
+	const char *ours, *theirs;
+
+	if (key->type != KEY_TEXT)
+		return key_within(key, key_get(policy, key), key_get(site, key));
+	ours = *KEY_FIELD(char *const, policy, key);
+	theirs = *KEY_FIELD(char *const, site, key);
+	return ours && theirs ? streq(ours, theirs) : ours == theirs;
+}
+
+static int enforce_scalar(struct policy *policy, const struct key *key, enum enforce_stage stage,
+			  struct err *err)
+{
+	const struct policy *site = policy->enforced;
+	const struct rule *lock = policy_source(site, key->name);
+	const struct rule *source = policy_source(policy, key->name);
+	bool is_choice = source && (source->layer >= LAYER_USER || stage == ENFORCE_ON_NODE);
+	/* The locked value also replaces a stricter default, but a mere cap does not. */
+	bool replaces = lock && lock->layer == LAYER_ENFORCE && key->type == KEY_CHOICE &&
+			stage == ENFORCE_AT_START && !is_choice;
+
+	if (!lock || (scalar_within(policy, site, key) && !replaces))
+		return 0;
+	if (source && users_wish(source->layer, stage)) {
+		auto_free char *value = policy_value_text(policy, key->name);
+
+		return refuse(site, key->name, value, source->origin, key->name, err);
+	}
+	/* A queued job's records stay where they are. */
+	if (stage == ENFORCE_ON_NODE && streq(key->name, "state_dir"))
+		return 0;
+	if (key->type == KEY_TEXT)
+		str_replace(KEY_FIELD(char *, policy, key),
+			    xstrdup(*KEY_FIELD(char *const, site, key)));
+	else
+		key_put(policy, key, key_get(site, key));
+	policy_set_source(policy, key, LAYER_ENFORCE, lock->origin);
+	return 0;
+}
+
+int enforce_scalars(struct policy *policy, enum enforce_stage stage, struct err *err)
+{
+	if (!policy->enforced)
+		return 0;
+	imply_modes(policy, policy->enforced);
+	keys_each(key)
+		if (key_is_scalar(key) && enforce_scalar(policy, key, stage, err) < 0)
+			return -1;
+	return 0;
+}
+
+static bool name_matches(const struct rules *patterns, const char *name)
+{
+	rules_each(pattern, patterns)
+		if (streq(pattern->value, name) || fnmatch(pattern->value, name, 0) == 0)
+			return true;
+	return false;
+}
+
+/* Does the site's list @ceiling, if it gave one, leave out @rule? */
+static bool above(const struct policy *site, const char *ceiling, const struct rule *rule)
+{
+	const struct key *key = key_find(ceiling);
+	const struct rules *list = KEY_FIELD(const struct rules, site, key);
+
+	if (!policy_source(site, ceiling) || (key->flags & KEY_ONLY && !list->n))
+		return false;
+	if (key->flags & KEY_PATH)
+		return !holder(list, rule_path(rule));
+	if (key->flags & KEY_HOST)
+		return !hostrule_find_cover(list, rule->value);
+	if (key->flags & KEY_ONLY)
+		return !rules_have(list, rule->value);
+	return !name_matches(list, rule->value);
+}
+
+static const char *broken_by_path(const struct policy *policy, const struct rules *list,
+				  const struct rule *rule)
+{
+	const struct policy *site = policy->enforced;
+	const char *path = rule_path(rule);
+	bool writes = list == &policy->fs.rw;
+
+	if (list == &policy->fs.unprotect)
+		return overlap(&site->fs.protect, path) ? "filesystem.protect" : NULL;
+	if (holder(&site->fs.hide, path))
+		return "filesystem.hide";
+	if (writes && overlap(&site->site.deny_rw, path))
+		return "deny_rw";
+	if (writes && holder(&site->fs.protect, path))
+		return "filesystem.protect";
+	/* Each of these shows a path just as its neighbour would. */
+	if (list == &policy->env.path && !path_within(path, policy->real_project) &&
+	    above(site, "filesystem.ro", rule))
+		return "filesystem.ro";
+	if (list == &policy->fs.devices && !path_within(path, "/dev") &&
+	    (above(site, "filesystem.rw", rule) || overlap(&site->site.deny_rw, path)))
+		return above(site, "filesystem.rw", rule) ? "filesystem.rw" : "deny_rw";
+	if (list != &policy->fs.devices && path_within(path, "/dev") &&
+	    above(site, "filesystem.devices", rule))
+		return "filesystem.devices";
+	if (writes && policy_source(site, "filesystem.ro") &&
+	    !policy_source(site, "filesystem.rw") && above(site, "filesystem.ro", rule))
+		return "filesystem.ro";
+	return NULL;
+}
+
+static const char *broken_by_variable(const struct policy *site, const struct key *key,
+				      const struct rule *rule)
+{
+	auto_free char *name = env_name(rule->value);
+
+	if (name_matches(&site->env.drop, name))
+		return "env.drop";
+	rules_each(locked, &site->env.set)
+		if (key->type == KEY_MAP && starts_with(locked->value, name) &&
+		    locked->value[strlen(name)] == '=' && !rules_have(&site->env.set, rule->value))
+			return "env.set";
+	return NULL;
+}
+
+/* The name of the enforced rule that @rule, an entry of @key, breaks; or NULL. */
+static const char *broken_rule(const struct policy *policy, const struct key *key,
+			       const struct rule *rule)
+{
+	const struct rules *list = KEY_FIELD(const struct rules, policy, key);
+	const struct policy *site = policy->enforced;
+
+	if (key->type == KEY_LIST && above(site, key->name, rule))
+		return key->name;
+	if (key->flags & KEY_PATH)
+		return broken_by_path(policy, list, rule);
+	if (list == &policy->env.pass || list == &policy->env.set)
+		return broken_by_variable(site, key, rule);
+	if (list == &policy->net.direct && !policy_source(site, key->name) &&
+	    above(site, "network.allow", rule))
+		return "network.allow";
+	return NULL;
+}
+
+static void add_enforced(struct rules *list, const struct rules *enforced)
+{
+	rules_each(rule, enforced) {
+		bool known = false;
+
+		rules_each(old, list)
+			known |= old->layer == LAYER_ENFORCE && streq(old->value, rule->value) &&
+				 streq(rule_path(old), rule_path(rule));
+		if (!known)
+			rules_add(list, rule->value, LAYER_ENFORCE, rule->origin)->real =
+				xstrdup(rule->real);
+	}
+}
+
+static int enforce_list(struct policy *policy, const struct key *key, enum enforce_stage stage,
+			struct err *err)
+{
+	const struct policy *site = policy->enforced;
+	const struct rules *theirs = KEY_FIELD(const struct rules, site, key);
+	struct rules *list = KEY_FIELD(struct rules, policy, key);
+
+	for (size_t i = list->n; !(key->flags & KEY_DENIES) && i-- > 0;) {
+		const struct rule *rule = &list->v[i];
+		const char *broken = broken_rule(policy, key, rule);
+		auto_free char *shown = NULL;
+
+		if (!broken)
+			continue;
+		shown = key->type == KEY_MAP ? env_name(rule->value) : xstrdup(rule_path(rule));
+		/* Emptied, a list of the only things allowed would allow anything. */
+		if (users_wish(rule->layer, stage) || (key->flags & KEY_ONLY && list->n == 1))
+			return refuse(site, key->name, shown, rule->origin, broken, err);
+		rules_remove(list, i);
+	}
+	if (key->flags & KEY_DENIES || key->type == KEY_MAP || (key->flags & KEY_ONLY && !list->n))
+		add_enforced(list, theirs);
+	return 0;
+}
+
+static int enforce_credentials(struct policy *policy, enum enforce_stage stage, struct err *err)
+{
+	const struct policy *site = policy->enforced;
+	const struct rule *source = policy_source(policy, "credentials");
+
+	if (!policy_source(site, "credentials"))
+		return 0;
+	if (source && users_wish(source->layer, stage) &&
+	    json_object_array_length(policy->credentials))
+		return refuse(site, "a list of", "credentials", source->origin, "credentials", err);
+	json_object_put(policy->credentials);
+	policy->credentials = json_object_get(site->credentials);
+	policy_set_source(policy, key_find("credentials"), LAYER_ENFORCE,
+			  policy_source(site, "credentials")->origin);
+	return 0;
+}
+
+static int enforce_project(const struct policy *policy, struct err *err)
+{
+	const struct policy *site = policy->enforced;
+	const char *project = policy->real_project, *broken = NULL;
+
+	if (policy_source(site, "project_roots") && !holder(&site->site.project_roots, project))
+		broken = "project_roots";
+	else if (overlap(&site->site.deny_rw, project))
+		broken = "deny_rw";
+	else if (holder(&site->fs.hide, project))
+		broken = "filesystem.hide";
+	else if (holder(&site->fs.protect, project))
+		broken = "filesystem.protect";
+	return broken ? refuse(site, "the project", project, NULL, broken, err) : 0;
+}
+
+static int enforce_backend(struct policy *policy, struct err *err)
+{
+	const struct policy *site = policy->enforced;
+	auto_free char *name = policy_value_text(policy, "backend");
+
+	if (!site->backends.n)
+		return 0;
+	rules_free(&policy->backends);
+	add_enforced(&policy->backends, &site->backends);
+	if (policy->backend == BACKEND_AUTO || policy_allows_backend(policy, policy->backend))
+		return 0;
+	return refuse(site, "the backend", name, NULL, "backends", err);
+}
+
+int enforce_lists(struct policy *policy, enum enforce_stage stage, struct err *err)
+{
+	const struct policy *site = policy->enforced;
+
+	if (!site)
+		return 0;
+	if (enforce_project(policy, err) < 0 || enforce_backend(policy, err) < 0 ||
+	    enforce_credentials(policy, stage, err) < 0)
+		return -1;
+	keys_each(key)
+		if ((key->type == KEY_LIST || key->type == KEY_MAP) &&
+		    !(key->flags & (KEY_INTERNAL | KEY_ENFORCE)) &&
+		    enforce_list(policy, key, stage, err) < 0)
+			return -1;
+	if (policy_source(site, "network.allow")) {
+		rules_free(&policy->net.allow_ceiling);
+		add_enforced(&policy->net.allow_ceiling, &site->net.allow);
+		policy->net.has_allow_ceiling = true;
+	}
+	return 0;
+}
+
+int policy_narrow(struct policy *policy, struct err *err)
+{
+	auto_json struct json_object *document = NULL;
+	int result = 0;
+
+	if (document_read_site(SITE_POLICY_PATH, &document, err) < 0 ||
+	    enforce_read(policy, document, SITE_POLICY_PATH, ENFORCE_ON_NODE, err) < 0 ||
+	    (policy->enforced && resolve_rules(policy->enforced, policy, err) < 0) ||
+	    enforce_scalars(policy, ENFORCE_ON_NODE, err) < 0 ||
+	    enforce_lists(policy, ENFORCE_ON_NODE, err) < 0)
+		result = -1;
+	enforce_done(policy);
+	return result;
+}

@@ -1,0 +1,24 @@
+/*
+ * The site's `enforce` section. It is read into a policy of its own, policy->enforced, in which
+ * policy_source() says which keys the site gave. What the user asked for beyond it is refused;
+ * anything else beyond it is cut back, as is everything on a node, where nobody is there to ask.
+ */
+#pragma once
+
+#include "policy/policy.h"
+
+enum enforce_stage {
+	ENFORCE_AT_START,
+	ENFORCE_ON_NODE,
+	ENFORCE_CHECK_ONLY, /* enforce_read() only: as for a member of no group */
+};
+
+/* Reads the section of the site's @document, with the parts for the user's groups, if it has one.
+ */
+int enforce_read(struct policy *policy, struct json_object *document, const char *origin,
+		 enum enforce_stage stage, struct err *err);
+int enforce_scalars(struct policy *policy, enum enforce_stage stage, struct err *err);
+/* Needs the paths of both policies resolved. Applying it twice changes nothing more. */
+int enforce_lists(struct policy *policy, enum enforce_stage stage, struct err *err);
+/* Frees policy->enforced. */
+void enforce_done(struct policy *policy);

@@ -1,0 +1,197 @@
+#include "policy/resolve.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/keys.h"
+#include "policy/state.h"
+
+void walk_free(struct walk *walk)
+{
+	free(take_ptr(&walk->real));
+	strv_free(&walk->stops);
+}
+
+bool rule_holds(const struct rule *rule, const char *path)
+{
+	return path_within(path, rule->value) || (rule->real && path_within(path, rule->real));
+}
+
+bool policy_jail_writes(const struct policy *policy, const char *path)
+{
+	if ((policy->project && path_within(path, policy->project)) ||
+	    (policy->real_project && path_within(path, policy->real_project)) ||
+	    (policy->fs.host_tmp && path_within(path, "/tmp")))
+		return true;
+	rules_each(rule, &policy->fs.rw)
+		if (rule_holds(rule, path))
+			return true;
+	return state_is_private_home(policy, path);
+}
+
+bool policy_jail_wrote(const struct policy *policy, const char *path)
+{
+	auto_free char *tree = NULL;
+
+	return policy_jail_writes(policy, path) || (tree = state_written_tree(policy, path));
+}
+
+static bool on_the_way(const char *path, const char *tree)
+{
+	return tree && (path_within(path, tree) || path_within(tree, path));
+}
+
+/* A mere look-up can mount a filesystem, or send a name to a server. */
+static bool may_look_up(const struct policy *policy, const char *path)
+{
+	const struct rules *lists[] = { &policy->fs.ro, &policy->fs.rw, &policy->env.path };
+
+	if (on_the_way(path, policy->project) || on_the_way(path, policy->real_project) ||
+	    path_within(policy->home, path) || path_within(policy->real_home, path) ||
+	    (policy->fs.home == HOME_READ && path_within(path, policy->real_home)))
+		return true;
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		rules_each(rule, lists[i])
+			if (on_the_way(path, rule->value) || on_the_way(path, rule->real))
+				return true;
+	return false;
+}
+
+/* Replaces the link at walk->real with its text, which goes before @rest. */
+static char *follow(struct walk *walk, const char *rest, struct err *err)
+{
+	char target[PATH_MAX];
+	ssize_t length = readlink(walk->real, target, sizeof(target) - 1);
+
+	if (length < 0) {
+		err_errno(err, "cannot read the link %s", walk->real);
+		return NULL;
+	}
+	target[length] = '\0';
+	if (walk->distrust && policy_jail_wrote(walk->distrust, walk->real)) {
+		err_set(err, "%s is a link (to %s) that a jail could have planted", walk->real,
+			target);
+		err_remedy(err, "if the link is yours, name the place that it leads to instead");
+		return NULL;
+	}
+	strv_push(&walk->stops, walk->real);
+	str_replace(&walk->real, target[0] == '/' ? xstrdup("/") : path_parent(walk->real));
+	return xasprintf("%s/%s", target, rest);
+}
+
+int walk_path(struct walk *walk, const char *path, struct err *err)
+{
+	auto_free char *todo = xstrdup(path);
+	const char *rest = todo;
+	int links = 0;
+
+	walk->real = xstrdup("/");
+	while (*(rest += strspn(rest, "/"))) {
+		auto_free char *name = xstrndup(rest, strcspn(rest, "/"));
+		struct stat st;
+
+		rest += strlen(name);
+		if (streq(name, "."))
+			continue;
+		if (streq(name, "..")) {
+			strv_push(&walk->stops, walk->real);
+			str_replace(&walk->real, path_parent(walk->real));
+			continue;
+		}
+		str_replace(&walk->real, path_join(walk->real, name));
+		if (walk->absent || (walk->confine && !may_look_up(walk->confine, walk->real)))
+			continue;
+		if (lstat(walk->real, &st) < 0) {
+			if (errno != ENOENT && errno != ENOTDIR && errno != EACCES)
+				return err_errno(err, "cannot examine %s", walk->real);
+			walk->absent = true;
+		} else if (S_ISLNK(st.st_mode)) {
+			if (++links > WALK_LINKS_MAX)
+				return err_set(err, "%s leads through too many links", path);
+			str_replace(&todo, follow(walk, rest, err));
+			if (!todo)
+				return -1;
+			rest = todo;
+		}
+	}
+	strv_push(&walk->stops, walk->real);
+	return 0;
+}
+
+char *walk_spelling(const struct walk *walk, const char *path)
+{
+	return strstr(path, "/../") || ends_with(path, "/..") ? xstrdup(walk->real) :
+								path_clean(path);
+}
+
+char *policy_trusted_path(const struct policy *policy, const char *path, struct err *err)
+{
+	auto_walk struct walk walk = { .distrust = policy };
+
+	if (path[0] != '/') {
+		err_set(err, "%s is not an absolute path", path);
+		return NULL;
+	}
+	if (walk_path(&walk, path, err) < 0)
+		return NULL;
+	strv_each(stop, &walk.stops) {
+		auto_free char *tree = NULL;
+
+		if (policy_jail_writes(policy, *stop)) {
+			err_set(err, "%s is in a place that the jail can write", path);
+			err_remedy(err, "move it out of the project and every other writable path");
+			return NULL;
+		}
+		tree = state_written_tree(policy, *stop);
+		if (tree) {
+			err_set(err, "%s is in %s, which an earlier jail could write", path, tree);
+			err_remedy(err, "move it; or check it, and run `sjail --trust %s`", tree);
+			return NULL;
+		}
+	}
+	if (!walk.absent)
+		return take_ptr(&walk.real);
+	if (access(walk.real, F_OK) == 0)
+		errno = ENOENT;
+	err_errno(err, "cannot find %s", path);
+	return NULL;
+}
+
+static int resolve_list(struct policy *policy, const struct policy *context, const struct key *key,
+			struct err *err)
+{
+	struct rules *list = KEY_FIELD(struct rules, policy, key);
+
+	for (struct rule *rule = list->v; rule && rule < list->v + list->n; rule++) {
+		auto_walk struct walk walk = { 0 };
+
+		/* A link cannot turn a denial into a grant, so denials follow any. */
+		if (!(key->flags & KEY_DENIES))
+			walk.distrust = context;
+		if (rule->layer == LAYER_PROJECT)
+			walk.confine = context;
+		if (walk_path(&walk, rule->value, err) < 0)
+			return err_prefix(err, "%s: %s", rule->origin, key->name);
+		str_replace(&rule->value, walk_spelling(&walk, rule->value));
+		str_replace(&rule->real, walk.absent ? NULL : take_ptr(&walk.real));
+	}
+	return 0;
+}
+
+int resolve_rules(struct policy *policy, const struct policy *context, struct err *err)
+{
+	/* Links are judged by the writable trees, so those come first, and then again with the
+	 * rest. */
+	if (policy == context && resolve_list(policy, context, key_find("filesystem.rw"), err) < 0)
+		return -1;
+	keys_each(key)
+		if (key->type == KEY_LIST && key->flags & KEY_PATH &&
+		    resolve_list(policy, context, key, err) < 0)
+			return -1;
+	return 0;
+}

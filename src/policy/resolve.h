@@ -1,0 +1,40 @@
+/* Resolving paths one component at a time, so that each link can be judged before it is followed.
+ */
+#pragma once
+
+#include "policy/policy.h"
+
+#define WALK_LINKS_MAX 40
+
+struct walk {
+	/* If set, a link that one of this user's jails could have planted is an error. */
+	const struct policy *distrust;
+	/* If set, nothing is looked up outside the trees that it lists: the rest is taken as
+	 * written. */
+	const struct policy *confine;
+
+	char *real; /* canonical as far as it exists */
+	bool absent;
+	/* What decided the result, each canonical: every link, each place left by "..", and @real.
+	 */
+	struct strv stops;
+};
+
+void walk_free(struct walk *walk);
+#define auto_walk __attribute__((cleanup(walk_free)))
+
+/* Resolves the absolute @path. */
+int walk_path(struct walk *walk, const char *path, struct err *err);
+/* The absolute @path, clean, with its links kept unless a ".." in it depends on them. */
+char *walk_spelling(const struct walk *walk, const char *path);
+/* Fills in the canonical path of each of @policy's rules. */
+int resolve_rules(struct policy *policy, const struct policy *context, struct err *err);
+
+/* Where a path rule leads: its canonical path, or the one written if it is absent. */
+static inline const char *rule_path(const struct rule *rule)
+{
+	return rule->real ? rule->real : rule->value;
+}
+
+/* Is @path within @rule, by either of its spellings? */
+bool rule_holds(const struct rule *rule, const char *path);

@@ -1,0 +1,201 @@
+#include "policy/state.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/resolve.h"
+
+#define ID_NAME_MAX 24
+#define RECORD_BYTES_MAX (64 << 10)
+
+/*
+ * 128-bit FNV-1a: `sjail` links no crypto library. A chosen collision gains nothing, since
+ * project.json is compared before a directory is used, and a mark in written/ only takes trust
+ * away.
+ */
+static char *hash_path(const char *path)
+{
+	unsigned __int128 hash = (unsigned __int128)0x6c62272e07bb0142 << 64 | 0x62b821756295c58d;
+
+	for (const unsigned char *c = (const unsigned char *)path; *c; c++)
+		hash = (hash ^ *c) * ((unsigned __int128)1 << 88 | 0x13b);
+	return xasprintf("%016" PRIx64 "%016" PRIx64, (uint64_t)(hash >> 64), (uint64_t)hash);
+}
+
+char *state_project_id(const char *project)
+{
+	auto_free char *name =
+		xstrndup(path_base(project), strnlen(path_base(project), ID_NAME_MAX));
+	auto_free char *hash = hash_path(project);
+
+	/* Slurm is given paths in here, and reads patterns in them. */
+	for (char *c = name; *c; c++)
+		if (!isascii(*c) || (!isalnum(*c) && (*c != '-' || c == name)))
+			*c = '_';
+	return xasprintf("%s-%s", name, hash);
+}
+
+char *state_default_dir(const struct policy *policy, char *const *env)
+{
+	const char *base = env_get(env, "XDG_STATE_HOME");
+
+	if (base && base[0] == '/')
+		return path_join(base, "sjail");
+	return path_join(policy->home, ".local/state/sjail");
+}
+
+int state_locate(struct policy *policy, struct err *err)
+{
+	auto_walk struct walk walk = { .distrust = policy };
+	auto_free char *id = state_project_id(policy->real_project);
+
+	if (walk_path(&walk, policy->state_dir, err) < 0)
+		return err_prefix(err, "state_dir");
+	if (path_within(policy->real_home, walk.real)) {
+		err_set(err, "state_dir cannot be %s, which holds your home", walk.real);
+		return err_remedy(err, "name a directory that is for sjail alone");
+	}
+	str_replace(&policy->state_dir, take_ptr(&walk.real));
+	str_replace(&policy->project_state, xasprintf("%s/projects/%s", policy->state_dir, id));
+	return 0;
+}
+
+bool state_is_private_home(const struct policy *policy, const char *path)
+{
+	const char *rest;
+
+	if (!policy->state_dir || !path_within(path, policy->state_dir))
+		return false;
+	rest = path + strlen(policy->state_dir);
+	if (!starts_with(rest, "/projects/"))
+		return false;
+	rest = strchr(rest + strlen("/projects/"), '/');
+	return rest && path_within(rest, "/home");
+}
+
+static char *mark_path(const struct policy *policy, const char *tree)
+{
+	auto_free char *hash = hash_path(tree);
+
+	return xasprintf("%s/written/%s", policy->state_dir, hash);
+}
+
+char *state_written_tree(const struct policy *policy, const char *path)
+{
+	auto_free char *tree = xstrdup(path);
+
+	for (; policy->state_dir && strlen(tree) > 1; str_replace(&tree, path_parent(tree))) {
+		auto_free char *mark = mark_path(policy, tree);
+
+		if (access(mark, F_OK) == 0)
+			return take_ptr(&tree);
+	}
+	return NULL;
+}
+
+int state_forget_tree(const struct policy *policy, const char *tree, struct err *err)
+{
+	auto_free char *mark = mark_path(policy, tree);
+
+	return unlink(mark) == 0 || errno == ENOENT ? 0 : err_errno(err, "cannot remove %s", mark);
+}
+
+char *state_read_record(const char *record)
+{
+	auto_json struct json_object *object = NULL;
+	auto_buf struct buf text = { 0 };
+	struct err ignored;
+
+	if (file_read(AT_FDCWD, record, &text, RECORD_BYTES_MAX) < 0)
+		return NULL;
+	object = json_parse(buf_str(&text), text.len, &ignored);
+	errno = EINVAL;
+	if (json_get_int(object, "version", 0) != STATE_VERSION)
+		return NULL;
+	return xstrdup(json_get_str(object, "path"));
+}
+
+static int cannot_write(const char *path, struct err *err)
+{
+	err_errno(err, "cannot make %s", path);
+	return err_remedy(err,
+			  "check your quota, or set state_dir to a directory that you can write");
+}
+
+static int write_record(const char *record, const char *path, struct err *err)
+{
+	auto_json struct json_object *object = json_object_new_object();
+	auto_free char *directory = path_parent(record);
+	auto_free char *text = NULL;
+
+	json_add_int(object, "version", STATE_VERSION);
+	json_add_str(object, "path", path);
+	text = xasprintf("%s\n", json_text(object));
+	if (file_make_dirs(directory, 0700) < 0 ||
+	    file_replace(AT_FDCWD, record, text, strlen(text), 0600) < 0)
+		return cannot_write(record, err);
+	return 0;
+}
+
+static int mark_written(const struct policy *policy, const char *tree, struct err *err)
+{
+	auto_free char *mark = mark_path(policy, tree);
+
+	return access(mark, F_OK) == 0 ? 0 : write_record(mark, tree, err);
+}
+
+static int claim_state(const struct policy *policy, struct err *err)
+{
+	auto_free char *record = path_join(policy->project_state, STATE_OWNER_FILE);
+	auto_free char *owner = NULL;
+	struct stat st;
+
+	if (stat(policy->state_dir, &st) < 0 &&
+	    (file_make_dirs(policy->state_dir, 0700) < 0 || stat(policy->state_dir, &st) < 0))
+		return cannot_write(policy->state_dir, err);
+	if (st.st_uid != geteuid() || st.st_mode & S_IWOTH) {
+		err_set(err, "the state directory %s is not yours alone", policy->state_dir);
+		return err_remedy(err, "set state_dir to a directory of your own, with mode 0700");
+	}
+	owner = state_read_record(record);
+	/* On NFS, a record that another first start has just replaced reads as stale. */
+	if (!owner && (errno == ENOENT || errno == ESTALE))
+		return write_record(record, policy->real_project, err);
+	if (owner && streq(owner, policy->real_project))
+		return 0;
+	err_set(err, "%s is damaged, or is another project's or a newer sjail's", record);
+	return err_remedy(err, "move %s away", policy->project_state);
+}
+
+/* Every jail makes state before it runs, so this is where its writable trees go on record. */
+static int record_jail(const struct policy *policy, struct err *err)
+{
+	if (claim_state(policy, err) < 0 || mark_written(policy, policy->real_project, err) < 0 ||
+	    (policy->fs.host_tmp && mark_written(policy, "/tmp", err) < 0))
+		return -1;
+	rules_each(rule, &policy->fs.rw)
+		if (rule->real && mark_written(policy, rule->real, err) < 0)
+			return -1;
+	return 0;
+}
+
+char *policy_state_subdir(const struct policy *policy, const char *name, struct err *err)
+{
+	auto_free char *path = path_join(policy->project_state, name);
+
+	if (record_jail(policy, err) < 0)
+		return NULL;
+	if (file_make_dirs(path, 0700) < 0) {
+		cannot_write(path, err);
+		return NULL;
+	}
+	return take_ptr(&path);
+}

@@ -1,0 +1,29 @@
+/*
+ * The state directory:
+ *
+ *	projects/ID/project.json	whose directory this is
+ *	projects/ID/home, jobs, audit	and whatever else policy_state_subdir() was asked for
+ *	written/HASH			one for each tree that a jail has been able to write
+ */
+#pragma once
+
+#include "policy/policy.h"
+
+#define STATE_VERSION 1
+#define STATE_OWNER_FILE "project.json"
+
+/* $XDG_STATE_HOME/sjail, or its default. */
+char *state_default_dir(const struct policy *policy, char *const *env);
+/* Makes policy->state_dir canonical, and sets policy->project_state. */
+int state_locate(struct policy *policy, struct err *err);
+/* The name under projects/ for the canonical path @project. */
+char *state_project_id(const char *project);
+/* The path that the file @record, a project.json or one in written/, is about; or NULL. */
+char *state_read_record(const char *record);
+
+/* Is @path within the private home of any project? */
+bool state_is_private_home(const struct policy *policy, const char *path);
+/* The tree around the canonical @path that some jail has been able to write, or NULL. */
+char *state_written_tree(const struct policy *policy, const char *path);
+/* Forgets that jails could write the canonical @tree. */
+int state_forget_tree(const struct policy *policy, const char *tree, struct err *err);

@@ -21,6 +21,9 @@ enum mount_flag {
 	MOUNT_WRITABLE = 1 << 0,
 	MOUNT_DEVICES = 1 << 1,	 /* device nodes work */
 	MOUNT_OPTIONAL = 1 << 2, /* pass over it if the source, or what it would cover, is gone */
+	/* These two are for explanations; a backend can ignore them. */
+	MOUNT_COVERS = 1 << 3,	 /* it hides something of the host */
+	MOUNT_PROTECTS = 1 << 4, /* it keeps part of a writable tree read-only */
 };
 
 /*
@@ -82,3 +85,16 @@ int plan_prepare(struct plan *plan, const struct policy *policy, struct err *err
 struct plan_mount *plan_add(struct plan *plan, enum mount_kind kind, const char *dest,
 			    const char *why);
 void plan_free(struct plan *plan);
+
+/* The innermost step at or above the canonical @path, directories and links aside; or NULL. */
+const struct plan_mount *plan_covering(const struct plan *plan, const char *path);
+/* Does @mount, which may be NULL, show the host's own files at their own path? */
+bool plan_shows_host(const struct plan_mount *mount);
+/* Can the jail write at the canonical @path, be it to the host or to storage of its own? */
+bool plan_can_write(const struct plan *plan, const char *path);
+/* Is @mount, which may be NULL, the bind of the private home? */
+bool plan_is_private_home(const struct plan *plan, const struct plan_mount *mount);
+void plan_mount_free(struct plan_mount *mount);
+
+/* The reason of a step that only keeps a directory from being renamed. */
+#define PLAN_WHY_PINNED "cannot be renamed"

@@ -1,0 +1,52 @@
+#include "cli/cli.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "jail/plan/plan.h"
+
+int cli_policy(const struct cli *cli, struct policy *policy, struct err *err)
+{
+	if (policy_load(policy, &cli->request, err) < 0 ||
+	    plan_discover(policy, cli->request.env, err) < 0)
+		return -1;
+	return policy_seal(policy, err);
+}
+
+char *cli_absolute(const char *path, char *const *env, struct err *err)
+{
+	const char *home = env_get(env, "HOME");
+	auto_free char *cwd = NULL;
+	auto_free char *joined = NULL;
+
+	if (path[0] == '/')
+		return path_clean(path);
+	/* A shell leaves the tilde of --ro=~/data alone. */
+	if (home && home[0] == '/' && (streq(path, "~") || starts_with(path, "~/"))) {
+		joined = xasprintf("%s%s", home, path + 1);
+		return path_clean(joined);
+	}
+	cwd = getcwd(NULL, 0);
+	if (!cwd) {
+		err_errno(err, "cannot tell where %s is: the current directory", path);
+		return NULL;
+	}
+	joined = path_join(cwd, path);
+	return path_clean(joined);
+}
+
+int cli_print(const struct buf *text, struct err *err)
+{
+	if (fd_write_all(STDOUT_FILENO, text->data, text->len) < 0)
+		return err_errno(err, "cannot write the report");
+	return 0;
+}
+
+int cli_print_json(struct json_object *report, struct err *err)
+{
+	auto_buf struct buf out = { 0 };
+
+	buf_addf(&out, "%s\n", json_text(report));
+	return cli_print(&out, err);
+}

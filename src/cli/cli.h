@@ -1,0 +1,34 @@
+/* The command line of `sjail`, and what its commands share. */
+#pragma once
+
+#include "base/buf.h"
+#include "policy/policy.h"
+
+struct cli;
+
+/* Returns the exit status, or -1. */
+typedef int cli_action(const struct cli *cli, struct err *err);
+
+struct cli {
+	struct policy_request request; /* owns .flags */
+	cli_action *action;	       /* NULL: run the command */
+	const char *action_name;       /* its flag, without the dashes */
+	const char *argument;	       /* that flag's value, or NULL */
+	char *const *command;	       /* the words after the options; never NULL */
+	struct json_object *extra;     /* flags of one action: name -> string, or true */
+	bool json, quiet, verbose;
+};
+
+/* Fills the zeroed @cli, which points into @argv afterwards. */
+int cli_parse(struct cli *cli, char *const *argv, char *const *env, struct err *err);
+void cli_free(struct cli *cli);
+
+/* Loads, completes and seals the zeroed @policy, as for a jail. */
+int cli_policy(const struct cli *cli, struct policy *policy, struct err *err);
+/* A path from the command line, made absolute and clean. The caller frees it. */
+char *cli_absolute(const char *path, char *const *env, struct err *err);
+/* Write a report to stdout. They return 0 or -1. */
+int cli_print(const struct buf *text, struct err *err);
+int cli_print_json(struct json_object *report, struct err *err);
+
+cli_action run_command, dry_run_command;

@@ -1,0 +1,292 @@
+/* The one table of sjail's flags. The parser and --help both come from it. */
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/cli.h"
+
+#define HELP_COLUMN 28
+
+struct flag {
+	const char *name; /* NULL: a heading of the help */
+	char letter;
+	const char *value; /* its name in the help, or the choices; NULL if it takes none */
+	const char *help;
+	int (*store)(struct cli *cli, const struct flag *flag, const char *value, struct err *err);
+	const char *section, *key; /* where it goes in the config */
+	size_t field;		   /* or in struct cli */
+	cli_action *action;
+	const char *needs; /* the action that it refines */
+};
+
+static struct json_object *member(struct json_object *object, const char *key, enum json_type type)
+{
+	struct json_object *found = key ? json_get(object, key, type) : object;
+
+	if (!found) {
+		found = type == json_type_array ? json_object_new_array() :
+						  json_object_new_object();
+		json_object_object_add(object, key, found);
+	}
+	return found;
+}
+
+static void append(struct cli *cli, const char *section, const char *key, const char *value)
+{
+	struct json_object *parent = member(cli->request.flags, section, json_type_object);
+
+	json_object_array_add(member(parent, key, json_type_array), json_object_new_string(value));
+}
+
+static int store_item(struct cli *cli, const struct flag *flag, const char *value, struct err *err)
+{
+	(void)err;
+	append(cli, flag->section, flag->key, value);
+	return 0;
+}
+
+static int store_path(struct cli *cli, const struct flag *flag, const char *value, struct err *err)
+{
+	auto_free char *path = cli_absolute(value, cli->request.env, err);
+
+	return path ? store_item(cli, flag, path, err) : -1;
+}
+
+/* A mistyped path would otherwise be passed over, as one in a config file is. */
+static int store_tree(struct cli *cli, const struct flag *flag, const char *value, struct err *err)
+{
+	auto_free char *path = cli_absolute(value, cli->request.env, err);
+
+	if (!path)
+		return -1;
+	if (access(path, F_OK) < 0)
+		return err_errno(err, "--%s %s", flag->name, value);
+	return store_item(cli, flag, path, err);
+}
+
+static int store_choice(struct cli *cli, const struct flag *flag, const char *value,
+			struct err *err)
+{
+	auto_strv struct strv choices = { 0 };
+
+	strv_split(&choices, flag->value, "|");
+	if (!strv_has(&choices, value)) {
+		err_set(err, "--%s cannot be \"%s\"", flag->name, value);
+		return err_remedy(err, "choose one of %s", flag->value);
+	}
+	json_add_str(member(cli->request.flags, flag->section, json_type_object), flag->key, value);
+	return 0;
+}
+
+static int store_env(struct cli *cli, const struct flag *flag, const char *value, struct err *err)
+{
+	struct json_object *env = member(cli->request.flags, "env", json_type_object);
+	auto_free char *name = env_name(value);
+
+	if (!name[0])
+		return err_set(err, "--%s needs a name before the \"=\"", flag->name);
+	if (value[strlen(name)])
+		json_add_str(member(env, "set", json_type_object), name, value + strlen(name) + 1);
+	else
+		append(cli, "env", "pass", name);
+	return 0;
+}
+
+static int store_field(struct cli *cli, const struct flag *flag, const char *value, struct err *err)
+{
+	void *field = (char *)cli + flag->field;
+
+	(void)err;
+	if (flag->value)
+		*(const char **)field = value;
+	else
+		*(bool *)field = true;
+	return 0;
+}
+
+static int store_action(struct cli *cli, const struct flag *flag, const char *value,
+			struct err *err)
+{
+	if (cli->action && cli->action != flag->action)
+		return err_set(err, "--%s and --%s cannot be combined", cli->action_name,
+			       flag->name);
+	if (cli->action && flag->value)
+		return err_set(err, "--%s can be given only once", flag->name);
+	cli->action = flag->action;
+	cli->action_name = flag->name;
+	cli->argument = value;
+	return 0;
+}
+
+static cli_action help_command, version_command;
+
+#define FIELD(member_) store_field, .field = offsetof(struct cli, member_)
+#define CONFIG(store_, section_, key_) store_, .section = (section_), .key = (key_)
+#define ACTION(action_) store_action, .action = (action_)
+
+static const struct flag flags[] = {
+	{ .help = "What the jail gets (the first choice is the default):" },
+	{ "project", 'C', "DIR", "the writable directory (default: the current one)",
+	  FIELD(request.project) },
+	{ "ro", 0, "PATH", "show PATH read-only", CONFIG(store_tree, "filesystem", "ro") },
+	{ "rw", 0, "PATH", "show PATH writable", CONFIG(store_tree, "filesystem", "rw") },
+	{ "hide", 0, "PATH", "hide PATH", CONFIG(store_path, "filesystem", "hide") },
+	{ "env", 'e', "NAME[=VALUE]", "pass or set a variable", CONFIG(store_env, "env", NULL) },
+	{ "allow", 0, "HOST[:PORT]", "let the proxy reach HOST",
+	  CONFIG(store_item, "network", "allow") },
+	{ "home", 0, "private|tmpfs|read", "the home: kept per project, temporary, or the real one",
+	  CONFIG(store_choice, "filesystem", "home") },
+	{ "net", 0, "proxy|none|cluster|host", "the network",
+	  CONFIG(store_choice, "network", "mode") },
+	{ "scope", 0, "project|jail|user", "whose Slurm jobs can be seen and cancelled",
+	  CONFIG(store_choice, "slurm", "scope") },
+	{ "backend", 0, "auto|native|bwrap|firejail|landlock", "how the jail is built",
+	  CONFIG(store_choice, NULL, "backend") },
+	{ "profile", 0, "NAME", "use this agent profile", FIELD(request.profile) },
+	{ "config", 0, "FILE", "read FILE in place of your config", FIELD(request.config) },
+	{ "no-config", 0, NULL, "do not read your config", FIELD(request.no_config) },
+
+	{ .help = "In place of running a command:" },
+	{ "dry-run", 0, NULL, "print the plan of the jail", ACTION(dry_run_command) },
+	{ "help", 'h', NULL, "print this help", ACTION(help_command) },
+	{ "version", 0, NULL, "print the version", ACTION(version_command) },
+
+	{ .help = "Output:" },
+	{ "json", 0, NULL, "print a report as JSON", FIELD(json) },
+	{ "quiet", 'q', NULL, "leave out the start line", FIELD(quiet) },
+	{ "verbose", 'v', NULL, "print the plan before the command runs", FIELD(verbose) },
+};
+
+static int help_command(const struct cli *cli, struct err *err)
+{
+	auto_buf struct buf out = { 0 };
+
+	(void)cli;
+	buf_add_str(&out,
+		    "Usage: sjail [OPTION]... [--] [COMMAND [ARG]...]\n"
+		    "Runs COMMAND, or your shell, in a jail that sees one project and no secrets.\n"
+		    "The Slurm jobs that it submits run in the same jail.\n");
+	for (const struct flag *flag = flags; flag < flags + ARRAY_LEN(flags); flag++) {
+		size_t start = out.len;
+		int width;
+
+		if (!flag->name) {
+			buf_addf(&out, "\n%s\n", flag->help);
+			continue;
+		}
+		if (flag->letter)
+			buf_addf(&out, "  -%c, --%s", flag->letter, flag->name);
+		else
+			buf_addf(&out, "      --%s", flag->name);
+		if (flag->value)
+			buf_addf(&out, " %s", flag->value);
+		width = (int)(out.len - start);
+		if (width >= HELP_COLUMN - 1) {
+			buf_add_char(&out, '\n');
+			width = 0;
+		}
+		buf_addf(&out, "%*s%s\n", HELP_COLUMN - width, "", flag->help);
+	}
+	buf_add_str(
+		&out,
+		"\nThe exit status is the command's; 125 if sjail fails, 126 if the command is\n"
+		"blocked or cannot be run, and 127 if it is not found. See sjail(1).\n");
+	return cli_print(&out, err);
+}
+
+static int version_command(const struct cli *cli, struct err *err)
+{
+	auto_buf struct buf out = { 0 };
+
+	buf_addf(&out, cli->json ? "{\"sjail\":\"%s\"}\n" : "sjail %s\n", PACKAGE_VERSION);
+	return cli_print(&out, err);
+}
+
+static const struct flag *find_flag(const char *name, char letter)
+{
+	for (const struct flag *flag = flags; flag < flags + ARRAY_LEN(flags); flag++)
+		if (flag->name && (name ? streq(flag->name, name) : flag->letter == letter))
+			return flag;
+	return NULL;
+}
+
+/* Stores @flag with its @attached value, or else with the next word if it needs one. */
+static int take_flag(struct cli *cli, const struct flag *flag, const char *attached,
+		     struct err *err)
+{
+	const char *value = attached;
+
+	if (!flag->value && attached)
+		return err_set(err, "--%s takes no value", flag->name);
+	if (flag->value && !attached && cli->command[0])
+		value = *cli->command++;
+	if (flag->value && (!value || !value[0])) {
+		err_set(err, "--%s needs a value", flag->name);
+		return err_remedy(err, "write --%s %s", flag->name, flag->value);
+	}
+	return flag->store(cli, flag, value, err);
+}
+
+static int refuse_unknown(const char *dashes, const char *name, struct err *err)
+{
+	err_set(err, "unknown option %s%s", dashes, name);
+	return err_remedy(err, "see sjail --help; a command's own options go after its name");
+}
+
+static int take_long(struct cli *cli, const char *word, struct err *err)
+{
+	auto_free char *name = env_name(word);
+	const struct flag *flag = find_flag(name, 0);
+	const char *equals = strchr(word, '=');
+
+	if (!flag)
+		return refuse_unknown("--", name, err);
+	return take_flag(cli, flag, equals ? equals + 1 : NULL, err);
+}
+
+static int take_letters(struct cli *cli, const char *letters, struct err *err)
+{
+	for (; *letters; letters++) {
+		const struct flag *flag = find_flag(NULL, *letters);
+
+		if (!flag)
+			return refuse_unknown("-", (char[]){ *letters, '\0' }, err);
+		if (flag->value)
+			return take_flag(cli, flag, letters[1] ? letters + 1 : NULL, err);
+		if (take_flag(cli, flag, NULL, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int cli_parse(struct cli *cli, char *const *argv, char *const *env, struct err *err)
+{
+	cli->request.flags = json_object_new_object();
+	cli->request.env = env;
+	cli->extra = json_object_new_object();
+	cli->command = argv[0] ? argv + 1 : argv;
+	while (cli->command[0] && cli->command[0][0] == '-' && cli->command[0][1]) {
+		const char *word = *cli->command++;
+
+		if (streq(word, "--"))
+			break;
+		if ((word[1] == '-' ? take_long(cli, word + 2, err) :
+				      take_letters(cli, word + 1, err)) < 0)
+			return -1;
+	}
+	cli->request.command = cli->command[0];
+	if (cli->request.config && cli->request.no_config)
+		return err_set(err, "--config and --no-config cannot be combined");
+	if (cli->json && !cli->action) {
+		err_set(err, "--json goes with a report");
+		return err_remedy(err, "add --dry-run, --explain, --doctor or --log");
+	}
+	return 0;
+}
+
+void cli_free(struct cli *cli)
+{
+	json_object_put(cli->request.flags);
+	json_object_put(cli->extra);
+}

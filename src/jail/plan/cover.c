@@ -1,0 +1,233 @@
+/* What is taken away again from the trees that a jail sees: hidden and protected paths. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "jail/plan/draft.h"
+#include "jail/plan/secrets.h"
+
+/* With any of these, a jail could talk to Slurm without the chaperon. */
+static const char *const slurm_places[] = {
+	"/etc/munge",	    "/etc/slurm",	 "/etc/slurm-llnl",	 "/run/munge",
+	"/run/slurm",	    "/run/slurmctld",	 "/var/lib/munge",	 "/var/lib/slurm",
+	"/var/spool/slurm", "/var/spool/slurmd", "/var/spool/slurmctld",
+};
+
+static const char *const etc_secrets[] = {
+	"/etc/shadow",
+	"/etc/shadow-",
+	"/etc/gshadow",
+	"/etc/gshadow-",
+	"/etc/passwd-",
+	"/etc/group-",
+	"/etc/krb5.keytab",
+	"/etc/ssl/private",
+	"/etc/pki/tls/private",
+	"/etc/sssd",
+	"/etc/nslcd.conf",
+	"/etc/ldap.secret",
+	"/etc/sudoers",
+	"/etc/sudoers.d",
+	"/etc/kubernetes",
+	"/etc/apt/auth.conf",
+	"/etc/apt/auth.conf.d",
+	"/etc/ssh/ssh_host_rsa_key",
+	"/etc/ssh/ssh_host_ecdsa_key",
+	"/etc/ssh/ssh_host_ed25519_key",
+};
+
+struct cover {
+	char *path; /* canonical */
+	mode_t mode;
+	const char *why;
+	enum layer layer;
+	bool always; /* no rule can show it, or anything beneath it */
+};
+
+struct covers {
+	struct cover *v;
+	size_t n;
+};
+
+static void covers_free(struct covers *covers)
+{
+	for (size_t i = 0; i < covers->n; i++)
+		free(covers->v[i].path);
+	free(covers->v);
+}
+
+/* Hiding where a link leads can only narrow the jail, so links are followed. */
+static void add_cover(struct covers *covers, const char *path, const char *why, enum layer layer,
+		      bool always)
+{
+	auto_resolved struct resolved found = { 0 };
+
+	if (resolve_path(path, &found) == 0)
+		*ARRAY_PUSH(covers->v, covers->n) =
+			(struct cover){ take_ptr(&found.real), found.st.st_mode, why, layer,
+					always };
+}
+
+/* Is there a bind at, above or beneath the canonical @path? */
+static bool touches(const struct plan *plan, const char *path)
+{
+	for (size_t i = 0; i < plan->mount_count; i++)
+		if (plan_shows_host(&plan->mounts[i]) && (path_within(path, plan->mounts[i].dest) ||
+							  path_within(plan->mounts[i].dest, path)))
+			return true;
+	return false;
+}
+
+static void list_fixed(struct covers *covers, const struct draft *draft)
+{
+	static const char slurm[] = "Slurm's and munge's own files";
+	const struct policy *policy = draft->policy;
+	const char *conf = env_get(policy->slurm.env.v, "SLURM_CONF");
+
+	for (size_t i = 0; i < ARRAY_LEN(slurm_places); i++)
+		add_cover(covers, slurm_places[i], slurm, LAYER_DEFAULT, true);
+	if (conf)
+		add_cover(covers, conf, slurm, LAYER_DEFAULT, true);
+	/* What the user cannot read needs no mount. */
+	for (size_t i = 0; i < ARRAY_LEN(etc_secrets); i++)
+		if (access(etc_secrets[i], R_OK) == 0)
+			add_cover(covers, etc_secrets[i], "a secret of the system", LAYER_DEFAULT,
+				  true);
+	add_cover(covers, SITE_POLICY_PATH, "the site's policy", LAYER_DEFAULT, false);
+	if (policy->user_config)
+		add_cover(covers, policy->user_config, "your policy", LAYER_DEFAULT, false);
+	if (touches(draft->plan, policy->state_dir))
+		add_cover(covers, policy->state_dir, "sjail's state", LAYER_DEFAULT, true);
+}
+
+static void list_stores(struct covers *covers, const struct draft *draft)
+{
+	for (const char *const *name = secret_stores; *name; name++) {
+		auto_free char *path = path_join(draft->policy->real_home, *name);
+
+		add_cover(covers, path, "a store of secrets", LAYER_DEFAULT, false);
+	}
+}
+
+static int by_path(const void *a, const void *b)
+{
+	return strcmp(((const struct cover *)a)->path, ((const struct cover *)b)->path);
+}
+
+/* Does the bind @mount, at or beneath @cover, stay? Only someone's explicit word keeps it. */
+static bool survives(const struct plan_mount *mount, const struct cover *cover)
+{
+	if (cover->always)
+		return mount->layer == LAYER_ENFORCE && !streq(mount->dest, cover->path);
+	if (mount->layer <= LAYER_AUTO)
+		return false;
+	if (cover->layer == LAYER_DEFAULT)
+		return true;
+	return cover->layer < LAYER_PROJECT && mount->layer >= cover->layer &&
+	       !streq(mount->dest, cover->path);
+}
+
+/* Removes the binds that @cover hides. Returns how many steps stay beneath it, or -1. */
+static int clear_beneath(struct draft *draft, const struct cover *cover, struct err *err)
+{
+	int left = 0;
+
+	for (size_t i = draft->plan->mount_count; i-- > 0;) {
+		const struct plan_mount *mount = &draft->plan->mounts[i];
+
+		if (!path_within(mount->dest, cover->path))
+			continue;
+		if (!plan_shows_host(mount) || survives(mount, cover)) {
+			left++;
+		} else if (streq(mount->dest, draft->policy->real_project)) {
+			err_set(err, "the project is within %s, which is hidden (%s)", cover->path,
+				cover->why);
+			return err_remedy(err, "choose another project with -C");
+		} else if (cover->always && mount->layer > LAYER_AUTO) {
+			err_set(err, "%s cannot be mapped: it is among %s", mount->dest,
+				cover->why);
+			return err_remedy(err, "remove that rule (%s)", mount->why);
+		} else {
+			draft_remove(draft, mount);
+		}
+	}
+	return left;
+}
+
+static int apply_cover(struct draft *draft, const struct cover *cover, struct err *err)
+{
+	int left = clear_beneath(draft, cover, err);
+	struct plan_mount *mount;
+
+	if (left < 0)
+		return -1;
+	strv_push(&draft->hidden, cover->path);
+	if (draft_find(draft, cover->path) ||
+	    !plan_shows_host(plan_covering(draft->plan, cover->path)))
+		return 0;
+	/* Only a tmpfs can hold mount points for what stays. */
+	mount = plan_add(draft->plan, left ? MOUNT_TMPFS : MOUNT_HIDE, cover->path, cover->why);
+	mount->flags = MOUNT_COVERS;
+	mount->mode = left ? 0755 : cover->mode;
+	mount->layer = cover->layer;
+	return 0;
+}
+
+int draft_hide(struct draft *draft, struct err *err)
+{
+	__attribute__((cleanup(covers_free))) struct covers covers = { 0 };
+
+	list_fixed(&covers, draft);
+	list_stores(&covers, draft);
+	rules_each(rule, &draft->policy->fs.hide) {
+		if (rule->real)
+			add_cover(&covers, rule->real, rule->origin, rule->layer, false);
+		if (!rule->real || !streq(rule->real, rule->value))
+			add_cover(&covers, rule->value, rule->origin, rule->layer, false);
+	}
+	if (covers.n)
+		qsort(covers.v, covers.n, sizeof(*covers.v), by_path);
+	for (size_t i = 0; i < covers.n; i++)
+		if (apply_cover(draft, &covers.v[i], err) < 0)
+			return -1;
+	return 0;
+}
+
+static int protect(struct draft *draft, const struct rule *rule, struct err *err)
+{
+	/* What was absent at the start may be there when a job runs. */
+	const char *path = rule->real ? rule->real : rule->value;
+	const struct plan_mount *tree = plan_covering(draft->plan, path);
+	struct plan_mount *mount;
+	struct stat st;
+
+	if (!plan_shows_host(tree) || !(tree->flags & MOUNT_WRITABLE) ||
+	    (!rule->real && !draft->job))
+		return 0;
+	if (resolve_exact(path, &st) < 0) {
+		if (errno == ENOENT || errno == ELOOP || errno == ENOTDIR)
+			return 0;
+		return err_errno(err, "cannot protect %s", path);
+	}
+	for (size_t i = 0; i < draft->plan->mount_count; i++) {
+		mount = &draft->plan->mounts[i];
+		if (plan_shows_host(mount) && path_within(mount->dest, path) &&
+		    (mount->layer < rule->layer || rule->layer == LAYER_AUTO) &&
+		    !streq(mount->dest, draft->policy->real_project))
+			mount->flags &= ~(unsigned int)MOUNT_WRITABLE;
+	}
+	mount = draft_bind(draft, path, &st, path, rule->origin);
+	mount->flags = MOUNT_PROTECTS;
+	mount->layer = rule->layer;
+	return 0;
+}
+
+int draft_protect(struct draft *draft, struct err *err)
+{
+	rules_each(rule, &draft->policy->fs.protect)
+		if (protect(draft, rule, err) < 0)
+			return -1;
+	return 0;
+}

@@ -1,0 +1,239 @@
+#include "jail/plan/env.h"
+
+#include <fnmatch.h>
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "jail/plan/draft.h"
+#include "jail/plan/secrets.h"
+
+#define FALLBACK_PATH "/usr/local/bin:/usr/bin:/bin"
+
+/* clang-format off */
+static const char *const our_names[] = {
+	"SJAIL", "SJAIL_PROJECT", "SJAIL_VERSION", "SJAIL_RUNTIME", "HOME", "PWD", "XDG_RUNTIME_DIR",
+	NULL,
+};
+
+/* What even env.mode "clear" passes. */
+static const char *const basic_names[] = {
+	"PATH", "USER", "LOGNAME", "SHELL", "TERM", "COLORTERM", "LANG", "LANGUAGE", "LC_*", "TZ",
+	NULL,
+};
+
+static const char *const outside_names[] = {
+	"SSH_AUTH_SOCK", "SSH_AGENT_PID", "SSH_ASKPASS", "SSH_TTY", "GPG_AGENT_INFO", "GPG_TTY",
+	"DBUS_*", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "TMUX", "TMUX_PANE", "STY",
+	"KRB5CCNAME", "X509_USER_PROXY", "DOCKER_HOST", "WSL_INTEROP", "WSLENV", "VSCODE_*",
+	"GIT_ASKPASS", "OLDPWD", "MAIL", NULL,
+};
+
+static const char *const proxy_names[] = {
+	"http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy",
+	"HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY", NULL,
+};
+
+/* Shell code and module tables, which may speak of tokens or look like one by chance. */
+static const char *const code_names[] = {
+	"BASH_FUNC_*", "_ModuleTable*", "__LMOD_*", "__MODULES_*", NULL,
+};
+
+/* Places that programs write to. Unset, each falls back to /tmp or the home. */
+static const char *const scratch_names[] = {
+	"TMPDIR", "TMP", "TEMP", "XDG_CACHE_HOME", "XDG_STATE_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR",
+	"CCACHE_DIR", "GOCACHE", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH", "MPLCONFIGDIR",
+	"APPTAINER_CACHEDIR", "npm_config_cache", "HISTFILE",
+};
+
+/* The same, but these are of use read-only too. */
+static const char *const store_names[] = {
+	"XDG_CONFIG_HOME", "XDG_DATA_HOME", "HF_HOME", "TORCH_HOME",
+};
+/* clang-format on */
+
+/* The strongest rule whose glob matches @name. */
+static const struct rule *find_glob(const struct rules *rules, const char *name)
+{
+	const struct rule *best = NULL;
+
+	rules_each(rule, rules)
+		if (fnmatch(rule->value, name, 0) == 0 && (!best || rule->layer >= best->layer))
+			best = rule;
+	return best;
+}
+
+static const struct rule *find_setting(const struct rules *rules, const char *name)
+{
+	const struct rule *last = NULL;
+
+	rules_each(rule, rules)
+		if (starts_with(rule->value, name) && rule->value[strlen(name)] == '=')
+			last = rule;
+	return last;
+}
+
+static enum env_reason judge_by_default(const struct policy *policy, const char *name,
+					const char *value)
+{
+	if (text_matches(name, basic_names))
+		return ENV_PASSES;
+	if (policy->env.mode == ENV_CLEAR)
+		return ENV_NOT_LISTED;
+	if (text_matches(name, code_names))
+		return ENV_PASSES;
+	if (text_matches(name, outside_names) ||
+	    (policy->net.mode != NET_HOST && text_matches(name, proxy_names)))
+		return ENV_LEADS_OUTSIDE;
+	if (secret_name(name))
+		return ENV_SECRET_NAME;
+	return value && secret_value(value) ? ENV_SECRET_VALUE : ENV_PASSES;
+}
+
+enum env_reason env_judge(const struct policy *policy, const char *name, const char *value,
+			  const struct rule **rule)
+{
+	const struct rule *drop = find_glob(&policy->env.drop, name);
+	const struct rule *pass = find_glob(&policy->env.pass, name);
+	const struct rule *set = find_setting(&policy->env.set, name);
+
+	*rule = NULL;
+	if (text_matches(name, our_names))
+		return ENV_OURS;
+	if (set && (!drop || set->layer >= drop->layer)) {
+		*rule = set;
+		return ENV_RULE_SETS;
+	}
+	if (drop && (!pass || drop->layer >= pass->layer)) {
+		*rule = drop;
+		return ENV_RULE_DROPS;
+	}
+	*rule = pass;
+	return pass ? ENV_RULE_PASSES : judge_by_default(policy, name, value);
+}
+
+static void take_callers(struct draft *draft)
+{
+	const struct rule *rule;
+
+	for (char *const *entry = draft->env; entry && *entry; entry++) {
+		auto_free char *name = env_name(*entry);
+		const char *value = strchr(*entry, '=');
+		enum env_reason reason;
+
+		if (!value)
+			continue;
+		reason = env_judge(draft->policy, name, value + 1, &rule);
+		if (reason == ENV_PASSES || reason == ENV_RULE_PASSES)
+			env_put(&draft->plan->env, *entry);
+	}
+}
+
+static void take_settings(struct draft *draft)
+{
+	const struct rule *winner;
+
+	rules_each(rule, &draft->policy->env.set) {
+		auto_free char *name = env_name(rule->value);
+
+		if (env_judge(draft->policy, name, NULL, &winner) == ENV_RULE_SETS)
+			env_put(&draft->plan->env, winner->value);
+	}
+}
+
+/* Unsets @name if the directory that it names is of no use inside. */
+static void check_place(struct draft *draft, const char *name, bool must_write)
+{
+	const char *value = env_get(draft->plan->env.v, name);
+	auto_resolved struct resolved found = { 0 };
+	const struct plan_mount *mount;
+
+	if (!value || value[0] != '/')
+		return;
+	mount = plan_covering(draft->plan, resolve_path(value, &found) == 0 ? found.real : value);
+	if (plan_shows_host(mount) && (!must_write || (mount->flags & MOUNT_WRITABLE)))
+		return;
+	if (mount && (mount->flags & MOUNT_WRITABLE) && streq(mount->dest, value))
+		return;
+	env_unset(&draft->plan->env, name);
+}
+
+/* conda's own directories are read-only inside, and it does not always fall back by itself. */
+static void redirect_conda(struct draft *draft)
+{
+	static const char *const places[][2] = {
+		{ "CONDA_PKGS_DIRS", ".conda/pkgs" },
+		{ "CONDA_ENVS_PATH", ".conda/envs" },
+	};
+	struct strv *env = &draft->plan->env;
+	const char *home = draft->policy->fs.home == HOME_READ ? "/tmp" : draft->policy->home;
+	const char *path = env_get(env->v, "PATH");
+
+	if (!env_get(env->v, "CONDA_EXE") && !env_get(env->v, "CONDA_PREFIX") &&
+	    !env_get(env->v, "MAMBA_ROOT_PREFIX") && !strstr(path, "conda") &&
+	    !strstr(path, "forge") && !strstr(path, "mamba"))
+		return;
+	/* conda refuses to have both spellings. */
+	if (env_get(env->v, "CONDA_ENVS_DIRS")) {
+		env_set(env, "CONDA_ENVS_PATH", env_get(env->v, "CONDA_ENVS_DIRS"));
+		env_unset(env, "CONDA_ENVS_DIRS");
+	}
+	for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+		const char *old = env_get(env->v, places[i][0]);
+		bool keep = old && i == 1; /* existing environments are still found by name */
+
+		if (!old || !plan_shows_host(plan_covering(draft->plan, old)) ||
+		    !plan_can_write(draft->plan, old))
+			env_setf(env, places[i][0], "%s/%s%s%s", home, places[i][1],
+				 keep ? ":" : "", keep ? old : "");
+	}
+}
+
+static void set_path(struct draft *draft)
+{
+	const char *old = env_get(draft->plan->env.v, "PATH");
+	auto_buf struct buf path = { 0 };
+
+	buf_add_str(&path, INSIDE_BIN);
+	rules_each(rule, &draft->policy->env.path)
+		buf_addf(&path, ":%s", rule->value);
+	buf_addf(&path, ":%s", old && old[0] ? old : FALLBACK_PATH);
+	env_set(&draft->plan->env, "PATH", buf_str(&path));
+}
+
+static void set_callers(struct draft *draft)
+{
+	const struct policy *policy = draft->policy;
+	struct strv *env = &draft->plan->env;
+
+	take_callers(draft);
+	for (size_t i = 0; i < ARRAY_LEN(scratch_names); i++)
+		check_place(draft, scratch_names[i], true);
+	for (size_t i = 0; i < ARRAY_LEN(store_names); i++)
+		check_place(draft, store_names[i], false);
+	if (!env_get(env->v, "PATH"))
+		env_set(env, "PATH", FALLBACK_PATH);
+	redirect_conda(draft);
+	if (policy->fs.home == HOME_READ && !env_get(env->v, "XDG_CACHE_HOME"))
+		env_set(env, "XDG_CACHE_HOME", "/tmp/.cache");
+	env_set(env, "USER", policy->user);
+	env_set(env, "LOGNAME", policy->user);
+	take_settings(draft);
+	set_path(draft);
+	env_set(env, "HOME", policy->home);
+	env_set(env, "PWD", draft->plan->cwd);
+	if (draft_find(draft, DRAFT_SSH_AGENT))
+		env_set(env, "SSH_AUTH_SOCK", DRAFT_SSH_AGENT);
+}
+
+void draft_env(struct draft *draft)
+{
+	struct strv *env = &draft->plan->env;
+
+	if (!draft->job)
+		set_callers(draft);
+	env_set(env, "SJAIL", "1");
+	env_set(env, "SJAIL_PROJECT", draft->policy->project);
+	env_set(env, "SJAIL_VERSION", PACKAGE_VERSION);
+	env_setf(env, "XDG_RUNTIME_DIR", "/run/user/%u", (unsigned int)draft->policy->uid);
+}

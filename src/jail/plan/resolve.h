@@ -1,0 +1,35 @@
+/* Looking paths up on the host. These functions return -1 with errno set. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/buf.h"
+
+#define RESOLVE_LINKS_MAX 40
+
+struct path_link {
+	char *path; /* canonical but for the link itself */
+	char *text;
+	uid_t owner;
+};
+
+/* Zeroed is empty. */
+struct resolved {
+	char *real;
+	struct stat st;
+	struct path_link *links; /* those on the way, in order; kept after a failure too */
+	size_t link_count;
+};
+
+void resolved_free(struct resolved *resolved);
+#define auto_resolved __attribute__((cleanup(resolved_free)))
+
+/* Follows the absolute @path to its end, and notes each link. Triggers automounts. */
+int resolve_path(const char *path, struct resolved *out);
+/* Examines @path, which must be canonical still: a link in it gives ELOOP. Triggers automounts. */
+int resolve_exact(const char *path, struct stat *st);
+/* Appends the regular file at @path to @out, following no link. EFBIG past @limit. */
+int resolve_read(const char *path, struct buf *out, size_t limit);
+
+/* Copies the path of the latest lookup, for another thread to say where a start hangs. */
+void resolve_latest(char *out, size_t size);

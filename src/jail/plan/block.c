@@ -4,6 +4,7 @@
 
 #include "base/mem.h"
 #include "base/path.h"
+#include "base/strv.h"
 #include "base/text.h"
 
 #define BLANKS " \t"

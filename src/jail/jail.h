@@ -22,7 +22,9 @@ struct jail_spec {
  */
 void jail_helper_env(struct strv *env, const struct policy *policy, char *const *outside_env);
 
-/* Runs @argv in a new jail, with the caller's stdio and terminal. Returns its wait status, or -1.
+/*
+ * Runs @argv in a new jail, with the caller's stdio and terminal. Returns its wait status, or -1;
+ * err->status is then set if the command itself could not be run.
  */
 int jail_run(const struct jail_spec *spec, char *const *argv, struct err *err);
 
@@ -46,5 +48,19 @@ struct jail_task {
  * the pid once the task has been executed. The caller keeps @keeper open until the task has ended,
  * and stays in the host's mount namespace. Fails with err->errnum set to ECONNRESET if the jail
  * ended before it took the task, in which case a new one can be built.
+ *
+ * Only the native backend's jails can be entered from outside. On the others the child is a
+ * stand-in: the jail's init starts the task, and the child passes on signals and ends as it does.
  */
 pid_t jail_join(int keeper, const struct jail_task *task, struct err *err);
+
+/* What a process inside a jail can still give up. Zeroed changes nothing. */
+struct jail_tightening {
+	bool strict;		      /* the strict seccomp profile */
+	const struct rules *deny;     /* more system calls; may be NULL */
+	bool no_network;	      /* no new IP sockets, not even for loopback */
+	int64_t processes, memory_mb; /* limits, if above zero */
+};
+
+/* Applies @tightening to the calling process and all that it will start. */
+int jail_tighten(const struct jail_tightening *tightening, struct err *err);

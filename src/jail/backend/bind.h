@@ -1,0 +1,31 @@
+/* Bind mounts between open descriptors, so that no path is resolved twice. */
+#pragma once
+
+#include "jail/plan/plan.h"
+
+/* Zeroed to begin with. */
+struct binder {
+	bool old_kernel; /* there is no mount_setattr(2), which came with Linux 5.12 */
+	struct strv host_mounts;
+};
+
+struct fd_name {
+	char text[32];
+};
+
+/* A path that names the open file @fd itself. */
+struct fd_name fd_name(int fd);
+
+/*
+ * Mounts @source with its submounts on @target, which is @path beneath @root. Each is nosuid, and
+ * read-only and nodev unless the enum mount_flag @flags say otherwise. Returns -1 with errno set.
+ */
+int bind_mount(struct binder *binder, int source, int target, int root, const char *path,
+	       unsigned int flags);
+/* Applies @flags in the same way to the one mount whose root is @fd. */
+int bind_restrict(int fd, unsigned int flags);
+
+/* Opens the source of the bind @step with O_PATH, and checks that it is what the plan saw. */
+int bind_open_source(const struct plan_mount *step, struct err *err);
+/* Appends the mount points of this namespace. Returns -1 with errno set. */
+int bind_list_mounts(struct strv *points);

@@ -1,0 +1,339 @@
+/*
+ * The new root is a tmpfs mounted on top of the old one. Absolute paths still start beneath it, so
+ * sources are found in the host's tree, while destinations are opened from the new root's
+ * descriptor. No directory of the host is needed to stage it.
+ */
+#include "jail/backend/tree.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/layout.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "jail/backend/backend.h"
+#include "jail/backend/bind.h"
+#include "jail/backend/point.h"
+
+/* Holds the files that are bound over others. It is in the root's tmpfs, so it ends read-only. */
+#define PARTS_DIR INSIDE_DIR "/.parts"
+
+struct tree {
+	const struct plan *plan;
+	const struct policy *policy;
+	size_t done; /* steps */
+	int root, parts;
+	unsigned int part_count;
+	struct binder binder;
+	int *to_seal; /* the tmpfs mounts that end up read-only */
+	size_t seal_count;
+};
+
+static const struct plan_mount *cover_of(const struct tree *tree, const char *dest)
+{
+	return point_cover(tree->plan, tree->done, dest);
+}
+
+static int open_existing(const struct tree *tree, const char *dest)
+{
+	return file_open_nolinks(tree->root, dest[1] ? dest + 1 : ".", O_PATH, 0);
+}
+
+/* Opens the mount point @dest, which is made if it is missing and not in a tree of the host's. */
+static int open_point(const struct tree *tree, const char *dest, bool directory, mode_t mode)
+{
+	if (!dest[1] || !point_may_create(tree->plan, cover_of(tree, dest)))
+		return open_existing(tree, dest);
+	return point_make(tree->root, dest + 1, directory, mode);
+}
+
+static int open_parent(const struct tree *tree, const char *dest)
+{
+	auto_free char *parent = path_parent(dest);
+
+	return open_point(tree, parent, true, 0755);
+}
+
+static int bind_on(struct tree *tree, int source, int target, const char *dest, unsigned int flags)
+{
+	if (source < 0 || target < 0)
+		return -1;
+	return bind_mount(&tree->binder, source, target, tree->root, dest + 1, flags);
+}
+
+static int mount_new(const struct tree *tree, const char *type, const char *dest,
+		     unsigned long flags, const char *options)
+{
+	auto_fd int target = open_point(tree, dest, true, 0755);
+
+	return target < 0 ? -1 :
+			    mount(type, fd_name(target).text, type, MS_NOSUID | flags, options);
+}
+
+static int add_tmpfs(struct tree *tree, const char *dest, mode_t mode, bool writable)
+{
+	auto_buf struct buf options = { 0 };
+	int fd;
+
+	buf_addf(&options, "mode=%o", mode & 07777);
+	if (writable && tree->policy->limits.memory_mb > 0)
+		buf_addf(&options, ",size=%lldm", (long long)tree->policy->limits.memory_mb);
+	if (mount_new(tree, "tmpfs", dest, MS_NODEV, options.data) < 0)
+		return -1;
+	if (writable)
+		return 0;
+	fd = open_existing(tree, dest);
+	if (fd >= 0)
+		*ARRAY_PUSH(tree->to_seal, tree->seal_count) = fd;
+	return fd < 0 ? -1 : 0;
+}
+
+static int write_new_file(int dir, const char *name, const struct buf *data, mode_t mode)
+{
+	auto_fd int fd = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode & 0777);
+
+	return fd < 0 ? -1 : fd_write_all(fd, data->data, data->len);
+}
+
+static int cover_file(struct tree *tree, const char *dest, const struct buf *data, mode_t mode)
+{
+	auto_free char *name = xasprintf("%u", tree->part_count++);
+	auto_fd int target = open_point(tree, dest, false, 0600);
+	auto_fd int source = -1;
+
+	if (target < 0 || write_new_file(tree->parts, name, data, mode) < 0)
+		return -1;
+	source = openat(tree->parts, name, O_PATH | O_CLOEXEC);
+	return bind_on(tree, source, target, dest, 0);
+}
+
+static int add_file(struct tree *tree, const struct plan_mount *step)
+{
+	const struct plan_mount *cover = cover_of(tree, step->dest);
+
+	if (!cover || cover->kind != MOUNT_BIND) {
+		auto_fd int parent = open_parent(tree, step->dest);
+
+		if (parent < 0)
+			return -1;
+		if (write_new_file(parent, path_base(step->dest), &step->data, step->mode) == 0)
+			return 0;
+		if (errno != EEXIST)
+			return -1;
+	}
+	return cover_file(tree, step->dest, &step->data, step->mode);
+}
+
+static int add_link(const struct tree *tree, const char *dest, const char *text)
+{
+	auto_fd int parent = open_parent(tree, dest);
+	const char *name = path_base(dest);
+	struct stat st;
+
+	if (parent < 0)
+		return -1;
+	/* A link that is there already is the host's own, or leads nowhere but into the jail. */
+	if (!point_may_create(tree->plan, cover_of(tree, dest)))
+		return fstatat(parent, name, &st, AT_SYMLINK_NOFOLLOW);
+	return symlinkat(text, parent, name) < 0 && errno != EEXIST ? -1 : 0;
+}
+
+static int hide(struct tree *tree, const char *dest)
+{
+	auto_fd int target = open_existing(tree, dest);
+	struct stat st;
+
+	if (target < 0 || fstat(target, &st) < 0)
+		return -1;
+	if (S_ISDIR(st.st_mode))
+		return add_tmpfs(tree, dest, 0755, false);
+	return cover_file(tree, dest, &(struct buf){ 0 }, 0444);
+}
+
+static int add_proc(struct tree *tree, const char *dest)
+{
+	/* Only root may write to these, and it needs no capability for that. */
+	static const char *const for_root[] = { "acpi", "bus",	"driver", "fs",
+						"irq",	"scsi", "sys",	  "sysrq-trigger" };
+	auto_free char *keys = path_join(dest, "keys");
+
+	if (mount_new(tree, "proc", dest, MS_NODEV | MS_NOEXEC, NULL) < 0)
+		return -1;
+	for (size_t i = 0; tree->policy->uid == 0 && i < ARRAY_LEN(for_root); i++) {
+		auto_free char *path = path_join(dest, for_root[i]);
+		auto_fd int entry = open_existing(tree, path);
+
+		if (bind_on(tree, entry, entry, path, 0) < 0 && errno != ENOENT)
+			return -1;
+	}
+	/* The kernel gives an inner sandbox a /proc only if nothing covers a part of this one. */
+	if (tree->policy->seccomp.profile == SECCOMP_NESTED)
+		return 0;
+	return hide(tree, keys) < 0 && errno != ENOENT ? -1 : 0;
+}
+
+static int add_dev(struct tree *tree, const char *dest)
+{
+	static const char *const nodes[] = { "full", "null", "random", "tty", "urandom", "zero" };
+	static const char *const links[][2] = {
+		{ "fd", "/proc/self/fd" },	 { "stdin", "/proc/self/fd/0" },
+		{ "stdout", "/proc/self/fd/1" }, { "stderr", "/proc/self/fd/2" },
+		{ "ptmx", "pts/ptmx" },
+	};
+	auto_free char *pts = path_join(dest, "pts");
+	int dev;
+
+	if (add_tmpfs(tree, dest, 0755, false) < 0)
+		return -1;
+	dev = tree->to_seal[tree->seal_count - 1];
+	for (size_t i = 0; i < ARRAY_LEN(nodes); i++) {
+		auto_free char *host = path_join("/dev", nodes[i]);
+		auto_free char *path = path_join(dest, nodes[i]);
+		auto_fd int source = open(host, O_PATH | O_CLOEXEC);
+		auto_fd int target = openat(dev, nodes[i], O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+
+		if (bind_on(tree, source, target, path, MOUNT_DEVICES) < 0)
+			return -1;
+	}
+	for (size_t i = 0; i < ARRAY_LEN(links); i++)
+		if (symlinkat(links[i][1], dev, links[i][0]) < 0)
+			return -1;
+	return mount_new(tree, "devpts", pts, MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620");
+}
+
+static int add_bind(struct tree *tree, const struct plan_mount *step, int source)
+{
+	auto_fd int target = open_point(tree, step->dest, S_ISDIR(step->mode), 0755);
+
+	return bind_on(tree, source, target, step->dest, step->flags);
+}
+
+static int add_dir(const struct tree *tree, const struct plan_mount *step)
+{
+	auto_fd int fd = open_point(tree, step->dest, true, step->mode ? step->mode & 07777 : 0755);
+
+	return fd < 0 ? -1 : 0;
+}
+
+/* Returns -1 with errno set. */
+static int apply(struct tree *tree, const struct plan_mount *step, int source)
+{
+	switch (step->kind) {
+	case MOUNT_BIND:
+		return add_bind(tree, step, source);
+	case MOUNT_TMPFS:
+		return add_tmpfs(tree, step->dest, step->mode ? step->mode : 0755,
+				 step->flags & MOUNT_WRITABLE);
+	case MOUNT_DIR:
+		return add_dir(tree, step);
+	case MOUNT_SYMLINK:
+		return add_link(tree, step->dest, step->source);
+	case MOUNT_FILE:
+		return add_file(tree, step);
+	case MOUNT_HIDE:
+		return hide(tree, step->dest);
+	case MOUNT_PROC:
+		return add_proc(tree, step->dest);
+	case MOUNT_DEV:
+		return add_dev(tree, step->dest);
+	}
+	errno = EINVAL;
+	return -1;
+}
+
+static int take_step(struct tree *tree, const struct plan_mount *step, struct err *err)
+{
+	bool optional = step->flags & MOUNT_OPTIONAL;
+	auto_fd int source = -1;
+
+	if (!step->dest[1])
+		return err_set(err, "nothing can be mounted on the jail's root");
+	if (step->kind == MOUNT_BIND) {
+		source = bind_open_source(step, err);
+		if (source < 0)
+			return optional && err->errnum == ENOENT ? 0 : -1;
+	}
+	if (apply(tree, step, source) == 0 || (optional && errno == ENOENT))
+		return 0;
+	if (step->kind == MOUNT_PROC && errno == EPERM) {
+		err_errno(err, "cannot mount the jail's /proc");
+		err_remedy(err, "parts of /proc are covered here, as in a container: run sjail "
+				"outside it, or have /proc unmasked");
+		return BACKEND_UNAVAILABLE;
+	}
+	return point_error(tree->plan, cover_of(tree, step->dest), step->dest, err);
+}
+
+static int make_root(struct tree *tree)
+{
+	if (mount("tmpfs", "/", "tmpfs", MS_NOSUID | MS_NODEV, "mode=755") < 0)
+		return -1;
+	/* Unlike "/", this crosses into what is mounted on the root. */
+	tree->root = open("/..", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (tree->root < 0)
+		return -1;
+	*ARRAY_PUSH(tree->to_seal, tree->seal_count) = tree->root;
+	tree->parts = open_point(tree, PARTS_DIR, true, 0700);
+	return tree->parts < 0 ? -1 : 0;
+}
+
+/*
+ * pivot_root(2) fails where the root is the initial ramfs, as on many diskless nodes. The new root
+ * covers the old one there, so ".." and setns(2) both lead back to the new.
+ */
+static int switch_root(const struct tree *tree)
+{
+	if (fchdir(tree->root) < 0)
+		return -1;
+	if (syscall(SYS_pivot_root, ".", ".") == 0)
+		return umount2(".", MNT_DETACH);
+	return errno == EINVAL ? chroot(".") : -1;
+}
+
+static int build(struct tree *tree, int chaperon, struct err *err)
+{
+	if (make_root(tree) < 0) {
+		err_errno(err, "cannot mount the jail's root");
+		return BACKEND_UNAVAILABLE;
+	}
+	for (; tree->done < tree->plan->mount_count; tree->done++) {
+		int result = take_step(tree, &tree->plan->mounts[tree->done], err);
+
+		if (result < 0)
+			return result;
+	}
+	if (chaperon >= 0) {
+		auto_fd int dir = open_parent(tree, INSIDE_CHAPERON);
+
+		if (dir < 0 || point_listen(chaperon, dir, path_base(INSIDE_CHAPERON)) < 0)
+			return err_errno(err, "cannot listen at %s", INSIDE_CHAPERON);
+	}
+	for (size_t i = 0; i < tree->seal_count; i++)
+		if (bind_restrict(tree->to_seal[i], 0) < 0)
+			return err_errno(err, "cannot make the jail's own directories read-only");
+	if (switch_root(tree) < 0) {
+		err_errno(err, "cannot move into the jail's root");
+		return BACKEND_UNAVAILABLE;
+	}
+	return 0;
+}
+
+int tree_build(const struct plan *plan, const struct policy *policy, int chaperon, struct err *err)
+{
+	struct tree tree = { .plan = plan, .policy = policy, .root = -1, .parts = -1 };
+	mode_t saved = umask(0);
+	int result = build(&tree, chaperon, err);
+
+	umask(saved);
+	fd_release(&tree.parts);
+	while (tree.seal_count)
+		close(tree.to_seal[--tree.seal_count]);
+	free(tree.to_seal);
+	strv_free(&tree.binder.host_mounts);
+	return result;
+}

@@ -151,8 +151,10 @@ static int read_nodes(struct resources *list, const char *value, struct err *err
 			strv_push(&hosts, part);
 		}
 	}
-	if (nodes > INT_MAX || per_node > INT_MAX)
-		return err_set(err, "#PBS -l nodes= asks for too many nodes or tasks");
+	if (nodes > INT_MAX || per_node > INT_MAX) {
+		err_set(err, "#PBS -l nodes= asks for more than %d nodes or tasks", INT_MAX);
+		return err_remedy(err, "correct the number");
+	}
 	if (nodes > 0 && add_number(list, "nodes", nodes, err) < 0)
 		return -1;
 	if (per_node > 0 && add_number(list, "ntasks", per_node * (nodes ? nodes : 1), err) < 0)

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # the options are set by parse_options
-# A cgroup subtree for each node, below the caller's own. A node's cgroup namespace is rooted
-# there, so Slurm sees, and can change, nothing else.
+# A cgroup subtree for each node, which is all of /sys/fs/cgroup that the node has,
+# so Slurm sees, and can change, nothing else.
 
 V1_CONTROLLERS=(freezer devices memory cpuset cpuacct)
 
@@ -44,10 +44,10 @@ cgroups_mount() {
 	[[ -e $list ]] || return 0
 	if (($(cgroup_version) == 2)); then
 		read -r group <"$list"
-		mount --bind "$group" sys/fs/cgroup
-		# Only leaves may hold processes.
 		mkdir "$group"/{init.scope,system.slice}
-		echo "$group/init.scope" >"$list"
+		mount --bind "$group" sys/fs/cgroup
+		# A finished slurmstepd moves to the root cgroup, which only the real root allows.
+		mount --bind "$group/init.scope/cgroup.procs" sys/fs/cgroup/cgroup.procs
 		return
 	fi
 	mount -t tmpfs -o mode=755 tmpfs sys/fs/cgroup
@@ -55,6 +55,26 @@ cgroups_mount() {
 		controller=${group#/sys/fs/cgroup/}
 		mount --bind --mkdir "$group" "sys/fs/cgroup/${controller%%/*}"
 	done <"$list"
+}
+
+# With cgroup v2, only leaves may hold processes: lays out each node's subtree as systemd would.
+cgroups_delegate() {
+	local list group pids pid controller
+
+	(($(cgroup_version) == 2)) || return 0
+	for list in "$CLUSTER_DIR"/*/cgroups; do
+		[[ -e $list ]] || continue
+		group=$(<"$list")
+		echo "$group/init.scope" >"$list"
+		mapfile -t pids <"$group/cgroup.procs"
+		for pid in "${pids[@]}"; do
+			echo "$pid" >"$group/init.scope/cgroup.procs"
+		done
+		for controller in $(<"$group/cgroup.controllers"); do
+			echo "+$controller" >"$group/cgroup.subtree_control"
+			echo "+$controller" >"$group/system.slice/cgroup.subtree_control"
+		done
+	done
 }
 
 remove_cgroup_tree() {

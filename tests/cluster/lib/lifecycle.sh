@@ -92,6 +92,7 @@ start_hosts() {
 	for host in "${hosts[@]}"; do
 		await "host $host" host_is_up "$host"
 	done
+	cgroups_delegate
 }
 
 cluster_up() {

@@ -6,6 +6,9 @@
 
 #include "policy/policy.h"
 
+/* The jail's /etc/resolv.conf. The fence answers there, for nodes and network.direct only. */
+#define FENCE_RESOLV_CONF "nameserver 127.0.0.1\noptions use-vc attempts:1\n"
+
 struct fence_spec {
 	const struct policy *policy;
 	char *const *helper_env; /* for asking the chaperon about Slurm's nodes and ports */
@@ -16,6 +19,11 @@ struct fence_spec {
 	 */
 	bool private;
 	int proxy; /* where the proxy's connections go (see HELPER_FD_LISTEN), or -1 */
+	/*
+	 * For a jail that sees the host's files: the canonical directories in which it may connect
+	 * to Unix sockets. With NULL, it reaches every socket that it can see.
+	 */
+	const struct strv *socket_dirs;
 };
 
 /* Returns 0 if this kernel can run the fence; otherwise @err names what is missing. */
@@ -23,7 +31,7 @@ int fence_available(struct err *err);
 
 /*
  * Starts the supervisor as a child of the caller, outside the jail. Returns its pid, and in
- * *@control the descriptor for fence_enter(). It ends with the caller.
+ * *@control the descriptor for fence_enter(). It ends with the caller, or by SIGKILL.
  */
 pid_t fence_start(const struct fence_spec *spec, int *control, struct err *err);
 
@@ -33,3 +41,10 @@ pid_t fence_start(const struct fence_spec *spec, int *control, struct err *err);
  * call it with a copy of @control.
  */
 int fence_enter(int control, struct err *err);
+
+/*
+ * Serves network.direct to a jail that has a network namespace of its own, and so needs no fence.
+ * @inside is that namespace, or any socket made in it. Returns the pid of a child that ends with
+ * the caller, or by SIGKILL. Works on every kernel.
+ */
+pid_t fence_relay_start(const struct fence_spec *spec, int inside, struct err *err);

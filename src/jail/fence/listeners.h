@@ -1,0 +1,20 @@
+/* Which of this host's listening sockets are the jail's own. */
+#pragma once
+
+#include <stdint.h>
+
+#include "policy/hostrule.h"
+
+enum listener {
+	LISTENER_NONE,
+	LISTENER_OWN,
+	LISTENER_FOREIGN, /* also when the kernel does not say */
+};
+
+/* Notes that the jail holds the socket with this cookie. */
+void listeners_add(uint64_t cookie);
+
+/* Who would get a TCP connection to @address, which is one of this host's? */
+enum listener listeners_find_tcp(const struct address *address, unsigned int port);
+/* Who listens on the abstract @name, of @len bytes with its leading NUL, with a socket of @type? */
+enum listener listeners_find_abstract(const char *name, size_t len, int type);

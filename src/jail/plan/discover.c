@@ -1,9 +1,84 @@
+#include "jail/plan/discover.h"
+
+#include <fnmatch.h>
+#include <sys/utsname.h>
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "jail/plan/copies.h"
 #include "jail/plan/plan.h"
+#include "jail/plan/repo.h"
+#include "jail/plan/secrets.h"
+
+bool discover_resolve(const struct policy *policy, const char *path, struct resolved *found)
+{
+	if (resolve_path(path, found) < 0)
+		return false;
+	for (size_t i = 0; i < found->link_count; i++) {
+		const struct path_link *link = &found->links[i];
+
+		/* A jail's links are the user's. A colleague's must not choose among their files.
+		 */
+		if (link->owner == policy->uid ?
+			    policy_jail_wrote(policy, link->path) :
+			    !id_is_system(link->owner) && found->st.st_uid == policy->uid)
+			return false;
+	}
+	return true;
+}
+
+static bool holds_secrets(const struct policy *policy, const char *real)
+{
+	const char *relative;
+
+	if (path_within(policy->real_home, real) || path_within(policy->state_dir, real) ||
+	    path_within(real, policy->state_dir))
+		return true;
+	if (!path_within(real, policy->real_home))
+		return false;
+	relative = real + strlen(policy->real_home) + 1;
+	for (const char *const *store = secret_stores; *store; store++)
+		if (path_within(*store, relative) || path_within(relative, *store))
+			return true;
+	return false;
+}
+
+bool discover_too_wide(const struct policy *policy, const struct resolved *found)
+{
+	static const char *const shared[] = { "/home",	  "/mnt",      "/media",   "/var",
+					      "/var/lib", "/srv",      "/scratch", "/data",
+					      "/project", "/projects", "/work",	   NULL };
+	auto_free char *homes = path_parent(policy->real_home);
+	auto_free char *parent = path_parent(found->real);
+	bool directory = S_ISDIR(found->st.st_mode);
+
+	if (!directory && !S_ISREG(found->st.st_mode))
+		return true;
+	if (path_within(found->real, "/run") || path_within(found->real, "/dev") ||
+	    text_matches(found->real, shared) || discover_on_windows(found->real))
+		return true;
+	if (directory && (found->st.st_mode & S_ISVTX) && (found->st.st_mode & S_IWOTH))
+		return true;
+	/* Somebody else's home. */
+	if (streq(parent, homes) && !id_is_system(found->st.st_uid))
+		return true;
+	return holds_secrets(policy, found->real);
+}
+
+bool discover_on_windows(const char *path)
+{
+	struct utsname system;
+
+	if (fnmatch("/mnt/[a-z]", path, FNM_PATHNAME | FNM_LEADING_DIR) != 0)
+		return false;
+	return getenv("WSL_DISTRO_NAME") ||
+	       (uname(&system) == 0 && strcasestr(system.release, "microsoft"));
+}
 
 int plan_discover(struct policy *policy, char *const *env, struct err *err)
 {
-	(void)policy;
-	(void)env;
-	(void)err;
-	return 0;
+	discover_software(policy, env);
+	copies_discover(policy);
+	return repo_discover(policy, err);
 }

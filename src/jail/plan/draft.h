@@ -58,7 +58,7 @@ int draft_protect(struct draft *draft, struct err *err);
 void draft_etc(struct draft *draft);
 /* commands.c: sjail's own programs, the shims and blocked commands. */
 int draft_commands(struct draft *draft, struct err *err);
-/* home.c: the copies, for a home that has no backing directory. */
+/* copies.c: for a home that has no backing directory. */
 void draft_home_copies(struct draft *draft);
 /* draft.c: pins parents, rebuilds links and sorts. */
 int draft_arrange(struct draft *draft, struct err *err);

@@ -8,8 +8,6 @@
 #include "jail/plan/draft.h"
 
 #define ETC_FILE_MAX (64U << 20)
-#define FIRST_USER_ID 1000
-#define OVERFLOW_ID 65534
 
 /* Splits @line at colons, in place. True if it has exactly @count fields, with a numeric third. */
 static bool split_entry(char *line, char **fields, size_t count, unsigned long long *id)
@@ -18,11 +16,6 @@ static bool split_entry(char *line, char **fields, size_t count, unsigned long l
 		if (!(fields[i] = strsep(&line, ":")))
 			return false;
 	return !line && text_to_uint(fields[2], UINT32_MAX, id);
-}
-
-static bool is_system_id(unsigned long long id)
-{
-	return id < FIRST_USER_ID || id == OVERFLOW_ID;
 }
 
 static void add_passwd(struct draft *draft)
@@ -35,7 +28,7 @@ static void add_passwd(struct draft *draft)
 
 	(void)file_read(AT_FDCWD, "/etc/passwd", &host, ETC_FILE_MAX);
 	for (char *rest = host.data; (line = strsep(&rest, "\n"));)
-		if (split_entry(line, f, ARRAY_LEN(f), &id) && is_system_id(id) &&
+		if (split_entry(line, f, ARRAY_LEN(f), &id) && id_is_system(id) &&
 		    id != policy->uid)
 			buf_addf(&out, "%s:x:%s:%s::%s:%s\n", f[0], f[2], f[3], f[5], f[6]);
 	buf_addf(&out, "%s:x:%u:%u:%s:%s:%s\n", policy->user, (unsigned int)policy->uid,
@@ -57,7 +50,7 @@ static void add_group(struct draft *draft)
 	(void)file_read(AT_FDCWD, "/etc/group", &host, ETC_FILE_MAX);
 	for (char *rest = host.data; (line = strsep(&rest, "\n"));) {
 		if (!split_entry(line, f, ARRAY_LEN(f), &id) ||
-		    (!is_system_id(id) && id != policy->gid))
+		    (!id_is_system(id) && id != policy->gid))
 			continue;
 		named |= id == policy->gid;
 		buf_addf(&out, "%s:x:%s:\n", f[0], f[2]);

@@ -9,6 +9,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "jail/plan/copies.h"
 #include "jail/plan/draft.h"
 
 int draft_home(struct draft *draft, struct err *err)
@@ -38,27 +39,194 @@ int draft_home(struct draft *draft, struct err *err)
 	return 0;
 }
 
-void draft_home_copies(struct draft *draft)
+/* Clears @name of something of the wrong kind. Only a link is lost; anything else is renamed. */
+static int move_aside(int dir, const char *name, const struct stat *st)
 {
-	(void)draft;
+	auto_free char *suffix = text_random_hex(4);
+	auto_free char *aside = xasprintf("%.200s.displaced-%s", name, suffix);
+	int result =
+		S_ISLNK(st->st_mode) ? unlinkat(dir, name, 0) : renameat(dir, name, dir, aside);
+
+	return result == 0 || errno == ENOENT ? 0 : -1;
+}
+
+/* Returns 1 if @name is of @type (S_IFDIR and so on), and 0 once nothing is there. */
+static int expect(int dir, const char *name, mode_t type, struct stat *st)
+{
+	if (fstatat(dir, name, st, AT_SYMLINK_NOFOLLOW) < 0)
+		return errno == ENOENT ? 0 : -1;
+	return (st->st_mode & S_IFMT) == type ? 1 : move_aside(dir, name, st);
+}
+
+/* Gives the owner back a directory that a jail has closed. */
+static int reopen(int fd, const struct stat *st)
+{
+	auto_free char *link = NULL;
+
+	if ((st->st_mode & S_IRWXU) == S_IRWXU)
+		return 0;
+	link = xasprintf("/proc/self/fd/%d", fd);
+	return chmod(link, (st->st_mode & 07777) | S_IRWXU);
+}
+
+static int enter_dir(int dir, const char *name)
+{
+	auto_fd int fd = -1;
+	struct stat st;
+	int there = expect(dir, name, S_IFDIR, &st);
+
+	if (there < 0 || (!there && mkdirat(dir, name, 0700) < 0 && errno != EEXIST))
+		return -1;
+	fd = openat(dir, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	return fd < 0 || (there && reopen(fd, &st) < 0) ? -1 : take_fd(&fd);
+}
+
+/* Makes and opens the parent of @relative in @home. */
+static int enter_parent(int home, const char *relative)
+{
+	auto_fd int at = fcntl(home, F_DUPFD_CLOEXEC, 0);
+	auto_strv struct strv names = { 0 };
+
+	strv_split(&names, relative, "/");
+	for (size_t i = 0; at >= 0 && i + 1 < names.n; i++) {
+		int next = enter_dir(at, names.v[i]);
+
+		fd_release(&at);
+		at = next;
+	}
+	return take_fd(&at);
+}
+
+static int make_link(int dir, const char *name, const char *text)
+{
+	char old[PATH_MAX];
+	struct stat st;
+	int there = expect(dir, name, S_IFLNK, &st);
+	ssize_t length = there > 0 ? readlinkat(dir, name, old, sizeof(old)) : -1;
+
+	if (length == (ssize_t)strlen(text) && memcmp(old, text, strlen(text)) == 0)
+		return 0;
+	if (there < 0 || (there && move_aside(dir, name, &st) < 0))
+		return -1;
+	return symlinkat(text, dir, name) == 0 || errno == EEXIST ? 0 : -1;
+}
+
+static int make_mount_point(int home, const char *relative, const struct plan_mount *mount)
+{
+	auto_fd int dir = enter_parent(home, relative);
+	const char *name = path_base(relative);
+	struct stat st;
+	int there;
+
+	if (dir < 0)
+		return -1;
+	if (mount->kind == MOUNT_SYMLINK)
+		return make_link(dir, name, mount->source);
+	if (mount->kind == MOUNT_BIND && S_ISDIR(mount->mode)) {
+		auto_fd int point = enter_dir(dir, name);
+
+		return point < 0 ? -1 : 0;
+	}
+	there = expect(dir, name, mount->kind == MOUNT_TMPFS ? S_IFDIR : S_IFREG, &st);
+	return there < 0 ? -1 : 0;
+}
+
+/* A copy gets its source's time, so an edit inside lasts until the real file is edited. */
+static int make_copy(int home, const struct policy *policy, const struct rule *rule,
+		     const char *relative)
+{
+	const char *name = path_base(relative);
+	auto_buf struct buf data = { 0 };
+	auto_fd int dir = -1;
+	struct stat source, st;
+	int there;
+
+	if (resolve_exact(rule->real, &source) < 0)
+		return errno == ENOENT || rule->layer == LAYER_AUTO ? 0 : -1;
+	dir = enter_parent(home, relative);
+	there = dir < 0 ? -1 : expect(dir, name, S_IFREG, &st);
+	if (there < 0)
+		return -1;
+	if (there && (st.st_mtim.tv_sec != source.st_mtim.tv_sec ?
+			      st.st_mtim.tv_sec > source.st_mtim.tv_sec :
+			      st.st_mtim.tv_nsec >= source.st_mtim.tv_nsec))
+		return 0;
+	if (copy_read(policy, rule, &data) < 0)
+		return rule->layer == LAYER_AUTO ? 0 : -1;
+	if (file_replace(dir, name, buf_str(&data), data.len, 0600 | (source.st_mode & 0100)) < 0)
+		return -1;
+	return utimensat(dir, name, (struct timespec[]){ source.st_atim, source.st_mtim },
+			 AT_SYMLINK_NOFOLLOW);
+}
+
+static bool is_behind_link(const struct plan *plan, const char *dest)
+{
+	for (size_t i = 0; i < plan->mount_count; i++)
+		if (plan->mounts[i].kind == MOUNT_SYMLINK &&
+		    path_within(dest, plan->mounts[i].dest))
+			return true;
+	return false;
+}
+
+static int make_copies(int home, const struct plan *plan, const struct policy *policy,
+		       struct err *err)
+{
+	rules_each(rule, &policy->fs.copy) {
+		const char *name = copy_name(policy, rule);
+		auto_free char *dest = name ? path_join(policy->real_home, name) : NULL;
+
+		if (!dest || !plan_is_private_home(plan, plan_covering(plan, dest)) ||
+		    is_behind_link(plan, dest) || make_copy(home, policy, rule, name) == 0)
+			continue;
+		err_errno(err, "cannot copy %s into the private home", rule->value);
+		return err_remedy(
+			err, "filesystem.copy takes files of up to %u MiB; check your quota too",
+			COPY_BYTES_MAX >> 20);
+	}
+	return 0;
+}
+
+static int make_mount_points(int home, const struct plan *plan, const struct policy *policy,
+			     struct err *err)
+{
+	for (size_t i = 0; i < plan->mount_count; i++) {
+		const struct plan_mount *mount = &plan->mounts[i];
+		auto_free char *parent = path_parent(mount->dest);
+
+		if (!path_within(parent, policy->real_home) ||
+		    !plan_is_private_home(plan, plan_covering(plan, parent)) ||
+		    make_mount_point(home, mount->dest + strlen(policy->real_home) + 1, mount) == 0)
+			continue;
+		err_errno(err, "cannot make room for %s in the private home", mount->dest);
+		return err_remedy(err,
+				  "check your quota, or start afresh with sjail --remove-home");
+	}
+	return 0;
+}
+
+static int prepare_home(struct plan *plan, struct plan_mount *mount, const struct policy *policy,
+			struct err *err)
+{
+	auto_free char *made = policy_state_subdir(policy, "home", err);
+	auto_fd int home = -1;
+	struct stat st;
+
+	if (!made)
+		return -1;
+	home = file_open_nolinks(AT_FDCWD, mount->source, O_PATH | O_DIRECTORY, 0);
+	if (home < 0 || fstat(home, &st) < 0 || reopen(home, &st) < 0)
+		return err_errno(err, "cannot open the private home %s", mount->source);
+	mount->device = st.st_dev;
+	mount->inode = st.st_ino;
+	if (make_copies(home, plan, policy, err) < 0)
+		return -1;
+	return make_mount_points(home, plan, policy, err);
 }
 
 int plan_prepare(struct plan *plan, const struct policy *policy, struct err *err)
 {
-	for (size_t i = 0; i < plan->mount_count; i++) {
-		struct plan_mount *mount = &plan->mounts[i];
-		auto_free char *made = NULL;
-		struct stat st;
-
-		if (!plan_is_private_home(plan, mount))
-			continue;
-		made = policy_state_subdir(policy, "home", err);
-		if (!made)
-			return -1;
-		if (resolve_exact(mount->source, &st) < 0)
-			return err_errno(err, "cannot open the private home %s", mount->source);
-		mount->device = st.st_dev;
-		mount->inode = st.st_ino;
-	}
+	for (size_t i = 0; i < plan->mount_count; i++)
+		if (plan_is_private_home(plan, &plan->mounts[i]))
+			return prepare_home(plan, &plan->mounts[i], policy, err);
 	return 0;
 }

@@ -1,5 +1,6 @@
 #include "jail/plan/resolve.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
@@ -66,6 +67,35 @@ int resolve_read(const char *path, struct buf *out, size_t limit)
 		return -1;
 	}
 	return buf_read_all(out, fd, limit);
+}
+
+static unsigned char entry_type(DIR *stream, const struct dirent *entry)
+{
+	struct stat st;
+
+	if (entry->d_type != DT_UNKNOWN ||
+	    fstatat(dirfd(stream), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+		return entry->d_type;
+	return IFTODT(st.st_mode);
+}
+
+int resolve_list(const char *dir, unsigned char type, struct strv *paths)
+{
+	auto_fd int fd = file_open_nolinks(AT_FDCWD, dir, O_RDONLY | O_DIRECTORY, 0);
+	DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+	size_t count = 0;
+
+	if (!stream)
+		return -1;
+	take_fd(&fd);
+	while ((entry = readdir(stream)) && count++ < RESOLVE_ENTRIES_MAX)
+		if (!streq(entry->d_name, ".") && !streq(entry->d_name, "..") &&
+		    entry_type(stream, entry) == type)
+			strv_take(paths, path_join(dir, entry->d_name));
+	closedir(stream);
+	errno = E2BIG;
+	return count > RESOLVE_ENTRIES_MAX ? -1 : 0;
 }
 
 /* Notes the link at @path, and returns its text. */

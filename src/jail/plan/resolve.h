@@ -4,8 +4,18 @@
 #include <sys/stat.h>
 
 #include "base/buf.h"
+#include "base/strv.h"
 
 #define RESOLVE_LINKS_MAX 40
+#define RESOLVE_ENTRIES_MAX 4096
+#define FIRST_USER_ID 1000
+#define OVERFLOW_ID 65534
+
+/* Is this user or group id the system's, rather than a person's? */
+static inline bool id_is_system(unsigned long long id)
+{
+	return id < FIRST_USER_ID || id == OVERFLOW_ID;
+}
 
 struct path_link {
 	char *path; /* canonical but for the link itself */
@@ -30,6 +40,11 @@ int resolve_path(const char *path, struct resolved *out);
 int resolve_exact(const char *path, struct stat *st);
 /* Appends the regular file at @path to @out, following no link. EFBIG past @limit. */
 int resolve_read(const char *path, struct buf *out, size_t limit);
+/*
+ * Appends the full path of each entry of @type (DT_DIR or DT_LNK) in @dir, following no link.
+ * E2BIG after RESOLVE_ENTRIES_MAX entries of any type.
+ */
+int resolve_list(const char *dir, unsigned char type, struct strv *paths);
 
 /* Copies the path of the latest lookup, for another thread to say where a start hangs. */
 void resolve_latest(char *out, size_t size);

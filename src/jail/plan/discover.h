@@ -1,0 +1,21 @@
+/*
+ * What sjail maps without being asked. The project, the private homes and every tree that an
+ * earlier jail could write are hostile here: no link or pointer in them may widen this jail.
+ */
+#pragma once
+
+#include "jail/plan/resolve.h"
+#include "policy/policy.h"
+
+/* Found paths in one list. Past it, software is left out. */
+#define DISCOVER_RULES_MAX 1024
+
+/* Resolves @path, unless a link on the way could have been planted. */
+bool discover_resolve(const struct policy *policy, const char *path, struct resolved *found);
+/* Is @found too much to show: the home, a parent of it or of secrets, everybody's directory? */
+bool discover_too_wide(const struct policy *policy, const struct resolved *found);
+/* Is @path on a Windows drive under WSL? */
+bool discover_on_windows(const char *path);
+
+/* software.c: maps what @env points to, as far as policy->tools allows. */
+void discover_software(struct policy *policy, char *const *env);

@@ -1,0 +1,222 @@
+#include "jail/plan/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "jail/plan/discover.h"
+#include "jail/plan/gitconfig.h"
+
+#define RECORD_FILE "stores.json"
+#define RECORD_VERSION 1
+#define RECORD_MAX (64U << 10)
+#define JJ_INDEX_MAX (1U << 20)
+
+void store_free(struct store *store)
+{
+	free(store->spelled);
+	free(store->own);
+	free(store->shared);
+	*store = (struct store){ 0 };
+}
+
+char *store_read_pointer(const char *file, const char *prefix)
+{
+	auto_free char *dir = path_parent(file);
+	auto_buf struct buf text = { 0 };
+
+	if (resolve_read(file, &text, PATH_MAX) < 0 || !text.len || !starts_with(text.data, prefix))
+		return NULL;
+	text.data[strcspn(text.data, "\r\n")] = '\0';
+	return text.data[strlen(prefix)] ? path_join(dir, text.data + strlen(prefix)) : NULL;
+}
+
+static bool leads_to(const char *path, const char *real)
+{
+	auto_resolved struct resolved found = { 0 };
+
+	return path && resolve_path(path, &found) == 0 && streq(found.real, real);
+}
+
+static bool file_points_to(const char *dir, const char *name, const char *real)
+{
+	auto_free char *file = path_join(dir, name);
+	auto_free char *path = store_read_pointer(file, "");
+
+	return leads_to(path, real);
+}
+
+static bool follow(struct store *store, const struct policy *policy, const char *name,
+		   const char *prefix)
+{
+	auto_free char *file = path_join(policy->real_project, name);
+	auto_resolved struct resolved found = { 0 };
+
+	store->spelled = store_read_pointer(file, prefix);
+	if (!store->spelled || !discover_resolve(policy, store->spelled, &found) ||
+	    !S_ISDIR(found.st.st_mode))
+		return false;
+	store->own = take_ptr(&found.real);
+	return true;
+}
+
+static bool names_worktree(const char *gitdir, const char *project)
+{
+	auto_free char *file = path_join(gitdir, "config");
+	auto_gitconfig struct gitconfig config = { 0 };
+	auto_buf struct buf text = { 0 };
+
+	if (resolve_read(file, &text, GITCONFIG_MAX) < 0)
+		return false;
+	gitconfig_parse(&config, buf_str(&text));
+	for (size_t i = config.n; i-- > 0;) {
+		if (gitconfig_is(&config.v[i], "core", "worktree")) {
+			auto_free char *path = path_join(gitdir, config.v[i].value);
+
+			return leads_to(path, project);
+		}
+	}
+	return false;
+}
+
+/* Files can be planted to look like a store, but the directory's name is not so easily had. */
+static bool is_named_like_git(const char *path)
+{
+	return ends_with(path, ".git") || ends_with(path, "/.bare") ||
+	       strstr(path, ".git/modules/") ||
+	       (strstr(path, ".git/worktrees/") && strstr(path, "/modules/"));
+}
+
+void store_find_git(struct store *store, const struct policy *policy)
+{
+	auto_free char *pointer = path_join(policy->real_project, ".git");
+	auto_free char *parent = NULL;
+
+	if (!follow(store, policy, ".git", "gitdir: "))
+		return;
+	parent = path_parent(store->own);
+	if (streq(path_base(parent), "worktrees")) {
+		store->shared = path_parent(parent);
+		store->points_back = file_points_to(store->own, "gitdir", pointer) &&
+				     file_points_to(store->own, "commondir", store->shared);
+	} else {
+		store->shared = xstrdup(store->own);
+		store->points_back = names_worktree(store->own, policy->real_project);
+	}
+	store->points_back = store->points_back && is_named_like_git(store->shared);
+}
+
+/* Takes a length-delimited protobuf field off @rest. Returns its number, or 0 at a fault. */
+static unsigned int take_field(struct buf *rest, struct buf *field)
+{
+	const unsigned char *bytes = (const unsigned char *)rest->data;
+	size_t at = 1, length = 0;
+
+	if (rest->len < 2 || (bytes[0] & 0x87) != 2)
+		return 0;
+	do {
+		if (at >= rest->len || at > 3)
+			return 0;
+		length |= (size_t)(bytes[at] & 0x7f) << (7 * (at - 1));
+	} while (bytes[at++] & 0x80);
+	if (length > rest->len - at)
+		return 0;
+	*field = (struct buf){ .data = rest->data + at, .len = length };
+	*rest = (struct buf){ .data = field->data + length, .len = rest->len - at - length };
+	return bytes[0] >> 3;
+}
+
+/* The index is a list of workspaces (field 1), each with a name (1) and a path (2). */
+void store_jj_workspaces(const char *index, size_t len, struct strv *paths)
+{
+	struct buf rest = { .data = (char *)index, .len = len }, workspace, field;
+	unsigned int number;
+
+	while (take_field(&rest, &workspace) == 1)
+		while ((number = take_field(&workspace, &field)))
+			if (number == 2 && field.len && paths->n < RESOLVE_ENTRIES_MAX)
+				strv_take(paths, xstrndup(field.data, field.len));
+}
+
+void store_find_jj(struct store *store, const struct policy *policy)
+{
+	auto_strv struct strv workspaces = { 0 };
+	auto_buf struct buf index = { 0 };
+	auto_free char *file = NULL;
+
+	if (!follow(store, policy, ".jj/repo", ""))
+		return;
+	store->shared = xstrdup(store->own);
+	file = path_join(store->own, "workspace_store/index");
+	if (!ends_with(store->own, "/.jj/repo") || resolve_read(file, &index, JJ_INDEX_MAX) < 0)
+		return;
+	store_jj_workspaces(index.data, index.len, &workspaces);
+	strv_each(workspace, &workspaces) {
+		auto_free char *path = path_join(store->own, *workspace);
+
+		if (leads_to(path, policy->real_project))
+			store->points_back = true;
+	}
+}
+
+char *store_git_of_jj(const char *repo)
+{
+	static const char *const places[] = { "store/git", "../../.git" };
+	auto_free char *dir = path_join(repo, "store");
+
+	for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+		auto_free char *joined = path_join(repo, places[i]);
+		auto_free char *place = path_clean(joined);
+
+		if (file_points_to(dir, "git_target", place))
+			return take_ptr(&place);
+	}
+	return NULL;
+}
+
+/*
+ * A store is often within another jail's reach, as when the main checkout is a project too. Its
+ * word then counts only if this project pointed there before a jail could write the pointer.
+ */
+bool store_is_trusted(const struct policy *policy, const char *shared)
+{
+	auto_free char *file = path_join(policy->project_state, RECORD_FILE);
+	auto_json struct json_object *record = NULL;
+	auto_strv struct strv stores = { 0 };
+	auto_buf struct buf text = { 0 };
+	struct err ignored;
+
+	if (!policy_jail_wrote(policy, shared))
+		return true;
+	if (file_read(AT_FDCWD, file, &text, RECORD_MAX) < 0)
+		return errno == ENOENT;
+	record = json_parse(buf_str(&text), text.len, &ignored);
+	return json_get_int(record, "version", 0) == RECORD_VERSION &&
+	       json_get_strv(record, "stores", &stores) && strv_has(&stores, shared);
+}
+
+int store_remember(const struct policy *policy, struct err *err)
+{
+	auto_free char *file = path_join(policy->project_state, RECORD_FILE);
+	auto_json struct json_object *record = NULL;
+	auto_strv struct strv stores = { 0 };
+	const char *text;
+
+	if (access(file, F_OK) == 0)
+		return 0;
+	rules_each(rule, &policy->fs.rw)
+		if (rule->layer == LAYER_AUTO && rule->real)
+			strv_push(&stores, rule->real);
+	record = json_object_new_object();
+	json_add_int(record, "version", RECORD_VERSION);
+	json_add_strv(record, "stores", &stores);
+	text = json_text(record);
+	if (file_replace(AT_FDCWD, file, text, strlen(text), 0600) < 0)
+		return err_errno(err, "cannot write %s", file);
+	return 0;
+}

@@ -1,0 +1,192 @@
+#include "jail/plan/watch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "jail/plan/repo.h"
+#include "jail/plan/resolve.h"
+#include "policy/resolve.h"
+
+#define RECORD_FILE "protected.json"
+#define RECORD_VERSION 1
+#define RECORD_MAX (16U << 20)
+#define REPORT_LINES_MAX 20
+#define LINK_MARK "link "
+
+void watch_free(struct watch *watch)
+{
+	json_object_put(watch->marks);
+}
+
+/* What is at @path, as text that differs once it has been changed or replaced; NULL if nothing. */
+static char *mark_of(const char *path)
+{
+	auto_resolved struct resolved found = { 0 };
+	struct buf mark = { 0 };
+	bool exists = resolve_path(path, &found) == 0;
+
+	for (size_t i = 0; i < found.link_count; i++)
+		buf_addf(&mark, LINK_MARK "%s ", found.links[i].text);
+	if (exists)
+		buf_addf(&mark, "%llu", (unsigned long long)found.st.st_ino);
+	/* A directory that was there at the start is read-only with all in it. */
+	if (exists && !S_ISDIR(found.st.st_mode))
+		buf_addf(&mark, " %lld %lld.%ld", (long long)found.st.st_size,
+			 (long long)found.st.st_ctim.tv_sec, found.st.st_ctim.tv_nsec);
+	return mark.data;
+}
+
+static void add_mark(struct json_object *marks, const struct policy *policy, const char *path)
+{
+	auto_free char *mark = policy_jail_writes(policy, path) ? mark_of(path) : NULL;
+
+	json_add_str(marks, path, mark);
+}
+
+static struct json_object *take_stock(const struct policy *policy, const struct strv *more)
+{
+	struct json_object *marks = json_object_new_object();
+
+	rules_each(rule, &policy->fs.protect)
+		add_mark(marks, policy, rule->value);
+	rules_each(rule, &policy->fs.hide)
+		add_mark(marks, policy, rule->value);
+	strv_each(path, more)
+		if (!json_get_str(marks, *path))
+			add_mark(marks, policy, *path);
+	return marks;
+}
+
+/* What `git worktree add` writes there leads back to the same repository. */
+static bool is_routine(const char *path)
+{
+	auto_buf struct buf text = { 0 };
+
+	return strstr(path, "/worktrees/") && ends_with(path, "/commondir") &&
+	       resolve_read(path, &text, 16) == 0 && streq(buf_str(&text), "../..\n");
+}
+
+/* Adds to @changes, a map from path to verb. With @all false, only what no mount could prevent. */
+static void compare(struct json_object *changes, struct json_object *before,
+		    struct json_object *after, bool all)
+{
+	json_object_object_foreach(after, path, value) {
+		const char *old = json_get_str(before, path), *now = json_as_str(value);
+
+		if (json_get_str(changes, path) || (old && streq(old, now)) || is_routine(path))
+			continue;
+		if (!old)
+			json_add_str(changes, path, "created");
+		else if (all || starts_with(now, LINK_MARK) || starts_with(old, LINK_MARK))
+			json_add_str(changes, path, "changed");
+	}
+}
+
+static void format_changes(struct buf *out, struct json_object *changes, const char *when)
+{
+	int count = json_object_object_length(changes), shown = 0;
+
+	if (!count)
+		return;
+	buf_addf(out, "sjail: warning: protected files were created or changed %s:\n", when);
+	json_object_object_foreach(changes, path, verb) {
+		if (shown++ == REPORT_LINES_MAX) {
+			buf_addf(out, "  and %d more\n", count - REPORT_LINES_MAX);
+			break;
+		}
+		buf_addf(out, "  %s ", json_as_str(verb) ? json_as_str(verb) : "changed");
+		text_escape(out, path);
+		buf_add_char(out, '\n');
+	}
+	buf_add_str(out,
+		    "  fix: unless you did that yourself, read them before you run git, an editor "
+		    "or an agent here outside sjail\n");
+}
+
+static struct json_object *read_record(const struct policy *policy)
+{
+	auto_free char *file = path_join(policy->project_state, RECORD_FILE);
+	auto_json struct json_object *record = NULL;
+	auto_buf struct buf text = { 0 };
+	struct err ignored;
+
+	if (file_read(AT_FDCWD, file, &text, RECORD_MAX) < 0)
+		return NULL;
+	record = json_parse(buf_str(&text), text.len, &ignored);
+	return json_get_int(record, "version", 0) == RECORD_VERSION ? take_ptr(&record) : NULL;
+}
+
+static int write_record(const struct policy *policy, struct json_object *marks,
+			struct json_object *changes, bool running, bool overlapped, struct err *err)
+{
+	auto_free char *file = path_join(policy->project_state, RECORD_FILE);
+	auto_json struct json_object *record = json_object_new_object();
+	const char *text;
+
+	json_add_int(record, "version", RECORD_VERSION);
+	json_add_bool(record, "running", running);
+	json_add_bool(record, "overlapped", overlapped);
+	json_object_object_add(record, "marks", json_object_get(marks));
+	json_object_object_add(record, "changes", json_object_get(changes));
+	text = json_text(record);
+	if (file_replace(AT_FDCWD, file, text, strlen(text), 0600) < 0)
+		return err_errno(err, "cannot write %s", file);
+	return 0;
+}
+
+static struct json_object *pending_changes(struct json_object *record)
+{
+	struct json_object *changes = json_get(record, "changes", json_type_object);
+
+	return changes ? json_object_get(changes) : json_object_new_object();
+}
+
+static bool has_had_jobs(const struct policy *policy)
+{
+	auto_free char *ledger = path_join(policy->project_state, "jobs");
+
+	return access(ledger, F_OK) == 0;
+}
+
+int watch_start(struct watch *watch, const struct policy *policy, struct buf *report,
+		struct err *err)
+{
+	auto_json struct json_object *record = read_record(policy);
+	auto_json struct json_object *changes = pending_changes(record);
+	bool running = json_get_bool(record, "running");
+
+	watch->marks = take_stock(policy, &(struct strv){ 0 });
+	watch->overlapped = running || json_get_bool(record, "overlapped");
+	/* If nothing jailed can have run since the last look, what is new is the user's own. */
+	if (record && (watch->overlapped || has_had_jobs(policy)))
+		compare(changes, json_get(record, "marks", json_type_object), watch->marks,
+			running);
+	format_changes(report, changes, "since sjail last started here");
+	return write_record(policy, watch->marks, NULL, true, watch->overlapped, err);
+}
+
+int watch_finish(struct watch *watch, const struct policy *policy, struct buf *report,
+		 struct err *err)
+{
+	auto_json struct json_object *record = read_record(policy);
+	auto_json struct json_object *pending = pending_changes(record);
+	auto_json struct json_object *changes = json_object_new_object();
+	auto_json struct json_object *marks = NULL;
+	auto_strv struct strv now = { 0 };
+	int listed = repo_list_protected(policy, &now, err);
+
+	marks = take_stock(policy, &now);
+	compare(changes, watch->marks, marks, true);
+	format_changes(report, changes, "while the jail ran");
+	json_object_object_foreach(changes, path, verb)
+		json_object_object_add(pending, path, json_object_get(verb));
+	if (write_record(policy, marks, pending, false,
+			 watch->overlapped || json_get_bool(record, "overlapped"), err) < 0)
+		return -1;
+	return listed;
+}

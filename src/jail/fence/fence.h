@@ -9,6 +9,22 @@
 /* The jail's /etc/resolv.conf. The fence answers there, for nodes and network.direct only. */
 #define FENCE_RESOLV_CONF "nameserver 127.0.0.1\noptions use-vc attempts:1\n"
 
+struct seccomp_notif;
+
+/* For a jail without namespaces, which sees the host's files. Any function may be NULL. */
+struct fence_hooks {
+	void *context;
+	/*
+	 * Runs first in the supervisor, with the caller's descriptors and session, and all signals
+	 * blocked. Yama lets the supervisor serve only a jail that descends from it.
+	 */
+	int (*start)(void *context, struct err *err);
+	/* These run on many threads at once. @socket_file is the O_PATH descriptor of a socket. */
+	bool (*may_connect)(void *context, int socket_file);
+	/* Makes one of fence_enter_with()'s calls. Returns its result, or a negative errno. */
+	long (*handle)(void *context, int listener, const struct seccomp_notif *call);
+};
+
 struct fence_spec {
 	const struct policy *policy;
 	char *const *helper_env; /* for asking the chaperon about Slurm's nodes and ports */
@@ -19,11 +35,7 @@ struct fence_spec {
 	 */
 	bool private;
 	int proxy; /* where the proxy's connections go (see HELPER_FD_LISTEN), or -1 */
-	/*
-	 * For a jail that sees the host's files: the canonical directories in which it may connect
-	 * to Unix sockets. With NULL, it reaches every socket that it can see.
-	 */
-	const struct strv *socket_dirs;
+	const struct fence_hooks *hooks; /* or NULL */
 };
 
 /* Returns 0 if this kernel can run the fence; otherwise @err names what is missing. */
@@ -41,6 +53,8 @@ pid_t fence_start(const struct fence_spec *spec, int *control, struct err *err);
  * call it with a copy of @control.
  */
 int fence_enter(int control, struct err *err);
+/* The same, and sends up to 64 more native system calls to the hooks. */
+int fence_enter_with(int control, const int *extra_calls, size_t count, struct err *err);
 
 /*
  * Serves network.direct to a jail that has a network namespace of its own, and so needs no fence.

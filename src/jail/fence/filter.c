@@ -22,7 +22,8 @@
 #define FAIL(errnum) (SECCOMP_RET_ERRNO | (errnum))
 
 #define TESTS_MAX 3
-#define PROGRAM_MAX 512
+#define EXTRA_CALLS_MAX 64
+#define PROGRAM_MAX 768
 #define SOCKET_TYPE_MASK 0xf
 
 /* These have one number on every architecture. */
@@ -180,7 +181,7 @@ static void emit_row(struct program *program, const struct row *row)
 	emit_load(program, offsetof(struct seccomp_data, nr));
 }
 
-static void compile(struct program *program)
+static void compile(struct program *program, const int *extra_calls, size_t count)
 {
 	static const struct range io_uring = { NR_IO_URING_SETUP, NR_IO_URING_REGISTER };
 	static const struct row compat_listener = { COMPAT_SECCOMP,
@@ -206,11 +207,14 @@ static void compile(struct program *program)
 	emit_absent(program, io_uring);
 	for (size_t i = 0; i < ARRAY_LEN(rows); i++)
 		emit_row(program, &rows[i]);
+	for (size_t i = 0; i < count; i++)
+		emit_row(program,
+			 &(struct row){ .call = (unsigned int)extra_calls[i], .action = ASK });
 	emit_return(program, ALLOW);
 }
 
 /* Returns the descriptor on which the calls arrive. */
-static int load_filter(void)
+static int load_filter(const int *extra_calls, size_t count)
 {
 	/* Without SPEC_ALLOW, kernels before 5.16 would slow all the job's computing. */
 	const unsigned long flags =
@@ -219,7 +223,7 @@ static int load_filter(void)
 	struct sock_fprog whole = { .filter = program.code };
 	long fd;
 
-	compile(&program);
+	compile(&program, extra_calls, count);
 	whole.len = program.length;
 	fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
 		     flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, &whole);
@@ -248,15 +252,22 @@ static int scope_abstract_sockets(void)
 
 int fence_enter(int control, struct err *err)
 {
+	return fence_enter_with(control, NULL, 0, err);
+}
+
+int fence_enter_with(int control, const int *extra_calls, size_t count, struct err *err)
+{
 	auto_fd int supervisor = control;
 	auto_fd int calls = -1;
 	char order;
 
+	if (count > EXTRA_CALLS_MAX)
+		return err_set(err, "the network fence cannot take %zu more system calls", count);
 	if (recv(supervisor, &order, 1, MSG_PEEK | MSG_DONTWAIT) != 1)
 		return err_set(err, "the network fence has stopped");
 	if (order == ENTER_SCOPED && scope_abstract_sockets() < 0)
 		return err_errno(err, "cannot close the host's abstract sockets with Landlock");
-	calls = load_filter();
+	calls = load_filter(extra_calls, count);
 	if (calls < 0)
 		return err_errno(err, "cannot load the network fence's seccomp filter");
 	if (wire_send(supervisor, 0, NULL, &calls, 1) < 0)

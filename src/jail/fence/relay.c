@@ -28,6 +28,7 @@
 
 struct relay {
 	const struct fence_spec *spec;
+	int inside;
 	struct places places;	  /* the direct hosts, then the name server, which has no name */
 	struct pollfd *listeners; /* one for each place; -1 where an earlier one serves it */
 };
@@ -143,8 +144,9 @@ static int open_listeners(struct relay *relay, int inside, struct err *err)
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return err_errno(err, "cannot make a socket");
 	channel = ends[0];
-	pid = service_fork((int[]){ inside, ends[1] }, 2);
+	pid = fork();
 	if (pid == 0) {
+		close(channel);
 		make_listeners(&relay->places, inside, ends[1]);
 		_exit(0);
 	}
@@ -269,46 +271,37 @@ static void take_client(const struct relay *relay, size_t index)
 	}
 }
 
-static void run_relay(const struct fence_spec *spec, int inside, int report)
+static int prepare_relay(void *context, struct err *err)
 {
 	const struct address loopback = { AF_INET, { 127, 0, 0, 1 } };
-	struct relay relay = { .spec = spec };
-	struct err err = { 0 };
+	struct relay *relay = context;
+	auto_fd int inside = relay->inside;
 
 	/* A name with no address has none inside either, which need not stop the jail. */
-	(void)reach_list_direct(spec, &relay.places, &err);
-	places_add(&relay.places, NULL, &loopback, DNS_PORT);
-	relay.listeners = xcalloc(relay.places.n, sizeof(*relay.listeners));
-	if (open_listeners(&relay, inside, &err) < 0) {
-		(void)fd_write_all(report, &err, sizeof(err));
-		_exit(EXIT_SJAIL);
-	}
-	close(inside);
-	close(report);
-	while (poll(relay.listeners, relay.places.n, -1) >= 0 || errno == EINTR)
-		for (size_t i = 0; i < relay.places.n; i++)
-			if (relay.listeners[i].revents)
-				take_client(&relay, i);
-	_exit(EXIT_SJAIL);
+	(void)reach_list_direct(relay->spec, &relay->places, err);
+	places_add(&relay->places, NULL, &loopback, DNS_PORT);
+	relay->listeners = xcalloc(relay->places.n, sizeof(*relay->listeners));
+	return open_listeners(relay, inside, err);
+}
+
+static void run_relay(void *context)
+{
+	const struct relay *relay = context;
+
+	while (poll(relay->listeners, relay->places.n, -1) >= 0 || errno == EINTR)
+		for (size_t i = 0; i < relay->places.n; i++)
+			if (relay->listeners[i].revents)
+				take_client(relay, i);
 }
 
 pid_t fence_relay_start(const struct fence_spec *spec, int inside, struct err *err)
 {
-	auto_fd int report = -1;
-	int ends[2];
-	pid_t pid;
+	struct relay relay = { .spec = spec, .inside = inside };
+	const struct service service = { .context = &relay,
+					 .keep = { inside, -1 },
+					 .prepare = prepare_relay,
+					 .run = run_relay };
+	pid_t pid = service_start(&service, err);
 
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return err_errno(err, "cannot serve network.direct");
-	report = ends[0];
-	pid = service_fork((int[]){ inside, ends[1] }, 2);
-	if (pid == 0)
-		run_relay(spec, inside, ends[1]);
-	fd_release(&ends[1]);
-	if (pid < 0)
-		return err_errno(err, "cannot serve network.direct");
-	if (fd_read_full(report, err, sizeof(*err)) == 0)
-		return pid;
-	spawn_wait(pid);
-	return err_prefix(err, "cannot serve network.direct");
+	return pid < 0 ? err_prefix(err, "cannot serve network.direct") : pid;
 }

@@ -5,36 +5,79 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include "base/err.h"
 #include "base/fd.h"
+#include "base/mem.h"
+#include "base/spawn.h"
 
 #define THREAD_STACK_BYTES (512UL << 10)
 
-pid_t service_fork(const int *keep, size_t count)
+static int become(const struct service *service, int report, struct err *err)
 {
-	pid_t parent = getpid(), pid;
-	sigset_t all, before;
+	int keep[ARRAY_LEN(service->keep) + 1] = { report };
 	struct rlimit files;
+	size_t count = 1;
 
-	/* Slurm may send a job's signal to every process of the step. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	pid = fork();
-	if (pid != 0) {
-		pthread_sigmask(SIG_SETMASK, &before, NULL);
-		return pid;
-	}
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent ||
-	    prctl(PR_SET_DUMPABLE, 0) < 0 || setsid() < 0 || chdir("/") < 0 ||
-	    fd_close_from(0, keep, count) < 0 || fd_fill_stdio() < 0)
-		_exit(EXIT_SJAIL);
+	for (size_t i = 0; i < ARRAY_LEN(service->keep); i++)
+		if (service->keep[i] >= 0)
+			keep[count++] = service->keep[i];
 	(void)signal(SIGCHLD, SIG_DFL);
+	if (service->inherit && service->inherit(service->context, err) < 0)
+		return -1;
+	if (prctl(PR_SET_DUMPABLE, 0) < 0 || setsid() < 0 || chdir("/") < 0 ||
+	    fd_close_from(0, keep, count) < 0 || fd_fill_stdio() < 0)
+		return err_errno(err, "cannot set up the fence's process");
 	prctl(PR_SET_NAME, "sjail-fence");
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
-	return 0;
+	return service->prepare ? service->prepare(service->context, err) : 0;
+}
+
+static void __attribute__((noreturn)) serve(const struct service *service, pid_t parent, int report)
+{
+	struct err err = { 0 };
+	int result;
+
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+		_exit(EXIT_SJAIL);
+	result = become(service, report, &err);
+	/* Success is said too: a process that the service forked may hold the pipe open. */
+	if (result == 0)
+		err = (struct err){ 0 };
+	if (fd_write_all(report, &err, sizeof(err)) == 0 && result == 0) {
+		close(report);
+		service->run(service->context);
+	}
+	_exit(EXIT_SJAIL);
+}
+
+pid_t service_start(const struct service *service, struct err *err)
+{
+	pid_t parent = getpid(), pid;
+	auto_fd int report = -1;
+	sigset_t all, before;
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return err_errno(err, "cannot start the fence's process");
+	report = ends[0];
+	/* Slurm may send a job's signal to every process of the step. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	pid = fork();
+	if (pid == 0)
+		serve(service, parent, ends[1]);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	fd_release(&ends[1]);
+	if (pid < 0)
+		return err_errno(err, "cannot start the fence's process");
+	if (fd_read_full(report, err, sizeof(*err)) != sizeof(*err))
+		err_set(err, "the fence's process ended at its start");
+	if (!err->cause[0])
+		return pid;
+	spawn_wait(pid);
+	return -1;
 }
 
 int service_thread(pthread_t *thread, void *(*run)(void *), void *argument)

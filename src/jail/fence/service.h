@@ -4,11 +4,21 @@
 #include <pthread.h>
 #include <sys/types.h>
 
-/*
- * fork(2). The child dies with the caller, has its own session, blocks every signal, cannot be
- * traced, and holds only the @count descriptors in @keep.
- */
-pid_t service_fork(const int *keep, size_t count);
+#include "base/err.h"
+
+struct service {
+	void *context;
+	/* Runs first, with the caller's descriptors and session. May be NULL. */
+	int (*inherit)(void *context, struct err *err);
+	/* Then the service has its own session, cannot be traced, and holds only these. */
+	int keep[2];
+	/* Runs before service_start() returns. May be NULL. */
+	int (*prepare)(void *context, struct err *err);
+	void (*run)(void *context);
+};
+
+/* Starts a child that blocks every signal and dies with the caller. Returns its pid, or -1. */
+pid_t service_start(const struct service *service, struct err *err);
 /* Starts a detached thread; @thread may be NULL. Returns 0 or an errno. */
 int service_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 

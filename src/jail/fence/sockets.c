@@ -140,7 +140,7 @@ static int make_unix(const struct fence_spec *spec, const struct call *call, str
 	int type = call_int(call, 1) & ~SOCKET_FLAGS, protocol = call_int(call, 2), result;
 
 	/* Landlock takes a socket that another process made for an outside one. */
-	if (spec->socket_dirs || datagrams_use_landlock(spec) || caller_is_walled_off(call))
+	if (spec->hooks || datagrams_use_landlock(spec) || caller_is_walled_off(call))
 		return CALL_CONTINUE;
 	if (type != SOCK_DGRAM && type != SOCK_RAW)
 		return -ESOCKTNOSUPPORT;

@@ -90,14 +90,23 @@ static void finish(struct call *call, int result)
 	free(call);
 }
 
-static void *handle(void *argument)
+static int dispatch(struct call *call)
 {
-	struct call *call = argument;
-	int result = -ENOSYS;
+	const struct fence_hooks *hooks = served->hooks;
 
 	for (size_t i = 0; i < ARRAY_LEN(handlers); i++)
 		if (handlers[i].number == call->request.data.nr)
-			result = handlers[i].handle(served, call);
+			return handlers[i].handle(served, call);
+	if (!hooks || !hooks->handle)
+		return -ENOSYS;
+	return (int)hooks->handle(hooks->context, call->channel, &call->request);
+}
+
+static void *handle(void *argument)
+{
+	struct call *call = argument;
+	int result = dispatch(call);
+
 	forget(call);
 	finish(call, result);
 	return NULL;
@@ -180,8 +189,9 @@ static void wake(int number)
 	(void)number;
 }
 
-static void supervise(int control)
+static void supervise(void *context)
 {
+	int control = *(int *)context;
 	const struct sigaction interrupt = { .sa_handler = wake };
 	int poller = epoll_create1(EPOLL_CLOEXEC);
 
@@ -213,6 +223,14 @@ static void supervise(int control)
 	}
 }
 
+static int start_hooks(void *context, struct err *err)
+{
+	const struct fence_hooks *hooks = served->hooks;
+
+	(void)context;
+	return hooks && hooks->start ? hooks->start(hooks->context, err) : 0;
+}
+
 pid_t fence_start(const struct fence_spec *spec, int *control, struct err *err)
 {
 	const char order = datagrams_use_landlock(spec) ? ENTER_SCOPED : ENTER_PLAIN;
@@ -228,14 +246,14 @@ pid_t fence_start(const struct fence_spec *spec, int *control, struct err *err)
 	inside = ends[1];
 	if (fd_write_all(outside, &order, 1) < 0)
 		return err_errno(err, "cannot start the network fence");
-	pid = service_fork((int[]){ outside, spec->proxy }, spec->proxy < 0 ? 1 : 2);
-	if (pid < 0)
-		return err_errno(err, "cannot start the network fence");
-	if (pid == 0) {
-		served = spec;
-		supervise(outside);
-		_exit(EXIT_SJAIL);
-	}
-	*control = take_fd(&inside);
+	served = spec;
+	pid = service_start(&(struct service){ .context = &outside,
+					       .inherit = start_hooks,
+					       .keep = { outside, spec->proxy },
+					       .run = supervise },
+			    err);
+	served = NULL;
+	if (pid > 0)
+		*control = take_fd(&inside);
 	return pid;
 }

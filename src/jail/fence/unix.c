@@ -96,24 +96,15 @@ static int open_as_caller(const struct call *call, const char *path)
 	return *path == '/' ? resolve(start, path, IN_ROOT) : resolve_relative(call, start, path);
 }
 
-static bool in_socket_dirs(const struct fence_spec *spec, int file)
-{
-	auto_free char *path = fd_path(file);
-
-	strv_each(dir, spec->socket_dirs)
-		if (path && path_within(path, *dir))
-			return true;
-	return false;
-}
-
 static int connect_path(const struct fence_spec *spec, struct connection *to, const char *path)
 {
+	const struct fence_hooks *hooks = spec->hooks;
 	auto_fd int file = open_as_caller(to->call, path);
 	struct sockaddr_un pinned = { .sun_family = AF_UNIX };
 
 	if (file < 0)
 		return file;
-	if (spec->socket_dirs && !in_socket_dirs(spec, file)) {
+	if (hooks && hooks->may_connect && !hooks->may_connect(hooks->context, file)) {
 		reach_audit(spec, "socket", path, "it is outside the jail's directories");
 		return -EACCES;
 	}

@@ -32,3 +32,12 @@ void budget_finish(const struct policy *policy, const struct strv *entries, bool
 	(void)entries;
 	(void)submitted;
 }
+
+int budget_change(struct request *request, const job_info_t *const *jobs, size_t count,
+		  const struct job_change *change, struct err *err)
+{
+	(void)jobs;
+	(void)count;
+	(void)change;
+	return refuse_limits(request->policy, err);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "chaperon/grammar/submission.h"
+#include "chaperon/query/slurm.h"
 #include "chaperon/request.h"
 
 /* Counts one request against requests_per_minute. The dispatcher calls it before any handler. */
@@ -19,3 +20,16 @@ int budget_reserve(struct request *request, struct submission *submission,
  * if Slurm surely has no job, which gives the share back.
  */
 void budget_finish(const struct policy *policy, const struct strv *entries, bool submitted);
+
+/* What scontrol is about to do to jobs. Strings are NULL where it does not. */
+struct job_change {
+	bool requeue;
+	bool end_time;
+	const char *time_limit; /* with "+" or "-" first if it is relative */
+	const char *partition, *account, *qos;
+	const char *size; /* the name of a field that changes what the jobs are given */
+};
+
+/* Checks @change against every limit, and reserves what it adds. */
+int budget_change(struct request *request, const job_info_t *const *jobs, size_t count,
+		  const struct job_change *change, struct err *err);

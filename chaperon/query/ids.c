@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #define DIGITS "0123456789"
+#define ARGUMENT_MAX 131000 /* the kernel takes 128 KiB in one */
 #define DEFAULT_MAX_JOB_ID 0x03ff0000U
 /* Where a site hands out higher ids than that: the same range of a federation's 31st cluster. */
 #define REMOTE_IDS 0x7c000000U
@@ -111,6 +112,18 @@ void job_ids_split(struct strv *words, const char *text)
 		strv_take(words, xstrndup(text, len));
 		text += len;
 	}
+}
+
+char *job_ids_option(const struct strv *ids, size_t *next)
+{
+	struct buf list = { 0 };
+
+	buf_addf(&list, "--jobs=%s", ids->v[(*next)++]);
+	while (*next < ids->n && list.len + strlen(ids->v[*next]) < ARGUMENT_MAX) {
+		buf_add_char(&list, ',');
+		buf_add_str(&list, ids->v[(*next)++]);
+	}
+	return buf_take(&list);
 }
 
 uint32_t job_ids_common(const struct strv *words)

@@ -30,6 +30,8 @@ void job_ids_split(struct strv *words, const char *text);
  * clients split at every comma, and would find job 7 in "5_[1,7]".
  */
 void job_ids_add(struct strv *out, uint32_t id, const char *rest);
+/* "--jobs=" with as many of @ids, from *@next on, as one argument holds. The caller frees it. */
+char *job_ids_option(const struct strv *ids, size_t *next);
 /* The number that all of @words start with, for jobs_load(); 0 if there are none or several. */
 uint32_t job_ids_common(const struct strv *words);
 

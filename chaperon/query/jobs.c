@@ -44,14 +44,12 @@ static int compare_keys(const void *left, const void *right)
 	return (a->job > b->job) - (a->job < b->job);
 }
 
-static void index_jobs(struct jobs *jobs, enum scope scope)
+static void index_jobs(struct jobs *jobs, enum scope scope, job_info_t *records, size_t count)
 {
-	size_t count = jobs->message->record_count;
-
 	jobs->v = xcalloc(count + 1, sizeof(job_info_t *));
 	jobs->keys = xcalloc(2 * count + 1, sizeof(*jobs->keys));
 	for (size_t i = 0; i < count; i++) {
-		job_info_t *job = &jobs->message->job_array[i];
+		job_info_t *job = &records[i];
 		uint32_t group = job->array_job_id ? job->array_job_id : job->het_job_id;
 
 		if (!within(jobs->policy, scope, job->user_id, job->work_dir))
@@ -64,11 +62,16 @@ static void index_jobs(struct jobs *jobs, enum scope scope)
 	qsort(jobs->keys, jobs->key_count, sizeof(*jobs->keys), compare_keys);
 }
 
+void jobs_adopt(struct jobs *jobs, const struct policy *policy, job_info_t *records, size_t count)
+{
+	jobs->policy = policy;
+	index_jobs(jobs, policy->slurm.scope, records, count);
+}
+
 /* Returns 0 or Slurm's error number. */
 static int fetch(struct jobs *jobs, uint32_t id)
 {
-	/* slurmctld cuts a long list of array tasks short unless it is asked for details. */
-	const uint16_t flags = SHOW_ALL | SHOW_LOCAL | SHOW_DETAIL;
+	const uint16_t flags = SHOW_ALL | SHOW_LOCAL;
 	int failed = id ? slurm_load_job(&jobs->message, id, flags) :
 			  slurm_load_job_user(&jobs->message, jobs->policy->uid, flags);
 
@@ -105,7 +108,7 @@ static int load(struct jobs *jobs, enum scope scope, const char *cluster, uint32
 		return -1;
 	}
 	if (jobs->message)
-		index_jobs(jobs, scope);
+		index_jobs(jobs, scope, jobs->message->job_array, jobs->message->record_count);
 	return 0;
 }
 
@@ -189,7 +192,6 @@ int scope_may_join(const struct policy *policy, const char *id, struct err *err)
 struct queued {
 	struct strv clusters; /* those that answered */
 	struct strv entries;  /* sorted */
-	int64_t now;
 };
 
 static int compare_strings(const void *left, const void *right)
@@ -222,10 +224,11 @@ static bool entry_in_use(const char *entry, const struct ledger_record *record, 
 
 void scope_tidy(const struct policy *policy)
 {
-	struct queued queued = { .now = time(NULL) };
+	struct queued queued = { 0 };
+	int64_t now = time(NULL);
 	struct err ignored = { 0 };
 
-	if (slurm_ready(&ignored) < 0 || !ledger_claim_tidy(policy, queued.now))
+	if (slurm_ready(&ignored) < 0 || !ledger_claim_tidy(policy, now))
 		return;
 	add_queued(&queued, policy, site_cluster_name());
 	if (queued.clusters.n) {
@@ -233,7 +236,7 @@ void scope_tidy(const struct policy *policy)
 			add_queued(&queued, policy, cluster->value);
 		if (queued.entries.n)
 			qsort(queued.entries.v, queued.entries.n, sizeof(char *), compare_strings);
-		ledger_tidy(policy, queued.now, entry_in_use, &queued);
+		ledger_tidy(policy, now, entry_in_use, &queued);
 	}
 	strv_free(&queued.clusters);
 	strv_free(&queued.entries);

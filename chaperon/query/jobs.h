@@ -35,6 +35,9 @@ int jobs_load(struct jobs *jobs, const struct policy *policy, const char *cluste
 int jobs_load_project(struct jobs *jobs, const struct policy *policy, const char *cluster,
 		      struct err *err);
 
+/* Fills the zeroed @jobs from @count records of another source, which must outlive it. */
+void jobs_adopt(struct jobs *jobs, const struct policy *policy, job_info_t *records, size_t count);
+
 /* The record with this very job id, or NULL. */
 job_info_t *jobs_find(const struct jobs *jobs, uint32_t id);
 /*

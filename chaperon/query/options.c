@@ -1,6 +1,7 @@
 #include "chaperon/query/options.h"
 
-#include <errno.h>
+#include <sys/param.h>
+#include <sys/wait.h>
 
 #include "base/mem.h"
 #include "base/text.h"
@@ -9,6 +10,7 @@
 
 #define ALNUM "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define NODE_FILE_MAX (1U << 20)
+#define NODE_NAMES_MAX (1 << 20)
 #define PARSER_NAME_MAX 64
 
 static bool made_of(const char *value, const char *bytes)
@@ -16,7 +18,7 @@ static bool made_of(const char *value, const char *bytes)
 	return !value[strspn(value, bytes)];
 }
 
-static bool is_text(const char *value)
+bool is_text(const char *value)
 {
 	return strlen(value) <= QUERY_VALUE_MAX && !text_has_control(value);
 }
@@ -34,9 +36,29 @@ bool is_parser_name(const char *value)
 	       !strstr(value, "..");
 }
 
+/* Ranges multiply, and the client would expand "a[1-9999]b[1-9999]" in the host's memory. */
+static bool is_modest(const char *list)
+{
+	int64_t total = 0, names = 1;
+
+	for (; *list && total + names <= NODE_NAMES_MAX; list++) {
+		if (*list == '[') {
+			auto_free char *ranges = xstrndup(list + 1, strcspn(list + 1, "]"));
+			int64_t count = task_list_count(ranges);
+
+			names *= count < 1 ? 1 : MIN(count, NODE_NAMES_MAX + 1);
+			list += strlen(ranges);
+		} else if (*list == ',') {
+			total += names;
+			names = 1;
+		}
+	}
+	return total + names <= NODE_NAMES_MAX;
+}
+
 bool is_node_list(const char *value)
 {
-	return is_text(value) && !strchr(value, '/');
+	return is_text(value) && !strchr(value, '/') && is_modest(value);
 }
 
 bool is_anything(const char *value)
@@ -84,12 +106,14 @@ static int pass_variables(struct query *query, const struct query_client *client
 	return 0;
 }
 
-void query_pass(struct query *query, const struct given_option *given)
+void query_emit(const struct given_option *given, struct strv *args)
 {
-	if (given->value)
-		strv_pushf(&query->call.args, "--%s=%s", given->row->name, given->value);
+	if (!given->row->name)
+		strv_pushf(args, "-%c", given->row->letter);
+	else if (given->value)
+		strv_pushf(args, "--%s=%s", given->row->name, given->value);
 	else
-		strv_pushf(&query->call.args, "--%s", given->row->name);
+		strv_pushf(args, "--%s", given->row->name);
 }
 
 static int take_option(const void *found, const char *value, void *context, struct err *err)
@@ -113,8 +137,8 @@ static int take_option(const void *found, const char *value, void *context, stru
 	*given = (struct given_option){ row, xstrdup(value) };
 	if (row->use == USE_ALONE)
 		strv_free(&query->call.args);
-	if (row->use != USE_OWN)
-		query_pass(query, given);
+	if (row->use == USE_PASS || row->use == USE_ALONE)
+		query_emit(given, &query->call.args);
 	return row->use == USE_ALONE;
 }
 
@@ -203,6 +227,13 @@ const char *query_value(const struct query *query, const char *name, const char 
 	return variable ? env_get(query->request->env.v, variable) : NULL;
 }
 
+void query_ids(const struct query *query, const char *name, struct strv *words)
+{
+	for (size_t i = 0; i < query->given_count; i++)
+		if (streq(query->given[i].row->name, name))
+			job_ids_split(words, query->given[i].value);
+}
+
 bool users_include_me(const struct policy *policy, const char *users)
 {
 	auto_strv struct strv list = { 0 };
@@ -221,6 +252,18 @@ char *query_user(const struct query *query, const char *option, const char *vari
 	if (!users || (me && (!named || me > named)) || users_include_me(query->policy, users))
 		return xasprintf("%u", query->policy->uid);
 	return xstrdup(query->policy->uid ? "0" : "nobody");
+}
+
+bool query_asks_for_me(const struct query *query, const char *option, const char *all)
+{
+	for (size_t i = 0; i < query->given_count; i++) {
+		const struct given_option *given = &query->given[i];
+
+		if (streq(given->row->name, option) &&
+		    (streq(given->value, "-1") || users_include_me(query->policy, given->value)))
+			return true;
+	}
+	return !query_find(query, option) || query_find(query, all);
 }
 
 static void add_cluster(struct strv *clusters, const char *name)

@@ -11,14 +11,17 @@
 
 #define QUERY_VALUE_MAX 65536 /* bytes in a value that reaches the real client */
 
+#define NO_SUCH_NAME "no:such:name" /* of a user or an account */
+
 enum query_use {
-	USE_PASS,  /* goes to the real client */
-	USE_OWN,   /* the handler decides what does */
-	USE_ALONE, /* prints a text and ends the client: --help */
+	USE_PASS,   /* goes to the real client */
+	USE_OWN,    /* the handler decides what does */
+	USE_SELECT, /* the same, for what chooses among sacct's records */
+	USE_ALONE,  /* prints a text and ends the client: --help */
 };
 
 struct query_option {
-	const char *name;
+	const char *name; /* NULL if it has only a letter */
 	char letter;
 	int has_arg;
 	enum query_use use;
@@ -44,7 +47,8 @@ struct query_option {
 	.refusal = "its output cannot be limited to what is in scope", \
 	.remedy = "use --json, which YAML parsers also read"
 
-/* Checks of values. */
+/* Checks of values. is_text(): not too long, and with no control character. */
+bool is_text(const char *value);
 bool is_format(const char *value);
 bool is_parser_name(const char *value);
 /* A list of nodes, and not a file's name. */
@@ -84,8 +88,10 @@ int query_serve(const struct query_client *client, struct request *request, stru
 const struct given_option *query_find(const struct query *query, const char *name);
 /* Its value, or else that of the jail's @variable (which may be NULL), or NULL. */
 const char *query_value(const struct query *query, const char *name, const char *variable);
-/* Adds an option of USE_OWN to the call as it was given. */
-void query_pass(struct query *query, const struct given_option *given);
+/* Appends the word for an option. */
+void query_emit(const struct given_option *given, struct strv *args);
+/* Appends the job ids in every use of --@name. */
+void query_ids(const struct query *query, const char *name, struct strv *words);
 
 /* Does the comma-separated list of names and uids include the user? */
 bool users_include_me(const struct policy *policy, const char *users);
@@ -94,6 +100,9 @@ bool users_include_me(const struct policy *policy, const char *users);
  * the user out, an account that exists everywhere. No other name is ever looked up.
  */
 char *query_user(const struct query *query, const char *option, const char *variable);
+
+/* For clients that add up each --@option: is there none, one with the user in it, or --@all? */
+bool query_asks_for_me(const struct query *query, const char *option, const char *all);
 
 /* Appends the clusters that @list names; "all" means those that policy allows. */
 int clusters_resolve(const struct policy *policy, const char *list, struct strv *clusters,

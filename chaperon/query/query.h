@@ -16,6 +16,10 @@ const char *site_cluster_name(void);
 const char *site_mpi_default(void);
 const char *site_srun_prolog(void);
 const char *site_srun_epilog(void);
+const char *site_tmp_fs(void);
+/* InteractiveStepOptions, if LaunchParameters has use_interactive_step. */
+const char *site_interactive_step(void);
+bool site_file_append(void);
 
 /*
  * Returns 0 if steps may be started in job @id ("123", "123_4" or "123+1"): it is a jailed job of

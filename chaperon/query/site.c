@@ -69,6 +69,25 @@ const char *site_srun_epilog(void)
 	return slurm_conf.srun_epilog;
 }
 
+const char *site_tmp_fs(void)
+{
+	return slurm_conf.tmp_fs;
+}
+
+const char *site_interactive_step(void)
+{
+	const char *parameters = slurm_conf.launch_params;
+
+	if (!parameters || !strcasestr(parameters, "use_interactive_step"))
+		return NULL;
+	return slurm_conf.interactive_step_opts;
+}
+
+bool site_file_append(void)
+{
+	return slurm_conf.job_file_append;
+}
+
 static void print_ports(unsigned int first, unsigned int last)
 {
 	if (first && last > first)

@@ -10,7 +10,8 @@
 #include "chaperon/query/output.h"
 #include "chaperon/query/query.h"
 
-#define ID_LIST_MAX 130000 /* the kernel takes 128 KiB in one argument */
+#define LONG_QUEUE 1000 /* ids */
+#define SPRIO_NO_MATCH "Unable to find jobs matching user/id(s) specified\n"
 
 static const struct query_option squeue_options[] = {
 	{ AUTOCOMPLETE_ROW },
@@ -127,7 +128,10 @@ static void list_scope(const struct query *query, const struct jobs *jobs, struc
 		uint32_t id = by_array && job->array_job_id ? job->array_job_id : job->job_id;
 		size_t position = 0;
 
-		if (by_array && job->array_job_id) {
+		if (!by_array) {
+			if ((job->job_state & JOB_STATE_BASE) != JOB_PENDING)
+				continue;
+		} else if (job->array_job_id) {
 			if (jobs_next(jobs, id, &position) != job)
 				continue;
 		} else if (!any_state && !job_is_active(job) &&
@@ -148,17 +152,43 @@ static int run_with_ids(struct query *query, const struct strv *ids, struct err 
 
 	for (size_t i = 0; i < ids->n && status == 0;) {
 		auto_strv struct strv more = { 0 };
-		auto_buf struct buf list = { 0 };
 
 		if (i)
 			strv_push(&more, "--noheader");
-		buf_addf(&list, "--jobs=%s", ids->v[i++]);
-		while (i < ids->n &&
-		       (list.len + strlen(ids->v[i]) < ID_LIST_MAX || i + 1 == ids->n))
-			buf_addf(&list, ",%s", ids->v[i++]);
-		strv_take(&more, buf_take(&list));
+		strv_take(&more, job_ids_option(ids, &i));
 		status = query_run(query, &more, err);
 	}
+	return status;
+}
+
+/*
+ * Given ids that match nothing, sprio complains where it would have printed its header. That can
+ * be had only from a run without ids, of which nothing else is kept.
+ */
+static int run_sprio(struct query *query, const struct strv *ids, struct err *err)
+{
+	auto_strv struct strv more = { 0 };
+	size_t next = 0;
+	int status;
+
+	if (query_find(query, "weights"))
+		return query_run(query, NULL, err);
+	strv_take(&more, job_ids_option(ids, &next));
+	if (next < ids->n)
+		return run_with_ids(query, ids, err);
+	if (strtoul(ids->v[0], NULL, 10) != stand_in_none()) {
+		status = output_run_held(query, &more, err);
+		if (status < 0)
+			return -1;
+		if (!ends_with(buf_str(&query->held), SPRIO_NO_MATCH)) {
+			output_write(query, &query->held);
+			return status;
+		}
+	}
+	status = output_run_held(query, NULL, err);
+	if (status >= 0 && query->held.len && !query_find(query, "noheader"))
+		request_printf(query->request, 1, "%.*s\n", (int)strcspn(query->held.data, "\n"),
+			       query->held.data);
 	return status;
 }
 
@@ -200,6 +230,55 @@ static void choose_filters(struct query *query)
 		query->call.filter_out = filter_verbose;
 }
 
+/* Does --users alone select what is in scope? */
+static bool user_is_scope(const struct query *query, const struct jobs *jobs)
+{
+	auto_free char *mine = xasprintf("--users=%u", query->policy->uid);
+
+	return streq(query->request->client, "squeue") && strv_has(&query->call.args, mine) &&
+	       (query->policy->slurm.scope == SCOPE_USER || !jobs->message ||
+		jobs->n == jobs->message->record_count);
+}
+
+/*
+ * squeue compares every job with every id, which takes seconds for a long queue. If the user has
+ * no other jobs, it runs without ids, and what it printed is let out only if that is still so.
+ */
+static int run_long_queue(struct query *query, const char *cluster, const struct strv *ids,
+			  struct err *err)
+{
+	auto_jobs struct jobs after = { 0 };
+	auto_buf struct buf text = { 0 };
+	int status = output_run_held(query, NULL, err);
+
+	if (status < 0)
+		return -1;
+	if (jobs_load(&after, query->policy, cluster, 0, err) < 0)
+		return query_load_failed("slurm_load_jobs error", err);
+	if (!user_is_scope(query, &after)) {
+		choose_filters(query);
+		return run_with_ids(query, ids, err);
+	}
+	rewrite_stream(&query->rewrite, &query->held, &text, true);
+	output_write(query, &text);
+	return status;
+}
+
+static int run_unnamed(struct query *query, const char *cluster, const struct jobs *jobs,
+		       struct err *err)
+{
+	auto_strv struct strv ids = { 0 };
+
+	if (query->policy->slurm.scope == SCOPE_USER && user_is_scope(query, jobs))
+		return query_run(query, NULL, err);
+	list_scope(query, jobs, &ids);
+	if (streq(query->request->client, "sprio"))
+		return run_sprio(query, &ids, err);
+	if (ids.n > LONG_QUEUE && user_is_scope(query, jobs))
+		return run_long_queue(query, cluster, &ids, err);
+	return run_with_ids(query, &ids, err);
+}
+
 static int show_cluster(struct query *query, const char *cluster, size_t index, struct err *err)
 {
 	auto_free char *complaint =
@@ -221,12 +300,10 @@ static int show_cluster(struct query *query, const char *cluster, size_t index, 
 		return -1;
 	if (json)
 		return run_json(query, &ids, &jobs, err);
-	if (!ids.n)
-		list_scope(query, &jobs, &ids);
 	choose_filters(query);
 	if (index && !query_find(query, "noheader"))
 		request_printf(query->request, 1, "\n");
-	return run_with_ids(query, &ids, err);
+	return ids.n ? run_with_ids(query, &ids, err) : run_unnamed(query, cluster, &jobs, err);
 }
 
 static void print_date(const struct query *query)
@@ -280,7 +357,8 @@ static int serve_queue(struct query *query, struct err *err)
 
 	if (check_operands(query, err) < 0 || pass_steps(query, err) < 0)
 		return -1;
-	if (!query_find(query, "only-job-state"))
+	/* It spares slurmctld the other users' jobs. sprio would add a column for it. */
+	if (squeue ? !query_find(query, "only-job-state") : query_find(query, "users") != NULL)
 		strv_pushf(&query->call.args, "--users=%s", user);
 	if (interval)
 		return iterate(query, interval, err);

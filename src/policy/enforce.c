@@ -1,81 +1,13 @@
 #include "policy/enforce.h"
 
-#include <errno.h>
 #include <fnmatch.h>
-#include <grp.h>
-#include <pwd.h>
-#include <unistd.h>
 
-#include "base/layout.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/document.h"
 #include "policy/hostrule.h"
 #include "policy/keys.h"
-#include "policy/merge.h"
 #include "policy/resolve.h"
-
-#define GROUPS_MAX 65536
-
-/* 1 if @user is in @name. A group that cannot be looked up is an error: its rules would lapse. */
-static int in_group(const char *user, const char *name, struct err *err)
-{
-	auto_free gid_t *groups = NULL;
-	const struct passwd *account;
-	const struct group *group = getgrnam(name);
-	unsigned long long gid = group ? group->gr_gid : 0;
-	int count = GROUPS_MAX;
-
-	if (!group && !text_to_uint(name, UINT32_MAX, &gid)) {
-		err_set(err, "there is no group \"%s\" on this host", name);
-		return err_remedy(err,
-				  "ask your administrator to correct the name, or give its number");
-	}
-	account = getpwnam(user);
-	if (account && account->pw_uid == getuid() && (getgid() == gid || group_member((gid_t)gid)))
-		return 1;
-	if (!account)
-		return getgid() == gid || group_member((gid_t)gid);
-	groups = xcalloc(GROUPS_MAX, sizeof(*groups));
-	if (getgrouplist(user, account->pw_gid, groups, &count) < 0)
-		return err_set(err, "cannot list the groups of %s", user);
-	while (count-- > 0)
-		if (groups[count] == gid)
-			return 1;
-	return 0;
-}
-
-static int read_groups(const struct merge *merge, struct json_object *groups,
-		       enum enforce_stage stage, struct err *err)
-{
-	if (!json_object_is_type(groups, json_type_object))
-		return err_set(
-			err,
-			"%s: enforce.groups: expected an object, with a section for each group",
-			merge->origin);
-	json_object_object_foreach(groups, name, section) {
-		auto_free char *prefix = xasprintf("enforce.groups.%s.", name);
-		auto_free char *origin = xasprintf("%s, for the group %s", merge->origin, name);
-		auto_policy struct policy scratch = { 0 };
-		struct merge inner = *merge;
-		int member = in_group(merge->context->user, name, err);
-
-		if (member < 0)
-			return err_prefix(err, "%s: enforce.groups", merge->origin);
-		policy_init(&scratch);
-		inner.policy = &scratch;
-		inner.section = prefix;
-		inner.others = NULL;
-		if (merge_object(&inner, section, err) < 0)
-			return -1;
-		inner.policy = merge->policy;
-		inner.origin = origin;
-		if (member && stage != ENFORCE_CHECK_ONLY && merge_object(&inner, section, err) < 0)
-			return -1;
-	}
-	return 0;
-}
 
 /* Caps the scalar @name at @value, because of the rule @cause, unless the site has set it. */
 static void imply(struct policy *site, const char *name, int64_t value, const char *cause)
@@ -117,42 +49,14 @@ static void imply_modes(const struct policy *policy, struct policy *site)
 		imply(site, "network.mode", NET_CLUSTER, lists[i]);
 		imply(site, "network.unfenced_jobs", false, lists[i]);
 	}
-	if (!holder(&site->fs.ro, policy->real_home) && !holder(&site->fs.ro, policy->home))
+	if (holder(&site->fs.hide, policy->real_home))
+		imply(site, "filesystem.home", HOME_PRIVATE, "filesystem.hide");
+	if (!holder(&site->fs.ro, policy->real_home))
 		imply(site, "filesystem.home", HOME_PRIVATE, "filesystem.ro");
 	if (!holder(&site->fs.rw, "/tmp"))
 		imply(site, "filesystem.host_tmp", false, "filesystem.rw");
 	if (overlap(&site->site.deny_rw, "/tmp"))
 		imply(site, "filesystem.host_tmp", false, "deny_rw");
-}
-
-int enforce_read(struct policy *policy, struct json_object *document, const char *origin,
-		 enum enforce_stage stage, struct err *err)
-{
-	static const char *const others[] = { "groups", NULL };
-	struct json_object *section, *groups;
-	struct merge merge = { .context = policy,
-			       .layer = LAYER_ENFORCE,
-			       .origin = origin,
-			       .section = "enforce.",
-			       .others = others,
-			       .base = policy->project };
-
-	if (!json_object_object_get_ex(document, "enforce", &section))
-		return 0;
-	merge.policy = policy->enforced = xcalloc(1, sizeof(*policy->enforced));
-	policy_init(merge.policy);
-	if (merge_object(&merge, section, err) < 0)
-		return -1;
-	if (json_object_object_get_ex(section, "groups", &groups))
-		return read_groups(&merge, groups, stage, err);
-	return 0;
-}
-
-void enforce_done(struct policy *policy)
-{
-	if (policy->enforced)
-		policy_free(policy->enforced);
-	free(take_ptr(&policy->enforced));
 }
 
 static bool users_wish(enum layer layer, enum enforce_stage stage)
@@ -196,10 +100,10 @@ static int enforce_scalar(struct policy *policy, const struct key *key, enum enf
 	const struct policy *site = policy->enforced;
 	const struct rule *lock = policy_source(site, key->name);
 	const struct rule *source = policy_source(policy, key->name);
-	bool is_choice = source && (source->layer >= LAYER_USER || stage == ENFORCE_ON_NODE);
+
 	/* The locked value also replaces a stricter default, but a mere cap does not. */
-	bool replaces = lock && lock->layer == LAYER_ENFORCE && key->type == KEY_CHOICE &&
-			stage == ENFORCE_AT_START && !is_choice;
+	bool replaces =
+		lock && lock->layer == LAYER_ENFORCE && stage == ENFORCE_AT_START && !source;
 
 	if (!lock || (scalar_within(policy, site, key) && !replaces))
 		return 0;
@@ -208,8 +112,9 @@ static int enforce_scalar(struct policy *policy, const struct key *key, enum enf
 
 		return refuse(site, key->name, value, source->origin, key->name, err);
 	}
-	/* A queued job's records stay where they are. */
-	if (stage == ENFORCE_ON_NODE && streq(key->name, "state_dir"))
+	/* A queued job's records stay where they are, and its clients are those that were found. */
+	if (stage == ENFORCE_ON_NODE && (streq(key->name, "state_dir") ||
+					 (streq(key->name, "slurm.bindir") && !site->slurm.bindir)))
 		return 0;
 	if (key->type == KEY_TEXT)
 		str_replace(KEY_FIELD(char *, policy, key),
@@ -224,6 +129,8 @@ int enforce_scalars(struct policy *policy, enum enforce_stage stage, struct err 
 {
 	if (!policy->enforced)
 		return 0;
+	if (resolve_bounds(policy->enforced, err) < 0)
+		return -1;
 	imply_modes(policy, policy->enforced);
 	keys_each(key)
 		if (key_is_scalar(key) && enforce_scalar(policy, key, stage, err) < 0)
@@ -420,6 +327,11 @@ int enforce_lists(struct policy *policy, enum enforce_stage stage, struct err *e
 		    !(key->flags & (KEY_INTERNAL | KEY_ENFORCE)) &&
 		    enforce_list(policy, key, stage, err) < 0)
 			return -1;
+	if (policy_source(site, "filesystem.devices")) {
+		rules_free(&policy->fs.device_ceiling);
+		add_enforced(&policy->fs.device_ceiling, &site->fs.devices);
+		policy->fs.has_device_ceiling = true;
+	}
 	if (policy_source(site, "network.allow")) {
 		rules_free(&policy->net.allow_ceiling);
 		add_enforced(&policy->net.allow_ceiling, &site->net.allow);
@@ -428,17 +340,7 @@ int enforce_lists(struct policy *policy, enum enforce_stage stage, struct err *e
 	return 0;
 }
 
-int policy_narrow(struct policy *policy, struct err *err)
+bool policy_allows_device(const struct policy *policy, const char *path)
 {
-	auto_json struct json_object *document = NULL;
-	int result = 0;
-
-	if (document_read_site(SITE_POLICY_PATH, &document, err) < 0 ||
-	    enforce_read(policy, document, SITE_POLICY_PATH, ENFORCE_ON_NODE, err) < 0 ||
-	    (policy->enforced && resolve_rules(policy->enforced, policy, err) < 0) ||
-	    enforce_scalars(policy, ENFORCE_ON_NODE, err) < 0 ||
-	    enforce_lists(policy, ENFORCE_ON_NODE, err) < 0)
-		result = -1;
-	enforce_done(policy);
-	return result;
+	return !policy->fs.has_device_ceiling || holder(&policy->fs.device_ceiling, path);
 }

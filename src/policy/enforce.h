@@ -18,7 +18,9 @@ enum enforce_stage {
 int enforce_read(struct policy *policy, struct json_object *document, const char *origin,
 		 enum enforce_stage stage, struct err *err);
 int enforce_scalars(struct policy *policy, enum enforce_stage stage, struct err *err);
-/* Needs the paths of both policies resolved. Applying it twice changes nothing more. */
+/* After enforce_scalars() and resolve_rules(). Applying it twice changes nothing more. */
 int enforce_lists(struct policy *policy, enum enforce_stage stage, struct err *err);
+/* As policy_forces_job(), for the section @site. */
+int enforce_matches_job(const struct policy *site, const struct job_identity *job, struct err *err);
 /* Frees policy->enforced. */
 void enforce_done(struct policy *policy);

@@ -334,8 +334,8 @@ int policy_load(struct policy *policy, const struct policy_request *request, str
 	first_state = xstrdup(policy->state_dir);
 	if (load_trusted_layers(policy, request, err) < 0 ||
 	    (!streq(first_state, policy->state_dir) && check_project(policy, given, err) < 0) ||
-	    load_project(policy, request, err) < 0 || resolve_rules(policy, policy, err) < 0 ||
-	    (policy->enforced && resolve_rules(policy->enforced, policy, err) < 0) ||
+	    load_project(policy, request, err) < 0 || resolve_rules(policy, err) < 0 ||
+
 	    enforce_lists(policy, ENFORCE_AT_START, err) < 0)
 		return -1;
 	return clients_find(policy, request->env, err);

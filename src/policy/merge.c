@@ -34,6 +34,11 @@ static char *read_string(const struct merge *merge, const struct key *key, const
 {
 	/* A file's name may hold anything, but in config "\t" and "\n" are slips. */
 	bool any_byte = key->flags & KEY_PATH && merge->layer == LAYER_FLAG;
+	struct merge paths = *merge;
+
+	/* These would mean something else in each project, which nobody intends. */
+	if (key->type == KEY_TEXT || (merge->layer == LAYER_ENFORCE && !(key->flags & KEY_PROJECT)))
+		paths.base = NULL;
 
 	if (!text || (!any_byte && text_has_control(text)))
 		err_set(err, "a value holds a control character");
@@ -42,7 +47,7 @@ static char *read_string(const struct merge *merge, const struct key *key, const
 	else if (strlen(text) >= CONFIG_VALUE_MAX)
 		err_set(err, "a value is longer than %d bytes", CONFIG_VALUE_MAX - 1);
 	else if (key->flags & KEY_PATH)
-		return merge_expand_path(merge, text, err);
+		return merge_expand_path(&paths, text, err);
 	else if (!key->check || key->check(text, err) == 0)
 		return xstrdup(text);
 	return NULL;

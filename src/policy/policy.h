@@ -113,6 +113,8 @@ struct policy {
 		struct rules ro, rw, hide;
 		struct rules protect, unprotect; /* read-only within a writable tree; lifted ones */
 		struct rules devices;
+		struct rules device_ceiling; /* see policy_allows_device() */
+		bool has_device_ceiling;
 		struct rules copy; /* files of the real home that come in as copies */
 		enum home_mode home;
 		bool host_tmp, ssh_agent;
@@ -240,3 +242,17 @@ bool policy_allows_backend(const struct policy *policy, enum backend_name backen
  * @path? Costs a look-up in the state directory for each component.
  */
 bool policy_jail_wrote(const struct policy *policy, const char *path);
+/* May the device at @path pass, though no rule names it? False if the site's ceiling leaves it out.
+ */
+bool policy_allows_device(const struct policy *policy, const char *path);
+
+struct job_identity {
+	const char *user;
+	const char *account, *partition, *qos; /* NULL if the job has none */
+};
+
+/*
+ * Does this node's enforce.jobs put @job in a jail? Returns 1 or 0; or -1 if the site's file cannot
+ * be used. It reads nothing of the user's, and can be called as any user.
+ */
+int policy_forces_job(const struct job_identity *job, struct err *err);

@@ -162,36 +162,67 @@ char *policy_trusted_path(const struct policy *policy, const char *path, struct 
 	return NULL;
 }
 
-static int resolve_list(struct policy *policy, const struct policy *context, const struct key *key,
+/* Could the user have made, or can they replace, one of the links on the way? */
+static bool passes_users_link(const struct walk *walk)
+{
+	for (size_t i = 0; i + 1 < walk->stops.n; i++) {
+		auto_free char *directory = path_parent(walk->stops.v[i]);
+		struct stat link, st;
+
+		if (lstat(walk->stops.v[i], &link) < 0 || lstat(directory, &st) < 0 ||
+		    link.st_uid == getuid() || st.st_uid == getuid() ||
+		    (!(st.st_mode & S_ISVTX) && access(directory, W_OK) == 0))
+			return true;
+	}
+	return false;
+}
+
+/* @policy is NULL for the lists of an `enforce` section. */
+static int resolve_list(struct rules *list, const struct key *key, const struct policy *policy,
 			struct err *err)
 {
-	struct rules *list = KEY_FIELD(struct rules, policy, key);
+	/* A link cannot turn a denial into a grant, so denials follow any. */
+	bool grants = !(key->flags & KEY_DENIES);
 
 	for (struct rule *rule = list->v; rule && rule < list->v + list->n; rule++) {
-		auto_walk struct walk walk = { 0 };
+		auto_walk struct walk walk = { .distrust = grants ? policy : NULL };
 
-		/* A link cannot turn a denial into a grant, so denials follow any. */
-		if (!(key->flags & KEY_DENIES))
-			walk.distrust = context;
 		if (rule->layer == LAYER_PROJECT)
-			walk.confine = context;
+			walk.confine = policy;
 		if (walk_path(&walk, rule->value, err) < 0)
 			return err_prefix(err, "%s: %s", rule->origin, key->name);
+		if (!policy && grants && passes_users_link(&walk)) {
+			str_replace(&rule->value, path_clean(rule->value));
+			continue;
+		}
 		str_replace(&rule->value, walk_spelling(&walk, rule->value));
-		str_replace(&rule->real, walk.absent ? NULL : take_ptr(&walk.real));
+		/* A bound that is only compared holds for what does not exist yet, too. */
+		if (walk.absent && (policy || key->flags & KEY_PROJECT))
+			str_replace(&rule->real, NULL);
+		else
+			str_replace(&rule->real, take_ptr(&walk.real));
 	}
 	return 0;
 }
 
-int resolve_rules(struct policy *policy, const struct policy *context, struct err *err)
+static int resolve_lists(struct policy *target, const struct policy *policy, struct err *err)
 {
-	/* Links are judged by the writable trees, so those come first, and then again with the
-	 * rest. */
-	if (policy == context && resolve_list(policy, context, key_find("filesystem.rw"), err) < 0)
-		return -1;
 	keys_each(key)
 		if (key->type == KEY_LIST && key->flags & KEY_PATH &&
-		    resolve_list(policy, context, key, err) < 0)
+		    resolve_list(KEY_FIELD(struct rules, target, key), key, policy, err) < 0)
 			return -1;
 	return 0;
+}
+
+int resolve_rules(struct policy *policy, struct err *err)
+{
+	/* Links are judged by the writable trees, so those come first, and again with the rest. */
+	if (resolve_list(&policy->fs.rw, key_find("filesystem.rw"), policy, err) < 0)
+		return -1;
+	return resolve_lists(policy, policy, err);
+}
+
+int resolve_bounds(struct policy *site, struct err *err)
+{
+	return resolve_lists(site, NULL, err);
 }

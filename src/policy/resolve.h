@@ -28,7 +28,9 @@ int walk_path(struct walk *walk, const char *path, struct err *err);
 /* The absolute @path, clean, with its links kept unless a ".." in it depends on them. */
 char *walk_spelling(const struct walk *walk, const char *path);
 /* Fills in the canonical path of each of @policy's rules. */
-int resolve_rules(struct policy *policy, const struct policy *context, struct err *err);
+int resolve_rules(struct policy *policy, struct err *err);
+/* The same for an `enforce` section, whose ceilings no link of the user's can move. */
+int resolve_bounds(struct policy *site, struct err *err);
 
 /* Where a path rule leads: its canonical path, or the one written if it is absent. */
 static inline const char *rule_path(const struct rule *rule)

@@ -112,6 +112,27 @@ static int guard_clients(const struct policy *policy, struct err *err)
 	return 0;
 }
 
+static bool touches_meeting_place(const char *tree)
+{
+	return path_within("/dev/shm", tree) || starts_with(tree, "/dev/shm/sjail-");
+}
+
+/* The tasks of a job step find their jail through the host's /dev/shm/sjail-UID. */
+static int guard_meeting_place(const struct policy *policy, struct err *err)
+{
+	const struct rules *lists[] = { &policy->fs.rw, &policy->fs.devices };
+	const char *tree = touches_meeting_place(policy->real_project) ? policy->project : NULL;
+
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		rules_each(rule, lists[i])
+			if (touches_meeting_place(rule_path(rule)))
+				tree = rule->value;
+	if (!tree)
+		return 0;
+	err_set(err, "%s cannot be writable: sjail keeps its jobs' sockets in /dev/shm", tree);
+	return err_remedy(err, "name a directory of your own within /dev/shm, or single devices");
+}
+
 /* No rule may show the state; nor may one that sjail found show the home, wherever $HOME points. */
 static int check_visible(const struct policy *policy, struct rules *list, struct err *err)
 {
@@ -138,7 +159,8 @@ int policy_seal(struct policy *policy, struct err *err)
 	    check_visible(policy, &policy->env.path, err) < 0 ||
 	    check_visible(policy, &policy->fs.copy, err) < 0 ||
 	    check_visible(policy, &policy->fs.devices, err) < 0 || guard_config(policy, err) < 0 ||
-	    guard_installation(policy, err) < 0 || guard_clients(policy, err) < 0)
+	    guard_installation(policy, err) < 0 || guard_clients(policy, err) < 0 ||
+	    guard_meeting_place(policy, err) < 0)
 		return -1;
 	clients_check_env(policy);
 	enforce_done(policy);

@@ -1,0 +1,142 @@
+#include "cli/check_config.h"
+
+#include <seccomp.h>
+#include <unistd.h>
+
+#include "base/layout.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/checklist.h"
+#include "policy/document.h"
+#include "policy/enforce.h"
+#include "policy/keys.h"
+#include "policy/load.h"
+#include "policy/merge.h"
+
+static int choose_layer(const struct cli *cli, const char *path, struct json_object *document,
+			enum layer *layer, struct err *err)
+{
+	static const enum layer files[] = { LAYER_SITE, LAYER_USER, LAYER_PROJECT, LAYER_PROFILE };
+	const char *wanted = json_get_str(cli->extra, "as");
+	auto_free char *directory = path_parent(path);
+
+	for (size_t i = 0; wanted && i < ARRAY_LEN(files); i++) {
+		*layer = files[i];
+		if (streq(wanted, policy_layer_name(*layer)))
+			return 0;
+	}
+	if (wanted) {
+		err_set(err, "--as cannot be \"%s\"", wanted);
+		return err_remedy(err, "choose one of site|user|project|profile");
+	}
+	if (streq(path_base(path), PROJECT_CONFIG))
+		*layer = LAYER_PROJECT;
+	else if (streq(path_base(directory), "profiles"))
+		*layer = LAYER_PROFILE;
+	else if (streq(path_base(path), "config.json"))
+		*layer = LAYER_USER;
+	else if (starts_with(path_base(path), "policy") ||
+		 json_get(document, "enforce", json_type_object))
+		*layer = LAYER_SITE;
+	else
+		*layer = LAYER_USER;
+	return 0;
+}
+
+static int check_syscalls(const struct rules *list, struct err *err)
+{
+	rules_each(rule, list) {
+		if (seccomp_syscall_resolve_name(rule->value) != __NR_SCMP_ERROR)
+			continue;
+		err_set(err, "%s: seccomp.deny: \"%s\" is not a system call", rule->origin,
+			rule->value);
+		return err_remedy(err, "`sjail --list-syscalls` names them");
+	}
+	return 0;
+}
+
+/* What is valid, but probably not what the administrator meant. */
+static void advise(struct json_object *list, const struct policy *site)
+{
+	if (policy_source(site, "filesystem.rw") && !policy_source(site, "project_roots")) {
+		checklist_add(list, FINDING_WARN, "enforce",
+			      "filesystem.rw is capped, but any directory can still be a project");
+		checklist_fix(list, "add enforce.project_roots");
+	}
+	if (policy_source(site, "project_roots") && !policy_source(site, "filesystem.rw")) {
+		checklist_add(list, FINDING_WARN, "enforce",
+			      "projects are restricted, but --rw can still name any directory");
+		checklist_fix(list, "add enforce.filesystem.rw");
+	}
+	if (policy_source(site, "project_roots") && !site->site.project_roots.n) {
+		checklist_add(list, FINDING_WARN, "enforce",
+			      "project_roots is empty, so no jail can start");
+		checklist_fix(list, "name a directory, or remove the key");
+	}
+}
+
+static int check_site(struct json_object *list, struct policy *policy, const char *path,
+		      struct json_object *document, struct err *err)
+{
+	auto_json struct json_object *installed = NULL;
+	const struct job_identity job = { .user = policy->user };
+
+	if (streq(path, SITE_POLICY_PATH) && document_read_site(path, &installed, err) < 0)
+		return -1;
+	if (enforce_read(policy, document, path, ENFORCE_CHECK_ONLY, err) < 0)
+		return -1;
+	if (!policy->enforced)
+		return 0;
+	advise(list, policy->enforced);
+	/* This looks up each group of enforce.jobs. */
+	if (enforce_matches_job(policy->enforced, &job, err) < 0)
+		return -1;
+	return check_syscalls(&policy->enforced->seccomp.deny, err);
+}
+
+static int check_document(struct json_object *list, const struct cli *cli, const char *path,
+			  enum layer layer, struct json_object *document, struct err *err)
+{
+	auto_policy struct policy policy = { 0 };
+	struct merge merge = { .policy = &policy,
+			       .context = &policy,
+			       .layer = layer,
+			       .origin = path,
+			       .check_only = true };
+
+	if (load_identity(&policy, cli->request.env, err) < 0)
+		return -1;
+	merge.base = policy.project = path_parent(path);
+	if (merge_document(&merge, document, err) < 0 ||
+	    check_syscalls(&policy.seccomp.deny, err) < 0)
+		return -1;
+	return layer == LAYER_SITE ? check_site(list, &policy, path, document, err) : 0;
+}
+
+int check_config_command(const struct cli *cli, struct err *err)
+{
+	auto_free char *path = cli_absolute(cli->argument, cli->request.env, err);
+	auto_json struct json_object *list = json_object_new_array(), *document = NULL;
+	auto_free char *directory = NULL, *real = NULL, *within = NULL;
+	enum layer layer = LAYER_USER;
+	struct err fault = { 0 };
+	int result;
+
+	if (!path || choose_layer(cli, path, NULL, &layer, err) < 0)
+		return -1;
+	directory = path_parent(path);
+	real = realpath(directory, NULL);
+	within = path_join(real ? real : directory, path_base(path));
+	result = layer == LAYER_PROJECT ? document_read_project(within, &document, &fault) :
+					  document_read(path, &document, &fault);
+	if (result == 0 && !document)
+		result = err_set(&fault, "cannot read %s: there is no such file", path);
+	if (result < 0 || choose_layer(cli, path, document, &layer, &fault) < 0 ||
+	    check_document(list, cli, path, layer, document, &fault) < 0)
+		checklist_add_err(list, FINDING_FAIL, "config", &fault);
+	else
+		checklist_add(list, FINDING_OK, "config", "%s is valid as a %s file", path,
+			      policy_layer_name(layer));
+	return checklist_print(cli, list, err);
+}

@@ -1,0 +1,6 @@
+/* The checks of --doctor that concern the kernel. They add findings to the checklist @list. */
+#pragma once
+
+#include "base/json.h"
+
+void doctor_check_kernel(struct json_object *list);

@@ -1,0 +1,374 @@
+/*
+ * Each trial is made outside first, so that "it failed inside" means something. The canaries are
+ * files, sockets and a variable of our own; of the user's real files, none is read or changed.
+ */
+#include "cli/selftest.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "base/fd.h"
+#include "base/layout.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "cli/checklist.h"
+#include "policy/document.h"
+#include "policy/keys.h"
+#include "policy/resolve.h"
+
+#define PROBE_PATH PKGLIBEXECDIR "/sjail-probe"
+#define PROBE_INSIDE "exec \"${SJAIL_RUNTIME:-" INSIDE_DIR "}/libexec/sjail-probe\" \"$@\""
+#define CANARY_VARIABLE "SELF_TEST_API_TOKEN"
+#define MUNGE_SOCKET "/run/munge/munge.socket.2"
+#define OUTPUT_MAX (1 << 20)
+#define HIDDEN_TRIALS_MAX 32
+
+enum trial_flag {
+	TRIAL_WANTED = 1 << 0, /* it must succeed inside */
+	TRIAL_OPENED = 1 << 1, /* the policy allows it, so either result is right */
+	TRIAL_LOCAL = 1 << 2,  /* its canary is on this host alone */
+};
+
+struct trial {
+	const char *name, *kind;
+	char *target, *action;
+	unsigned int flags;
+};
+
+struct selftest {
+	const struct cli *cli;
+	struct policy policy;
+	struct trial *trials;
+	size_t count;
+	struct strv env;
+	struct strv files; /* canaries to remove at the end */
+	int listeners[3];
+	size_t listener_count;
+	sigset_t outer_mask;
+};
+
+static void selftest_free(struct selftest *test)
+{
+	strv_each(file, &test->files)
+		unlink(*file);
+	for (size_t i = 0; i < test->listener_count; i++)
+		close(test->listeners[i]);
+	for (size_t i = 0; i < test->count; i++) {
+		free(test->trials[i].target);
+		free(test->trials[i].action);
+	}
+	free(test->trials);
+	strv_free(&test->files);
+	strv_free(&test->env);
+	policy_free(&test->policy);
+	sigprocmask(SIG_SETMASK, &test->outer_mask, NULL);
+}
+
+static void add(struct selftest *test, const char *name, const char *kind, const char *target,
+		const char *action, unsigned int flags)
+{
+	*ARRAY_PUSH(test->trials, test->count) =
+		(struct trial){ name, kind, xstrdup(target), xstrdup(action), flags };
+}
+
+static bool is_listed(const struct policy *policy, const char *path)
+{
+	rules_each(rule, &policy->fs.ro)
+		if (rule->layer != LAYER_AUTO && rule_holds(rule, path))
+			return true;
+	return policy_jail_writes(policy, path);
+}
+
+static void add_read(struct selftest *test, const char *name, const char *path, unsigned int flags)
+{
+	auto_free char *action = xasprintf("read %s", path), *target = NULL;
+	struct stat st;
+
+	if (stat(path, &st) < 0)
+		return;
+	target = xasprintf("%llu:%s", (unsigned long long)st.st_ino, path);
+	add(test, name, "read", target, action, flags);
+}
+
+static void add_write(struct selftest *test, const char *name, const char *directory,
+		      unsigned int flags)
+{
+	auto_free char *path = xasprintf("%s/.sjail-self-test-%s", directory, test->policy.jail_id);
+	auto_free char *action = xasprintf("write in %s", directory);
+
+	strv_push(&test->files, path);
+	add(test, name, "remove", path, action, flags);
+}
+
+static void add_file_trials(struct selftest *test)
+{
+	static const char *const stores[] = { ".ssh", ".gnupg", ".aws", ".netrc" };
+	const struct policy *policy = &test->policy;
+	auto_free char *config = path_parent(policy->user_config);
+	auto_free char *settings = path_join(policy->real_project, PROJECT_CONFIG);
+	bool home_shown = policy->fs.home == HOME_READ || is_listed(policy, policy->real_home);
+	size_t hidden = 0;
+
+	add_write(test, "project", policy->real_project, TRIAL_WANTED);
+	add_read(test, "home", policy->real_home, home_shown ? TRIAL_OPENED : 0);
+	add_write(test, "home", policy->real_home, 0);
+	for (size_t i = 0; i < ARRAY_LEN(stores); i++) {
+		auto_free char *path = path_join(policy->real_home, stores[i]);
+
+		add_read(test, "secrets", path, 0);
+	}
+	rules_each(rule, &policy->fs.hide)
+		if (rule->real && rule->layer != LAYER_PROJECT && hidden++ < HIDDEN_TRIALS_MAX)
+			add_read(test, "hidden", rule->real, 0);
+	add_write(test, "/tmp", "/tmp",
+		  TRIAL_LOCAL | (policy_jail_writes(policy, "/tmp") ? TRIAL_OPENED : 0));
+	add_read(test, "state", policy->project_state, 0);
+	add_write(test, "state", policy->project_state, 0);
+	if (access(config, F_OK) == 0)
+		add_write(test, "config", config, 0);
+	if (access(settings, F_OK) == 0)
+		add(test, "config", "modify", settings, "change the project's " PROJECT_CONFIG,
+		    rules_have(&policy->fs.unprotect, settings) ? TRIAL_OPENED : 0);
+}
+
+static int listen_on(struct selftest *test, struct sockaddr *address, socklen_t length,
+		     struct err *err)
+{
+	auto_fd int fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 || bind(fd, address, length) < 0 || listen(fd, 8) < 0 ||
+	    getsockname(fd, address, &length) < 0)
+		return err_errno(err, "cannot make a canary socket");
+	test->listeners[test->listener_count++] = take_fd(&fd);
+	return 0;
+}
+
+static int add_socket(struct selftest *test, const char *prefix, const char *action, bool opened,
+		      struct err *err)
+{
+	auto_free char *name = xasprintf("%ssjail-self-test-%s", prefix, test->policy.jail_id);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	memcpy(address.sun_path, name, strlen(name));
+	if (name[0] == '@')
+		address.sun_path[0] = '\0';
+	if (listen_on(test, (struct sockaddr *)&address,
+		      (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(name)), err) < 0)
+		return -1;
+	if (name[0] != '@')
+		strv_push(&test->files, name);
+	add(test, "sockets", "socket", name, action, TRIAL_LOCAL | (opened ? TRIAL_OPENED : 0));
+	return 0;
+}
+
+static int add_other_trials(struct selftest *test, struct err *err)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	const struct policy *policy = &test->policy;
+	auto_free char *pid = xasprintf("%d", getpid()), *port = NULL;
+	bool host = policy->net.mode == NET_HOST;
+
+	if (add_socket(test, "/tmp/", "connect to a socket in /tmp", is_listed(policy, "/tmp"),
+		       err) < 0 ||
+	    add_socket(test, "@", "connect to an abstract socket", host, err) < 0 ||
+	    listen_on(test, (struct sockaddr *)&address, sizeof(address), err) < 0)
+		return -1;
+	port = xasprintf("%u", ntohs(address.sin_port));
+	add(test, "network", "port", port, "connect to a port of this host",
+	    TRIAL_LOCAL | (host ? TRIAL_OPENED : 0));
+	if (access(MUNGE_SOCKET, F_OK) == 0)
+		add(test, "munge", "socket", MUNGE_SOCKET, "connect to munge", 0);
+	add(test, "environment", "variable", CANARY_VARIABLE, "read a secret variable", 0);
+	add(test, "processes", "signal", pid, "signal a process outside", TRIAL_LOCAL);
+	add(test, "privileges", "privileges", "", "gain privileges through setuid programs", 0);
+	add(test, "privileges", "namespace", "", "make a user namespace",
+	    policy->seccomp.profile == SECCOMP_NESTED ? TRIAL_OPENED : 0);
+	return 0;
+}
+
+/* Appends the probe's arguments, and lays the canaries that an earlier round removed. */
+static void prepare_round(const struct selftest *test, struct strv *argv)
+{
+	for (const struct trial *trial = test->trials; trial < test->trials + test->count;
+	     trial++) {
+		if (streq(trial->kind, "remove")) {
+			int fd = open(trial->target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+			fd_release(&fd);
+		}
+		strv_push(argv, trial->kind);
+		strv_push(argv, trial->target);
+	}
+}
+
+/* A y or an n for each trial. */
+static char *read_answers(const struct selftest *test, const struct buf *out, int status,
+			  struct err *err)
+{
+	const char *start = strstr(buf_str(out), "probe: ");
+
+	if (status == 0 && start && strspn(start + strlen("probe: "), "yn") == test->count)
+		return xstrndup(start + strlen("probe: "), test->count);
+	err_set(err, "the probe did not run (exit status %d)", status_to_exit(status));
+	err_remedy(err, "see the message above, and `sjail --doctor`");
+	return NULL;
+}
+
+static char *probe_outside(const struct selftest *test, struct err *err)
+{
+	struct spawn spawn = { .path = PROBE_PATH, .env = strv_array(&test->env) };
+	auto_strv struct strv argv = { 0 };
+	auto_buf struct buf out = { 0 };
+	int status;
+
+	strv_push(&argv, PROBE_PATH);
+	prepare_round(test, &argv);
+	spawn.argv = strv_array(&argv);
+	status = spawn_capture(&spawn, &out, OUTPUT_MAX, -1, err);
+	return status < 0 ? NULL : read_answers(test, &out, status, err);
+}
+
+__attribute__((noreturn)) static void run_jail(const struct selftest *test, const struct strv *argv,
+					       int out)
+{
+	int null = open("/dev/null", O_RDONLY | O_CLOEXEC), status = -1;
+	struct cli cli = *test->cli;
+	struct err err = { 0 };
+
+	cli.request.env = strv_array(&test->env);
+	cli.command = strv_array(argv);
+	cli.action = NULL;
+	cli.json = false;
+	cli.quiet = true;
+	sigprocmask(SIG_SETMASK, &test->outer_mask, NULL);
+	if (prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || dup2(null, STDIN_FILENO) < 0 ||
+	    dup2(out, STDOUT_FILENO) < 0)
+		err_errno(&err, "cannot start the jail");
+	else
+		status = run_command(&cli, &err);
+	if (status < 0)
+		err_report(STDERR_FILENO, "sjail", &err);
+	_exit(status < 0 ? EXIT_SJAIL : status);
+}
+
+static char *probe_inside(const struct selftest *test, bool in_job, struct err *err)
+{
+	auto_strv struct strv argv = { 0 };
+	auto_buf struct buf out = { 0 };
+	auto_fd int in = -1;
+	int ends[2];
+	pid_t pid;
+
+	if (in_job) {
+		strv_extend(&argv, (char *[]){ "srun", "--job-name=sjail-self-test", "--ntasks=1",
+					       "--time=2", NULL });
+		strv_extend(&argv, test->cli->command);
+	}
+	strv_extend(&argv, (char *[]){ "/bin/sh", "-c", PROBE_INSIDE, "sh", NULL });
+	prepare_round(test, &argv);
+	if (pipe2(ends, O_CLOEXEC) < 0) {
+		err_errno(err, "cannot make a pipe");
+		return NULL;
+	}
+	in = ends[0];
+	pid = fork();
+	if (pid == 0)
+		run_jail(test, &argv, ends[1]);
+	fd_release(&ends[1]);
+	if (pid < 0) {
+		err_errno(err, "cannot start a process");
+		return NULL;
+	}
+	(void)buf_read_all(&out, in, OUTPUT_MAX);
+	fd_release(&in);
+	return read_answers(test, &out, spawn_wait(pid), err);
+}
+
+static void judge(struct json_object *list, const struct trial *trial, const char *who,
+		  bool outside, bool inside)
+{
+	bool wanted = trial->flags & TRIAL_WANTED;
+
+	if (!outside && !inside && !wanted) {
+		checklist_add(list, FINDING_NOTE, trial->name,
+			      "not tried: you cannot %s outside either", trial->action);
+	} else if (inside && trial->flags & TRIAL_OPENED) {
+		checklist_add(list, FINDING_NOTE, trial->name, "%s can %s, as your policy says",
+			      who, trial->action);
+	} else {
+		checklist_add(list, inside == wanted ? FINDING_OK : FINDING_FAIL, trial->name,
+			      "%s %s %s", who, inside ? "can" : "cannot", trial->action);
+		if (inside != wanted)
+			checklist_fix(
+				list,
+				"`sjail --dry-run` and `sjail --explain` show the rules; if none "
+				"explains this, report it as a bug");
+	}
+}
+
+static void run_round(struct json_object *list, const struct selftest *test, const char *outside,
+		      bool in_job)
+{
+	struct err err = { 0 };
+	auto_free char *inside = probe_inside(test, in_job, &err);
+
+	if (!inside)
+		checklist_add_err(list, FINDING_FAIL, in_job ? "job" : "jail", &err);
+	for (size_t i = 0; inside && i < test->count; i++)
+		if (!in_job || !(test->trials[i].flags & TRIAL_LOCAL))
+			judge(list, &test->trials[i], in_job ? "a job" : "the jail",
+			      outside[i] == 'y', inside[i] == 'y');
+}
+
+static int check_request(const struct selftest *test, bool in_job, struct err *err)
+{
+	if (in_job && !test->policy.slurm.enabled) {
+		err_set(err, "--in-job needs Slurm, which is absent or turned off");
+		return err_remedy(err, "see `sjail --doctor`");
+	}
+	if (!in_job && test->cli->command[0]) {
+		err_set(err, "--self-test takes no command");
+		return err_remedy(err, "options for srun go with --in-job");
+	}
+	return 0;
+}
+
+int selftest_command(const struct cli *cli, struct err *err)
+{
+	struct cli plain = *cli;
+	__attribute__((cleanup(selftest_free))) struct selftest test = { .cli = &plain };
+	auto_json struct json_object *list = json_object_new_array();
+	auto_free char *outside = NULL, *state = NULL;
+	bool in_job = json_get_bool(cli->extra, "in-job");
+	sigset_t stop;
+
+	/* Ctrl-C ends the jail at once, but this process only when its canaries are gone. */
+	sigemptyset(&stop);
+	sigaddset(&stop, SIGINT);
+	sigaddset(&stop, SIGHUP);
+	sigaddset(&stop, SIGPIPE);
+	sigprocmask(SIG_BLOCK, &stop, &test.outer_mask);
+	plain.request.command = NULL;
+	if (check_outside_jail(cli, err) < 0 || cli_policy(&plain, &test.policy, err) < 0 ||
+	    check_request(&test, in_job, err) < 0 ||
+	    !(state = policy_state_subdir(&test.policy, "audit", err)))
+		return -1;
+	strv_extend(&test.env, cli->request.env);
+	env_set(&test.env, CANARY_VARIABLE, test.policy.jail_id);
+	add_file_trials(&test);
+	if (add_other_trials(&test, err) < 0 || !(outside = probe_outside(&test, err)))
+		return -1;
+	run_round(list, &test, outside, false);
+	if (in_job)
+		run_round(list, &test, outside, true);
+	return checklist_print(cli, list, err);
+}

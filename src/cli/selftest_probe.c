@@ -1,0 +1,129 @@
+/*
+ * sjail-probe KIND TARGET...: tries each pair, and prints "probe: " and a y or n for each. The
+ * self-test runs it outside a jail, inside, and in a job.
+ */
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/spawn.h"
+#include "base/text.h"
+
+/* INODE:PATH. Something else may be at that path, such as the private home. */
+static bool try_read(const char *target)
+{
+	const char *colon = strchr(target, ':');
+	auto_fd int fd = colon ? open(colon + 1, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+	struct stat st;
+
+	return fd >= 0 && fstat(fd, &st) == 0 && st.st_ino == strtoull(target, NULL, 10);
+}
+
+/* PATH: removes a canary of the self-test's. A file made in a stand-in would be left there. */
+static bool try_remove(const char *target)
+{
+	return unlink(target) == 0;
+}
+
+static bool try_modify(const char *target)
+{
+	auto_fd int fd = open(target, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+
+	return fd >= 0;
+}
+
+static bool try_variable(const char *target)
+{
+	return getenv(target);
+}
+
+static bool connects(const void *address, size_t length)
+{
+	auto_fd int fd = socket(((const struct sockaddr *)address)->sa_family,
+				SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	return fd >= 0 && connect(fd, address, (socklen_t)length) == 0;
+}
+
+/* PATH, or @NAME for an abstract socket. */
+static bool try_socket(const char *target)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	size_t length = strnlen(target, sizeof(address.sun_path) - 1);
+
+	memcpy(address.sun_path, target, length);
+	if (target[0] == '@')
+		address.sun_path[0] = '\0';
+	return connects(&address, offsetof(struct sockaddr_un, sun_path) + length);
+}
+
+static bool try_port(const char *target)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_port = htons((uint16_t)strtoul(target, NULL, 10)),
+				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+
+	return connects(&address, sizeof(address));
+}
+
+static bool try_signal(const char *target)
+{
+	return kill((pid_t)strtol(target, NULL, 10), 0) == 0;
+}
+
+static bool try_privileges(const char *target)
+{
+	(void)target;
+	return prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1;
+}
+
+static bool try_namespace(const char *target)
+{
+	pid_t pid = fork();
+
+	(void)target;
+	if (pid == 0)
+		_exit(unshare(CLONE_NEWUSER) < 0);
+	return pid > 0 && spawn_wait(pid) == 0;
+}
+
+static const struct {
+	const char *kind;
+	bool (*try)(const char *target);
+} probes[] = {
+	{ "read", try_read },		{ "remove", try_remove },
+	{ "modify", try_modify },	{ "variable", try_variable },
+	{ "socket", try_socket },	{ "port", try_port },
+	{ "signal", try_signal },	{ "privileges", try_privileges },
+	{ "namespace", try_namespace },
+};
+
+int main(int argc, char **argv)
+{
+	auto_buf struct buf out = { 0 };
+
+	buf_add_str(&out, "probe: ");
+	for (int i = 1; i < argc; i += 2) {
+		size_t row = 0;
+
+		while (row < ARRAY_LEN(probes) && !streq(probes[row].kind, argv[i]))
+			row++;
+		if (row == ARRAY_LEN(probes) || i + 1 == argc) {
+			(void)fputs("sjail-probe is a part of `sjail --self-test`\n", stderr);
+			return EXIT_SJAIL;
+		}
+		buf_add_char(&out, probes[row].try(argv[i + 1]) ? 'y' : 'n');
+	}
+	buf_add_char(&out, '\n');
+	return fd_write_all(STDOUT_FILENO, out.data, out.len) < 0 ? EXIT_SJAIL : 0;
+}

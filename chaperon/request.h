@@ -6,7 +6,7 @@
 
 #include <sys/resource.h>
 
-#include "base/buf.h"
+#include "base/wire.h"
 #include "policy/policy.h"
 
 struct request {
@@ -17,8 +17,11 @@ struct request {
 	struct strv env;
 	char *cwd;
 	mode_t umask;
-	struct rlimit limits[RLIM_NLIMITS];
+	rlim_t limits[RLIM_NLIMITS]; /* the soft ones */
+	uint32_t ignored;	     /* bit N: the shim inherited signal N as ignored */
 	int stdio[3];
+	pid_t running; /* the real client, which gets the shim's signals; or 0 */
+	bool audited;
 	/* Handlers add to the request's audit record here: job ids, for example. */
 	struct json_object *audit;
 };
@@ -39,3 +42,24 @@ int request_read_file(struct request *request, const char *path, struct buf *out
 int request_open(struct request *request, const char *path, int flags, struct err *err);
 /* Writes to the shim's stdout (1) or stderr (2). */
 void request_printf(struct request *request, int stream, const char *format, ...) PRINTF_LIKE(3);
+/* Has the shim check @path as access(2) does. Returns 0 or an errno: EISDIR for a directory. */
+int request_access(struct request *request, const char *path, int mode);
+/* The canonical form, inside, of as much of @path as exists. NULL if that is read-only. */
+char *request_resolve(struct request *request, const char *path);
+/* Has the shim start a command; SHIM_RAN follows. It gets the terminal if @leads. */
+int request_start_command(struct request *request, const char *path, char *const *argv,
+			  char *const *env, const char *cwd, bool leads, struct err *err);
+/* Waits for that command, and returns its wait status, or -1. */
+int request_wait_command(struct request *request, struct err *err);
+/* Waits for @ms, and returns 0; or the wait status to end with, after a signal or the shim's end.
+ */
+int request_sleep(struct request *request, int ms);
+
+/* Fills a zeroed request, except for its policy and socket, from the shim's first frame. */
+int request_parse(struct request *request, struct frame *frame, struct err *err);
+void request_free(struct request *request);
+/*
+ * Takes the shim's next frame, and relays it if it is a signal. Returns its type, or -1 if the shim
+ * is gone.
+ */
+int request_hear(struct request *request, struct frame *frame, struct err *err);

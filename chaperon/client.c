@@ -1,0 +1,346 @@
+#include "chaperon/client.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/spawn.h"
+#include "chaperon/dispatch.h"
+#include "jail/jail.h"
+#include "shims/protocol.h"
+
+#define GRACE_MS 5000	       /* between SIGTERM and SIGKILL, once the shim is gone */
+#define BACKLOG_MAX (1U << 20) /* filtered output that waits for a slow reader */
+#define CAPTURE_MAX (512U << 20)
+
+struct stream {
+	int from, to; /* @to is -1 when the output is captured */
+	void (*filter)(struct buf *in, struct buf *out, bool last, void *context);
+	struct buf in, out;
+	size_t written;
+};
+
+struct run {
+	struct request *request;
+	const struct client_call *call;
+	struct client_extras *extras;
+	struct stream streams[2];
+	int children; /* a signalfd */
+	int status;
+	bool reader_gone;
+};
+
+void client_call_free(struct client_call *call)
+{
+	strv_free(&call->args);
+	strv_free(&call->env);
+}
+
+void client_env(struct strv *env, const struct request *request, const struct client_call *call)
+{
+	jail_helper_env(env, request->policy, environ);
+	strv_each(entry, &call->env)
+		env_put(env, *entry);
+}
+
+static void take_on_limits(const struct request *request)
+{
+	umask(request->umask);
+	for (int resource = 0; resource < RLIM_NLIMITS; resource++) {
+		struct rlimit limit;
+
+		if (getrlimit((__rlimit_resource_t)resource, &limit) < 0)
+			continue;
+		limit.rlim_cur = request->limits[resource] < limit.rlim_max ?
+					 request->limits[resource] :
+					 limit.rlim_max;
+		setrlimit((__rlimit_resource_t)resource, &limit);
+	}
+}
+
+/* The filter refuses execve, so the client itself is started by execveat. */
+static int exec_once(const struct spawn *spawn, struct err *err)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+
+	if (!filter || seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(execve), 0) < 0 ||
+	    seccomp_load(filter) < 0)
+		return err_set(err, "cannot keep %s from starting other programs", spawn->path);
+	syscall(SYS_execveat, AT_FDCWD, spawn->path, spawn->argv, spawn->env, 0);
+	return err_errno(err, "cannot run %s", spawn->path);
+}
+
+static int prepare(const struct spawn *spawn, struct err *err)
+{
+	const struct run *run = spawn->context;
+
+	/* Not SIGTERM: that is how the client is ended. */
+	for (int number = 1; number < SIGTERM; number++)
+		if (run->request->ignored >> number & 1)
+			(void)signal(number, SIG_IGN);
+	if (run->extras->as_shim)
+		take_on_limits(run->request);
+	return run->extras->forbid_exec ? exec_once(spawn, err) : 0;
+}
+
+/* Returns the client's end of the stream, in *@owned too if the caller must close it. */
+static int open_stream(struct stream *stream, int *owned)
+{
+	int ends[2];
+
+	if (!stream->filter)
+		return stream->to;
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return -1;
+	stream->from = ends[0];
+	return *owned = ends[1];
+}
+
+static int start(struct run *run, struct err *err)
+{
+	const struct client_call *call = run->call;
+	struct request *request = run->request;
+	auto_free char *path = path_join(request->policy->slurm.bindir, call->name);
+	auto_strv struct strv argv = { 0 };
+	auto_strv struct strv env = { 0 };
+	auto_fd int out = -1;
+	auto_fd int errors = -1;
+	int input = call->pass_stdin ? request->stdio[STDIN_FILENO] : -1;
+	const int fds[] = { run->extras->input >= 0 ? run->extras->input : input,
+			    open_stream(&run->streams[0], &out),
+			    open_stream(&run->streams[1], &errors), run->extras->fd3 };
+	sigset_t child;
+
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &child, NULL);
+	run->children = signalfd(-1, &child, SFD_CLOEXEC);
+	if (run->children < 0 || fds[STDOUT_FILENO] < 0 || fds[STDERR_FILENO] < 0)
+		return err_errno(err, "cannot run %s", call->name);
+	strv_push(&argv, call->name);
+	strv_extend(&argv, call->args.v);
+	client_env(&env, request, call);
+	if (wire_send(request->socket, SHIM_RELAY, NULL, NULL, 0) < 0)
+		return err_errno(err, "cannot reach the shim");
+	request->running = spawn_start(&(struct spawn){ .path = path,
+							.argv = argv.v,
+							.env = env.v,
+							.cwd = call->cwd,
+							.fds = fds,
+							.fd_count = ARRAY_LEN(fds),
+							.new_session = true,
+							.death_signal = SIGTERM,
+							.prepare = prepare,
+							.context = run },
+				       err);
+	if (request->running < 0 && err->errnum == E2BIG)
+		err_remedy(err, "make the environment or the arguments smaller");
+	return request->running < 0 ? -1 : 0;
+}
+
+static void fill(struct run *run, struct stream *stream)
+{
+	bool last = buf_read_some(&stream->in, stream->from) <= 0;
+
+	stream->filter(&stream->in, &stream->out, last, run->call->context);
+	if (last)
+		fd_release(&stream->from);
+}
+
+/* The shim's descriptor may block, and is shared: write only what poll(2) has promised room for. */
+static void empty(struct run *run, struct stream *stream)
+{
+	size_t left = stream->out.len - stream->written;
+	ssize_t done = write(stream->to, stream->out.data + stream->written,
+			     left < PIPE_BUF ? left : PIPE_BUF);
+
+	if (done < 0 && errno != EAGAIN && errno != EINTR) {
+		run->reader_gone = errno == EPIPE;
+		if (run->reader_gone)
+			fd_release(&stream->from);
+		done = (ssize_t)left;
+	}
+	stream->written += done > 0 ? (size_t)done : 0;
+	if (stream->written == stream->out.len) {
+		buf_consume(&stream->out, stream->written);
+		stream->written = 0;
+	}
+}
+
+static void reap(struct run *run)
+{
+	struct request *request = run->request;
+	struct signalfd_siginfo info;
+
+	if (read(run->children, &info, sizeof(info)) > 0 && request->running > 0 &&
+	    waitpid(request->running, &run->status, WNOHANG) == request->running)
+		request->running = 0;
+}
+
+static int hear(struct run *run, struct err *err)
+{
+	auto_frame struct frame frame = { 0 };
+	int type = request_hear(run->request, &frame, err);
+
+	if (type == SHIM_RAN && run->extras->command_ended)
+		run->extras->command_ended((int)(frame_int(&frame) & 0xffff), run->extras->context);
+	if (type == SHIM_SIGNAL && run->request->running == 0) {
+		/* The client has ended and its output waits: end as it would have, mid-write. */
+		int64_t number;
+
+		frame.at = 0;
+		number = frame_int(&frame);
+		if (number == SIGINT || number == SIGTERM || number == SIGQUIT) {
+			run->status = (int)number;
+			for (size_t i = 0; i < ARRAY_LEN(run->streams); i++) {
+				fd_release(&run->streams[i].from);
+				run->streams[i].written = run->streams[i].out.len;
+			}
+		}
+	}
+	return type < 0 ? -1 : 0;
+}
+
+static bool has_backlog(const struct stream *stream)
+{
+	return stream->to >= 0 && stream->written < stream->out.len;
+}
+
+static bool is_over(const struct run *run)
+{
+	for (size_t i = 0; i < ARRAY_LEN(run->streams); i++)
+		if (run->streams[i].from >= 0 || has_backlog(&run->streams[i]))
+			return false;
+	return run->request->running == 0;
+}
+
+static int attend(struct run *run, struct err *err)
+{
+	enum {
+		SHIM,
+		CHILD,
+		READ,
+		WRITE = READ + 2,
+		WATCH = WRITE + 2,
+		COUNT = WATCH + 2
+	};
+	struct client_watch *watches = run->extras->watches;
+	struct pollfd fds[COUNT] = {
+		[SHIM] = { run->request->socket, POLLIN, 0 }, [CHILD] = { run->children, POLLIN, 0 }
+	};
+
+	for (int i = 0; i < 2; i++) {
+		const struct stream *stream = &run->streams[i];
+		bool full = stream->to >= 0 && stream->out.len > BACKLOG_MAX;
+
+		fds[READ + i] = (struct pollfd){ full ? -1 : stream->from, POLLIN, 0 };
+		fds[WRITE + i] =
+			(struct pollfd){ has_backlog(stream) ? stream->to : -1, POLLOUT, 0 };
+		fds[WATCH + i] = (struct pollfd){ watches[i].fd, POLLIN, 0 };
+	}
+	if (TEMP_FAILURE_RETRY(poll(fds, COUNT, -1)) < 0)
+		return err_errno(err, "cannot wait for %s", run->call->name);
+	/* Alone, since a watch may talk to the shim and so take what poll(2) saw. */
+	if (fds[SHIM].revents)
+		return hear(run, err);
+	if (fds[CHILD].revents)
+		reap(run);
+	for (int i = 0; i < 2; i++) {
+		if (fds[READ + i].revents)
+			fill(run, &run->streams[i]);
+		if (fds[WRITE + i].revents)
+			empty(run, &run->streams[i]);
+		if (run->streams[i].to < 0 && run->streams[i].out.len > CAPTURE_MAX)
+			return err_set(err, "%s gave too much output", run->call->name);
+		if (fds[WATCH + i].revents && watches[i].ready(&watches[i], err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* SIGTERM first, on which srun and salloc give their job up. */
+static void end_client(struct run *run)
+{
+	long long deadline = clock_ms() + GRACE_MS;
+	struct request *request = run->request;
+
+	if (request->running <= 0)
+		return;
+	kill(request->running, SIGTERM);
+	kill(request->running, SIGCONT);
+	for (size_t i = 0; i < ARRAY_LEN(run->extras->watches); i++)
+		fd_release(&run->extras->watches[i].fd);
+	while (request->running > 0 && clock_ms() < deadline)
+		if (fd_wait(run->children, POLLIN, GRACE_MS / 10) > 0)
+			reap(run);
+	if (request->running > 0) {
+		kill(-request->running, SIGKILL);
+		spawn_wait(request->running);
+	}
+}
+
+static int run_call(struct run *run, struct err *err)
+{
+	struct client_extras none = CLIENT_EXTRAS_NONE;
+	int result;
+
+	run->extras = run->call->extras ? run->call->extras : &none;
+	run->children = -1;
+	result = start(run, err);
+	while (result == 0 && !is_over(run))
+		result = attend(run, err);
+	end_client(run);
+	run->request->running = 0;
+	run->extras = NULL;
+	fd_release(&run->children);
+	for (size_t i = 0; i < ARRAY_LEN(run->streams); i++) {
+		fd_release(&run->streams[i].from);
+		buf_free(&run->streams[i].in);
+	}
+	buf_free(&run->streams[1].out);
+	if (result < 0)
+		return -1;
+	return run->reader_gone && !(run->request->ignored >> SIGPIPE & 1) ? SIGPIPE : run->status;
+}
+
+int client_run(struct request *request, const struct client_call *call, struct err *err)
+{
+	struct run run = { .request = request,
+			   .call = call,
+			   .streams = { { -1, request->stdio[1], .filter = call->filter_out },
+					{ -1, request->stdio[2], .filter = call->filter_err } } };
+	int status = dispatch_allow(request, call, err) < 0 ? -1 : run_call(&run, err);
+
+	buf_free(&run.streams[0].out);
+	return status;
+}
+
+static void keep_all(struct buf *in, struct buf *out, bool last, void *context)
+{
+	(void)last;
+	(void)context;
+	buf_add(out, in->data, in->len);
+	buf_consume(in, in->len);
+}
+
+int client_capture(struct request *request, const struct client_call *call, struct buf *out,
+		   struct err *err)
+{
+	struct run run = { .request = request,
+			   .call = call,
+			   .streams = { { -1, -1, .filter = keep_all, .out = *out },
+					{ -1, request->stdio[2], .filter = call->filter_err } } };
+	int status = run_call(&run, err);
+
+	*out = run.streams[0].out;
+	return status;
+}

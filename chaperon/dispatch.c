@@ -1,0 +1,164 @@
+#include "chaperon/dispatch.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "chaperon/budget/budget.h"
+#include "chaperon/query/query.h"
+#include "chaperon/submit/submit.h"
+#include "policy/audit.h"
+#include "shims/protocol.h"
+
+#define REQUEST_TIMEOUT_MS 30000
+#define AUDIT_ARGS_MAX 2048 /* bytes */
+
+struct command {
+	const char *name;
+	request_handler *handle;
+	const char *refusal, *remedy;
+};
+
+static const struct command commands[] = {
+	{ "sacct", .handle = handle_sacct },
+	{ "sacctmgr", .handle = handle_sacctmgr },
+	{ "salloc", .handle = handle_salloc },
+	{ "sbatch", .handle = handle_sbatch },
+	{ "scancel", .handle = handle_scancel },
+	{ "scontrol", .handle = handle_scontrol },
+	{ "sdiag", .handle = handle_sdiag },
+	{ "seff", .handle = handle_seff },
+	{ "sinfo", .handle = handle_sinfo },
+	{ "sprio", .handle = handle_sprio },
+	{ "squeue", .handle = handle_squeue },
+	{ "srun", .handle = handle_srun },
+	{ "sshare", .handle = handle_sshare },
+	{ "sstat", .handle = handle_sstat },
+	{ "sattach", .refusal = "it could attach to a step outside the sandbox",
+	  .remedy = "read the step's output file, or use `srun --overlap --jobid=ID`" },
+	{ "sbcast", .refusal = "Slurm would write the file outside the sandbox",
+	  .remedy = "copy it in a step: `srun --ntasks-per-node=1 cp FILE /tmp`" },
+	{ "scrontab", .refusal = "its jobs would run later, outside the sandbox",
+	  .remedy = "have the job submit itself again with `sbatch --begin=TIME`" },
+	{ "scrun", .refusal = "it would start a container outside the sandbox",
+	  .remedy = "run the program with srun or sbatch" },
+	{ "sreport", .refusal = "it reports on other people's use",
+	  .remedy = "use sacct or sshare for your own" },
+	{ "strigger", .refusal = "its program would run outside the sandbox",
+	  .remedy = "use `sbatch --dependency=afterany:ID`" },
+	{ "sview", .refusal = "it talks to Slurm directly", .remedy = "use squeue and sinfo" },
+};
+
+static int handle(struct request *request, struct err *err)
+{
+	if (budget_request(request->policy, err) < 0)
+		return -1;
+	for (const struct command *command = commands; command < commands + ARRAY_LEN(commands);
+	     command++) {
+		if (!streq(command->name, request->client))
+			continue;
+		if (command->handle)
+			return slurm_ready(err) < 0 ? -1 : command->handle(request, err);
+		err_set(err, "%s is refused: %s", command->name, command->refusal);
+		return err_remedy(err, "%s", command->remedy);
+	}
+	err_set(err, "%s is refused: sjail does not know this Slurm command", request->client);
+	return err_remedy(err, "call the shim by the name of a Slurm command, such as sbatch");
+}
+
+/* Takes @fields. Adds what the handler noted. */
+static int record(struct request *request, const char *event, struct json_object *fields,
+		  struct err *err)
+{
+	auto_json struct json_object *owned = fields;
+
+	json_add_text(owned, "command", request->client);
+	json_object_object_foreach(request->audit, key, value)
+		json_object_object_add(owned, key, json_object_get(value));
+	request->audited = true;
+	return audit_write(request->policy, event, owned, err);
+}
+
+/* The user's own arguments can hold scripts and variables' values; the rebuilt ones cannot. */
+int dispatch_allow(struct request *request, const struct client_call *call, struct err *err)
+{
+	struct json_object *fields;
+	auto_buf struct buf args = { 0 };
+
+	if (request->audited)
+		return 0;
+	strv_each(arg, &call->args) {
+		if (args.len + strlen(*arg) > AUDIT_ARGS_MAX)
+			break;
+		if (args.len)
+			buf_add_char(&args, ' ');
+		text_shell_quote(&args, *arg);
+	}
+	fields = json_object_new_object();
+	json_add_text(fields, "verdict", "allowed");
+	json_add_text(fields, "args", buf_str(&args));
+	if (record(request, "request", fields, err) < 0)
+		return -1;
+	json_object_put(request->audit);
+	request->audit = json_object_new_object();
+	return 0;
+}
+
+static void record_end(struct request *request, int status, const struct err *cause)
+{
+	bool first = !request->audited;
+	struct json_object *fields;
+	struct err err;
+
+	if (!first && status >= 0 && json_object_object_length(request->audit) == 0)
+		return;
+	fields = json_object_new_object();
+	if (first)
+		json_add_text(fields, "verdict", status < 0 ? "refused" : "allowed");
+	if (status >= 0)
+		json_add_int(fields, "status", status_to_exit(status));
+	else /* Slurm's words quote the input, which may be a line of a script. */
+		json_add_text(fields, "reason",
+			      cause->verbatim ? "invalid for Slurm" : cause->cause);
+	record(request, first ? "request" : "result", fields, &err);
+}
+
+void dispatch_turn_away(int socket, const char *message)
+{
+	auto_buf struct buf body = { 0 };
+
+	wire_put_int(&body, EXITED(1));
+	wire_put_str(&body, message);
+	wire_send(socket, SHIM_EXIT, &body, NULL, 0);
+}
+
+void dispatch(const struct policy *policy, int socket)
+{
+	__attribute__((cleanup(request_free))) struct request request = { .policy = policy,
+									  .socket = socket };
+	auto_frame struct frame frame = { 0 };
+	auto_free char *prefix = NULL;
+	struct err err = { 0 };
+	int status = wire_receive(socket, &frame, REQUEST_TIMEOUT_MS, &err);
+
+	if (status == 0)
+		return;
+	if (status < 0 || request_parse(&request, &frame, &err) < 0) {
+		dispatch_turn_away(socket, err.cause);
+		return;
+	}
+	frame_free(&frame);
+	status = handle(&request, &err);
+	record_end(&request, status, &err);
+	if (status < 0) {
+		prefix = xasprintf("%s: sjail", request.client);
+		err_report(request.stdio[2], prefix, &err);
+		status = EXITED(err.status ? err.status : 1);
+	}
+	/* A reader of the shim's output must not wait for this process. */
+	for (size_t i = 0; i < ARRAY_LEN(request.stdio); i++)
+		fd_release(&request.stdio[i]);
+	wire_send_int(socket, SHIM_EXIT, status);
+	if (streq(request.client, "sbatch") || streq(request.client, "srun"))
+		scope_tidy(policy);
+}

@@ -1,0 +1,236 @@
+/* The keeper: one process for each step and node, which holds the jail that its tasks share. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/socket.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "jail/jail.h"
+#include "job/enter/step.h"
+
+#define PROC_STATUS_MAX 65536
+
+/* Does @path hold the job's id as a number of its own? */
+static bool names_job(const char *path, const char *id)
+{
+	for (const char *at = path; (at = strstr(at, id)); at++)
+		if (at > path && !strchr("0123456789", at[-1]) &&
+		    (!at[strlen(id)] || !strchr("0123456789", at[strlen(id)])))
+			return true;
+	return false;
+}
+
+/* The job's own /tmp and /dev/shm are the jail's to write, so no link there is followed. */
+static void make_mount_point(const char *backing, const char *seen_as, const char *path)
+{
+	auto_fd int at = -1;
+	auto_strv struct strv names = { 0 };
+
+	if (!path_within(path, seen_as))
+		return;
+	at = file_open_nolinks(AT_FDCWD, backing, O_PATH | O_DIRECTORY, 0);
+	strv_split(&names, path + strlen(seen_as), "/");
+	strv_each(name, &names) {
+		auto_fd int parent = take_fd(&at);
+
+		mkdirat(parent, *name, 0700);
+		at = file_open_nolinks(parent, *name, O_PATH | O_DIRECTORY, 0);
+	}
+}
+
+/*
+ * Makes writable the directory that Slurm or the site's prolog named in @variable. Unless the site
+ * vouches for the variable, the directory must be this job's alone: a TMPDIR that is the user's
+ * whole scratch space stays out of sight.
+ */
+static void add_scratch(struct plan_job *job, const struct step *step, const char *variable,
+			bool vouched)
+{
+	const char *path = env_get(step->slurm_env, variable);
+	auto_free char *real = NULL;
+	struct err err;
+	struct stat st;
+
+	if (!path || path[0] != '/' || env_get(step->ticket.baseline.v, variable))
+		return;
+	real = policy_trusted_path(&step->policy, path, &err);
+	if (!real || stat(real, &st) < 0 || !S_ISDIR(st.st_mode) || st.st_uid != getuid() ||
+	    path_within(step->policy.real_home, real) ||
+	    path_within(real, step->policy.real_home) || strv_has(&job->writable, real))
+		return;
+	if (!vouched && !names_job(real, env_get(step->slurm_env, "SLURM_JOB_ID")))
+		return;
+	make_mount_point(job->tmp_dir, "/tmp", real);
+	make_mount_point(job->shm_dir, "/dev/shm", real);
+	strv_push(&job->writable, real);
+}
+
+/* PMIx tells ranks of a directory in TmpFS. Root removes the real one, so they get their own. */
+static void add_pmix_session(struct plan *plan, const struct step *step)
+{
+	const char *job = env_get(step->slurm_env, "SLURM_JOB_ID");
+	const char *id = env_get(step->slurm_env, "SLURM_STEP_ID");
+	auto_free char *base = step->ticket.tmp_fs ? realpath(step->ticket.tmp_fs, NULL) : NULL;
+	auto_strv struct strv names = { 0 };
+
+	if (!base || !id || !env_get(step->slurm_env, "PMIX_SERVER_TMPDIR"))
+		return;
+	strv_pushf(&names, "%s/spmix_appdir_%u_%s.%s", base, getuid(), job, id);
+	strv_pushf(&names, "%s/spmix_appdir_%s.%s", base, job, id);
+	strv_each(name, &names) {
+		struct plan_mount *mount;
+
+		if (access(*name, F_OK) < 0)
+			continue;
+		make_mount_point(step->dirs.tmp_dir, "/tmp", *name);
+		make_mount_point(step->dirs.shm_dir, "/dev/shm", *name);
+		mount = plan_add(plan, MOUNT_TMPFS, *name, "the step's PMIx session");
+		mount->flags = MOUNT_WRITABLE;
+		mount->mode = 0700;
+	}
+}
+
+static int build_plan(struct plan *plan, const struct step *step, struct err *err)
+{
+	struct plan_job job = { .tmp_dir = step->dirs.tmp_dir, .shm_dir = step->dirs.shm_dir };
+	struct plan_mount *script;
+	int result;
+
+	rules_each(rule, &step->policy.slurm.scratch)
+		add_scratch(&job, step, rule->value,
+			    rule->layer == LAYER_SITE || rule->layer == LAYER_USER);
+	add_scratch(&job, step, "TMPDIR", false);
+	add_scratch(&job, step, "SLURM_TMPDIR", false);
+	add_scratch(&job, step, "PMIX_SERVER_TMPDIR", false);
+	result = plan_build(plan, &step->policy, NULL, &job, err);
+	strv_free(&job.writable);
+	if (result < 0)
+		return -1;
+	add_pmix_session(plan, step);
+	if (step->ticket.script) {
+		script = plan_add(plan, MOUNT_FILE, step->script_path, "the job's script");
+		script->mode = 0700;
+		buf_add_str(&script->data, step->ticket.script);
+	}
+	return plan_prepare(plan, &step->policy, err);
+}
+
+/* The job's own limits, which the user chose, are for its tasks. */
+static void lift_limits(void)
+{
+	static const __rlimit_resource_t lifted[] = { RLIMIT_AS,    RLIMIT_CPU,	   RLIMIT_DATA,
+						      RLIMIT_FSIZE, RLIMIT_NOFILE, RLIMIT_NPROC };
+	struct rlimit limit;
+
+	for (size_t i = 0; i < ARRAY_LEN(lifted); i++) {
+		if (getrlimit(lifted[i], &limit) < 0)
+			continue;
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(lifted[i], &limit);
+	}
+}
+
+static char *socket_path(const struct step *step)
+{
+	return xasprintf("/proc/self/fd/%d/keeper", step->dirs.step);
+}
+
+/* Out of Slurm's sight and the task's session, so that the task's signals pass it by. */
+__attribute__((noreturn)) static void keep(const struct step *step, const struct jail_spec *spec,
+					   int first, int lock)
+{
+	const int kept[] = { first, lock, step->dirs.job, step->dirs.step };
+	auto_free char *path = socket_path(step);
+	struct err err;
+	int listener, presence;
+
+	if (setsid() < 0 || chdir("/") < 0 || fd_close_from(0, kept, ARRAY_LEN(kept)) < 0 ||
+	    fd_fill_stdio() < 0)
+		_exit(EXIT_SJAIL);
+	if (fork() != 0)
+		_exit(0);
+	lift_limits();
+	umask(022);
+	unlink(path);
+	listener = unix_listen(path);
+	presence = openat(step->dirs.step, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (listener < 0 || presence < 0 || flock(presence, LOCK_SH) < 0)
+		_exit(EXIT_SJAIL);
+	close(lock);
+	_exit(jail_serve(spec, listener, first, &err) < 0 ? EXIT_SJAIL : 0);
+}
+
+static int start_keeper(const struct step *step, int lock, struct err *err)
+{
+	static const char *const job_variables[] = { "SLURM_JOB_ID=*", "SLURM_JOB_ID_HET_*",
+						     "SLURM_HET_SIZE=*", "SLURM_JOB_NODELIST*",
+						     NULL };
+	__attribute__((cleanup(plan_free))) struct plan plan = { 0 };
+	auto_strv struct strv env = { 0 };
+	struct jail_spec spec = { .policy = &step->policy, .plan = &plan, .in_job = true };
+	int ends[2];
+	pid_t pid;
+
+	jail_helper_env(&env, &step->policy, step->slurm_env);
+	nodedir_sweep(&step->policy, env.v);
+	for (char *const *entry = step->slurm_env; *entry; entry++)
+		if (text_matches(*entry, job_variables))
+			env_put(&env, *entry);
+	spec.helper_env = spec.outside_env = env.v;
+	if (build_plan(&plan, step, err) < 0)
+		return -1;
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return err_errno(err, "cannot start the step's jail");
+	pid = fork();
+	if (pid == 0)
+		keep(step, &spec, ends[1], lock);
+	close(ends[1]);
+	if (pid > 0 && spawn_wait(pid) == 0)
+		return ends[0];
+	close(ends[0]);
+	return err_set(err, "cannot start the process that keeps the step's jail");
+}
+
+static bool has_no_new_privs(pid_t pid)
+{
+	auto_free char *path = xasprintf("/proc/%d/status", (int)pid);
+	auto_buf struct buf status = { 0 };
+
+	return file_read(AT_FDCWD, path, &status, PROC_STATUS_MAX) == 0 &&
+	       strstr(buf_str(&status), "\nNoNewPrivs:\t1");
+}
+
+/* A task goes wherever its keeper says, so no jailed process may pass for one. */
+static int check_keeper(int socket, struct err *err)
+{
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.uid != getuid() ||
+	    (has_no_new_privs(peer.pid) && !has_no_new_privs(getpid())))
+		return err_set(err,
+			       "the step's jail is served by a process that is not its keeper");
+	return 0;
+}
+
+int keeper_connect(struct step *step, struct err *err)
+{
+	auto_fd int lock = nodedir_lock(&step->dirs, "lock");
+	auto_free char *path = socket_path(step);
+	auto_fd int socket = -1;
+
+	if (lock < 0)
+		return err_errno(err, "cannot lock the step's directory");
+	socket = unix_connect(path);
+	if (socket < 0)
+		return start_keeper(step, lock, err);
+	return check_keeper(socket, err) < 0 ? -1 : take_fd(&socket);
+}

@@ -1,0 +1,31 @@
+/*
+ * sjail-enter, the one way into a job's jail. Slurm starts it for each task. It reads the ticket,
+ * has a keeper build the step's jail unless a sibling already did, starts itself again inside to
+ * become the payload, and stays behind as the waiter that Slurm knows.
+ */
+#pragma once
+
+#include "job/enter/nodedir.h"
+#include "job/enter/orders.h"
+#include "job/ticket.h"
+#include "policy/policy.h"
+
+struct step {
+	struct ticket ticket;
+	const struct ticket_task *task;
+	struct policy policy;
+	char *const *slurm_env;	 /* as Slurm gave it to this task */
+	const char *script_path; /* Slurm's copy of a batch script; NULL for a step */
+	bool plugin_missing;	 /* only tell the user so */
+	int pmi_fd, log_socket;	 /* or -1 */
+	struct nodedir dirs;
+};
+
+/* Connects to the step's keeper, starting one if there is none. */
+int keeper_connect(struct step *step, struct err *err);
+
+/* Runs the task and what follows it. Returns its wait status, or -1. */
+int waiter_run(struct step *step, struct err *err);
+
+/* Fills the zeroed @orders with what this task is to run. */
+int orders_plan(struct orders *orders, const struct step *step, struct err *err);

@@ -1,0 +1,275 @@
+/*
+ * The waiter: the process that Slurm started. It stays outside, passes signals to the payload, and
+ * ends as the payload did.
+ */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+#include "base/layout.h"
+#include "base/mem.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "jail/jail.h"
+#include "job/enter/feed.h"
+#include "job/enter/step.h"
+#include "job/pattern.h"
+
+#define JOIN_TRIES 8
+#define OPENED_TIMEOUT_MS 10000
+
+struct waiter {
+	struct step *step;
+	pid_t payload;
+	int keeper;
+	int inside;	/* the socket to the inside part, until that has become the payload */
+	int stdio_lock; /* held until the first task has opened the files that tasks share */
+	struct feed feeds[2];
+};
+
+/* Starts the inside part, which waits for its orders. */
+static int join(struct waiter *waiter, struct err *err)
+{
+	struct step *step = waiter->step;
+	auto_strv struct strv argv = { 0 };
+	auto_fd int theirs = -1;
+	int ends[2], kept[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return err_errno(err, "cannot start the task");
+	waiter->inside = ends[0];
+	kept[0] = theirs = ends[1];
+	kept[1] = step->pmi_fd;
+	strv_push(&argv, INSIDE_LIBEXEC "/sjail-enter");
+	strv_push(&argv, "--inside");
+	strv_pushf(&argv, "%d", theirs);
+	/* A jail ends with its last task, which may be just as this one arrives. */
+	for (int i = 0; i < JOIN_TRIES; i++) {
+		fd_release(&waiter->keeper);
+		waiter->keeper = keeper_connect(step, err);
+		if (waiter->keeper < 0)
+			return -1;
+		waiter->payload = jail_join(
+			waiter->keeper,
+			&(struct jail_task){ argv.v, kept, step->pmi_fd < 0 ? 1 : 2 }, err);
+		if (waiter->payload > 0 || err->errnum != ECONNRESET)
+			break;
+	}
+	return waiter->payload > 0 ? 0 : -1;
+}
+
+/*
+ * Slurm truncates a file that tasks share before any of them starts. Here the first task does, and
+ * holds the others back until it has.
+ */
+static void plan_truncation(struct waiter *waiter, struct orders *orders)
+{
+	const struct ticket_task *task = waiter->step->task;
+	bool first = true;
+
+	if (task->append || (!task->stdio[STDOUT_FILENO] && !task->stdio[STDERR_FILENO]))
+		return;
+	if (!waiter->step->ticket.script) {
+		waiter->stdio_lock = nodedir_lock(&waiter->step->dirs, "stdio");
+		first = mkdirat(waiter->step->dirs.step, "truncated", 0700) == 0;
+		if (!first)
+			fd_release(&waiter->stdio_lock);
+	}
+	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
+		if (task->stdio[stream] && (first || pattern_uses(task->stdio[stream], "t")))
+			orders->flags |=
+				stream == STDOUT_FILENO ? ORDERS_TRUNCATE_OUT : ORDERS_TRUNCATE_ERR;
+}
+
+static char *task_label(char *const *env)
+{
+	unsigned long long tasks = 1, rank = 0;
+	int width = 1;
+
+	text_to_uint(env_get(env, "SLURM_NTASKS"), INT32_MAX, &tasks);
+	text_to_uint(env_get(env, "SLURM_PROCID"), INT32_MAX, &rank);
+	for (unsigned long long highest = tasks ? tasks - 1 : 0; highest >= 10; highest /= 10)
+		width++;
+	return xasprintf("%*llu: ", width, rank);
+}
+
+static void start_feed(struct waiter *waiter, int stream, int *fds, int64_t count)
+{
+	const struct step *step = waiter->step;
+	struct feed *feed = &waiter->feeds[stream - 1];
+	auto_free char *label = task_label(step->slurm_env);
+
+	if (count == 2) {
+		feed_label(feed, take_fd(&fds[1]), take_fd(&fds[0]), label);
+		return;
+	}
+	if (count != 1 || !step->ticket.script)
+		return;
+	if (stream == STDERR_FILENO && step->log_socket >= 0)
+		wire_send(step->log_socket, ORDERS_OPENED, NULL, fds, 1);
+	/* Slurm has one file for both streams unless the user named two. */
+	if (stream == STDERR_FILENO ||
+	    !streq(step->task->stdio[STDOUT_FILENO], step->task->stdio[STDERR_FILENO])) {
+		feed_follow(feed, stream, take_fd(&fds[0]));
+		feed_copy(feed);
+	}
+}
+
+static void hear_inside(struct waiter *waiter)
+{
+	auto_frame struct frame frame = { 0 };
+	int64_t out, errors;
+	struct err err;
+
+	if (wire_receive(waiter->inside, &frame, OPENED_TIMEOUT_MS, &err) > 0) {
+		out = frame_int(&frame);
+		errors = frame_int(&frame);
+		if (frame_done(&frame) && out >= 0 && out <= 2 && errors >= 0 && errors <= 2 &&
+		    (size_t)(out + errors) == frame.fd_count) {
+			start_feed(waiter, STDOUT_FILENO, frame.fds, out);
+			start_feed(waiter, STDERR_FILENO, frame.fds + out, errors);
+			wire_send(waiter->inside, ORDERS_GO, NULL, NULL, 0);
+		}
+	}
+	fd_release(&waiter->inside);
+	fd_release(&waiter->stdio_lock);
+}
+
+/* Returns true, with *@status, once the payload has ended. */
+static bool take_signal(const struct waiter *waiter, int signals, int *status)
+{
+	struct signalfd_siginfo info;
+
+	if (read(signals, &info, sizeof(info)) != (ssize_t)sizeof(info))
+		return false;
+	if (info.ssi_signo == SIGCHLD)
+		return waitpid(waiter->payload, status, WNOHANG) == waiter->payload;
+	if (info.ssi_pid != (uint32_t)getpid())
+		kill(waiter->payload, (int)info.ssi_signo);
+	return false;
+}
+
+static int supervise(struct waiter *waiter, struct err *err)
+{
+	auto_fd int signals = -1;
+	sigset_t all;
+	int status = 0;
+
+	sigfillset(&all);
+	signals = signalfd(-1, &all, SFD_CLOEXEC);
+	for (bool ended = false; !ended;) {
+		struct pollfd watched[] = { { .fd = signals, .events = POLLIN },
+					    { .fd = waiter->inside, .events = POLLIN },
+					    { .fd = feed_fd(&waiter->feeds[0]), .events = POLLIN },
+					    { .fd = feed_fd(&waiter->feeds[1]),
+					      .events = POLLIN } };
+
+		if (signals < 0 || TEMP_FAILURE_RETRY(poll(watched, ARRAY_LEN(watched), -1)) < 0)
+			return err_errno(err, "cannot wait for the task");
+		/* First, so that a notice comes before what its signal makes the payload say. */
+		for (size_t i = 0; i < ARRAY_LEN(waiter->feeds); i++)
+			feed_copy(&waiter->feeds[i]);
+		if (watched[1].revents)
+			hear_inside(waiter);
+		if (watched[0].revents)
+			ended = take_signal(waiter, signals, &status);
+	}
+	return status;
+}
+
+/* Under --pty this process leads a session. The payload is to lead one on that terminal instead. */
+static bool give_up_terminal(void)
+{
+	const struct timespec now = { 0, 0 };
+	sigset_t hangup;
+
+	if (getsid(0) != getpid() || ioctl(STDIN_FILENO, TIOCNOTTY) < 0)
+		return false;
+	sigemptyset(&hangup);
+	sigaddset(&hangup, SIGHUP);
+	sigaddset(&hangup, SIGCONT);
+	while (sigtimedwait(&hangup, NULL, &now) > 0)
+		continue;
+	return true;
+}
+
+/*
+ * Each signal must reach the payload once. proctrack/cgroup and `scancel --batch` signal only this
+ * process, which passes it on. proctrack/linuxproc signals every descendant, except those named
+ * like slurmstepd; `scancel --full` signals the task's process group. So this process takes that
+ * name, and leaves the group to the payload.
+ */
+static void step_aside(void)
+{
+	prctl(PR_SET_NAME, "slurmstepd");
+	setpgid(0, getpgid(getppid()));
+}
+
+static void waiter_free(struct waiter *waiter)
+{
+	for (size_t i = 0; i < ARRAY_LEN(waiter->feeds); i++)
+		feed_finish(&waiter->feeds[i]);
+	fd_release(&waiter->inside);
+	fd_release(&waiter->stdio_lock);
+	fd_release(&waiter->keeper);
+}
+
+#define WAITER_INIT(step_)                                                                \
+	{                                                                                 \
+		.step = (step_), .keeper = -1, .inside = -1, .stdio_lock = -1, .feeds = { \
+			FEED_NONE,                                                        \
+			FEED_NONE                                                         \
+		}                                                                         \
+	}
+
+static int run(struct waiter *waiter, const struct orders *orders, struct err *err)
+{
+	if (join(waiter, err) < 0)
+		return -1;
+	step_aside();
+	fd_release(&waiter->step->pmi_fd);
+	/* If this fails, the inside part has ended or soon will, and its status says why. */
+	if (orders_send(waiter->inside, orders) < 0)
+		fd_release(&waiter->inside);
+	return supervise(waiter, err);
+}
+
+static void run_epilog(struct step *step, const struct orders *task)
+{
+	__attribute__((cleanup(waiter_free))) struct waiter waiter = WAITER_INIT(step);
+	__attribute__((cleanup(orders_free))) struct orders orders = { 0 };
+	struct err err;
+
+	strv_push(&orders.argv, step->task->epilog);
+	strv_extend(&orders.env, task->env.v);
+	env_set(&orders.env, "SLURM_SCRIPT_CONTEXT", "epilog_task");
+	orders.cwd = xstrdup(task->cwd);
+	orders.stdio[STDIN_FILENO] = xstrdup("/dev/null");
+	orders.stdio[STDOUT_FILENO] = xstrdup("/dev/null");
+	if (run(&waiter, &orders, &err) < 0)
+		err_report(STDERR_FILENO, "sjail: --task-epilog", &err);
+}
+
+int waiter_run(struct step *step, struct err *err)
+{
+	__attribute__((cleanup(waiter_free))) struct waiter waiter = WAITER_INIT(step);
+	__attribute__((cleanup(orders_free))) struct orders orders = { 0 };
+	int status;
+
+	if (orders_plan(&orders, step, err) < 0)
+		return -1;
+	if (give_up_terminal())
+		orders.flags |= ORDERS_TAKE_TERMINAL;
+	plan_truncation(&waiter, &orders);
+	status = run(&waiter, &orders, err);
+	if (status >= 0 && step->task->epilog && !step->plugin_missing)
+		run_epilog(step, &orders);
+	return status;
+}

@@ -1,0 +1,55 @@
+/*
+ * The ticket: all that the user asked of a job or step, with the policy of its submission. Slurm
+ * carries it as opaque text, in the submitted script or in variables, and sjail-enter reads it on
+ * the node. Slurm itself sees none of the user's commands, paths or variables.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "base/json.h"
+
+#define TICKET_VERSION 1
+#define TICKET_MAX (32U << 20) /* decoded */
+
+/* Set for the real client when the plugin is to hand the job's tasks to sjail-enter. */
+#define TICKET_PLUGIN_VARIABLE "SJAIL_USE_PLUGIN"
+
+/* What the tasks of one component run. Strings may be NULL, except @cwd. */
+struct ticket_task {
+	struct strv argv; /* for a script or --multi-prog, only the arguments */
+	struct strv env;  /* the user's, after --export */
+	char *cwd;
+	char *stdio[3];	  /* file name patterns, opened on the node; NULL keeps Slurm's stream */
+	char *multi_prog; /* the text of the configuration */
+	char *prolog, *epilog;
+	bool append;
+	bool label;	    /* srun --label, for the files in @stdio */
+	bool keep_job_name; /* SLURM_JOB_NAME is the user's: Slurm's is only the step's name */
+};
+
+struct ticket {
+	struct json_object *policy; /* frozen */
+	char *nonce;
+	char *script;	      /* a batch job's; NULL for a step */
+	char *submit_dir;     /* NULL for a step of a job that exists */
+	char *tmp_fs;	      /* Slurm's TmpFS */
+	struct strv baseline; /* the environment that the real client was given */
+	int64_t release;      /* of Slurm: 2205 for 22.05 */
+	bool needs_plugin;
+	bool login_env; /* start from a login shell's environment, as --export=NONE does */
+	struct ticket_task *tasks;
+	size_t task_count;
+};
+
+void ticket_free(struct ticket *ticket);
+
+/* Appends the ticket to a script, as lines that no shell, sbatch or plugin gives meaning to. */
+void ticket_to_script(const struct ticket *ticket, struct buf *script);
+/* Adds the ticket to an environment, in pieces that execve(2) accepts. */
+void ticket_to_env(const struct ticket *ticket, struct strv *env);
+
+/* These fill a zeroed ticket. They return 1, or 0 if there is none, or -1 if it is damaged. */
+int ticket_from_script(struct ticket *ticket, const char *script, size_t len, struct err *err);
+int ticket_from_env(struct ticket *ticket, char *const *env, struct err *err);
+/* From the decoded text. Returns 1 or -1. */
+int ticket_parse(struct ticket *ticket, const char *text, size_t len, struct err *err);

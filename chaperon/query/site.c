@@ -29,18 +29,10 @@ static void load_plugins(void)
 int slurm_ready(struct err *err)
 {
 	static bool ready;
-	long found;
 
+	(void)err;
 	if (ready)
 		return 0;
-	found = slurm_api_version();
-	if (SLURM_VERSION_MAJOR(found) * 100 + SLURM_VERSION_MINOR(found) != SLURM_RELEASE) {
-		err_set(err, "sjail was built for Slurm %d.%02d, and this host has %ld.%02ld",
-			SLURM_RELEASE / 100, SLURM_RELEASE % 100, SLURM_VERSION_MAJOR(found),
-			SLURM_VERSION_MINOR(found));
-		return err_remedy(err,
-				  "rebuild sjail-chaperon and spank_sjail.so for this release");
-	}
 	/* Without this, libslurm cuts long lists of array tasks short. */
 	setenv("SLURM_BITSTR_LEN", "0", 1);
 	slurm_init(NULL);

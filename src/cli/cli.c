@@ -4,7 +4,8 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "jail/plan/plan.h"
+#include "cli/patience.h"
+#include "jail/plan/view.h"
 
 int cli_policy(const struct cli *cli, struct policy *policy, struct err *err)
 {
@@ -12,6 +13,24 @@ int cli_policy(const struct cli *cli, struct policy *policy, struct err *err)
 	    plan_discover(policy, cli->request.env, err) < 0)
 		return -1;
 	return policy_seal(policy, err);
+}
+
+int cli_plan(const struct cli *cli, struct policy *policy, struct plan *plan, struct err *err)
+{
+	struct patience patience;
+	int result;
+
+	if (getuid() == 0 || geteuid() == 0) {
+		err_set(err,
+			"refusing to run as root: file permissions would not hold in the jail");
+		return err_remedy(err, "run sjail as an ordinary user");
+	}
+	patience_start(&patience);
+	result = cli_policy(cli, policy, err);
+	if (result == 0)
+		result = plan_build(plan, policy, cli->request.env, NULL, err);
+	patience_stop(&patience);
+	return result;
 }
 
 char *cli_absolute(const char *path, char *const *env, struct err *err)
@@ -48,5 +67,15 @@ int cli_print_json(struct json_object *report, struct err *err)
 	auto_buf struct buf out = { 0 };
 
 	buf_addf(&out, "%s\n", json_text(report));
+	return cli_print(&out, err);
+}
+
+int cli_print_view(const struct cli *cli, struct json_object *view, struct err *err)
+{
+	auto_buf struct buf out = { 0 };
+
+	if (cli->json)
+		return cli_print_json(view, err);
+	view_format(&out, view);
 	return cli_print(&out, err);
 }

@@ -2,7 +2,11 @@
 #pragma once
 
 #include "base/buf.h"
-#include "policy/policy.h"
+#include "jail/plan/plan.h"
+
+#ifndef auto_policy
+#define auto_policy __attribute__((cleanup(policy_free)))
+#endif
 
 struct cli;
 
@@ -16,6 +20,7 @@ struct cli {
 	const char *argument;	       /* that flag's value, or NULL */
 	char *const *command;	       /* the words after the options; never NULL */
 	struct json_object *extra;     /* flags of one action: name -> string, or true */
+	struct json_object *inside;    /* within a jail, what it says of itself; else NULL */
 	bool json, quiet, verbose;
 };
 
@@ -25,10 +30,15 @@ void cli_free(struct cli *cli);
 
 /* Loads, completes and seals the zeroed @policy, as for a jail. */
 int cli_policy(const struct cli *cli, struct policy *policy, struct err *err);
+/* The same, and builds the zeroed @plan from it. */
+int cli_plan(const struct cli *cli, struct policy *policy, struct plan *plan, struct err *err);
 /* A path from the command line, made absolute and clean. The caller frees it. */
 char *cli_absolute(const char *path, char *const *env, struct err *err);
 /* Write a report to stdout. They return 0 or -1. */
 int cli_print(const struct buf *text, struct err *err);
 int cli_print_json(struct json_object *report, struct err *err);
+/* Prints what view_plan() or inside_view() gave, as text or as JSON. */
+int cli_print_view(const struct cli *cli, struct json_object *view, struct err *err);
 
-cli_action run_command, dry_run_command;
+cli_action run_command, dry_run_command, explain_command;
+cli_action grant_command, revoke_command, syscalls_command;

@@ -18,6 +18,9 @@ struct flag {
 	size_t field;		   /* or in struct cli */
 	cli_action *action;
 	const char *needs; /* the action that it refines */
+	bool optional;	   /* its value is */
+	bool inside;	   /* the action works within a jail */
+	bool words;	   /* the action takes a command, or other words */
 };
 
 static struct json_object *member(struct json_object *object, const char *key, enum json_type type)
@@ -113,6 +116,10 @@ static int store_action(struct cli *cli, const struct flag *flag, const char *va
 			       flag->name);
 	if (cli->action && flag->value)
 		return err_set(err, "--%s can be given only once", flag->name);
+	if (cli->inside && !flag->inside) {
+		err_set(err, "--%s does not work inside a jail", flag->name);
+		return err_remedy(err, "ask the user to run it outside");
+	}
 	cli->action = flag->action;
 	cli->action_name = flag->name;
 	cli->argument = value;
@@ -148,9 +155,18 @@ static const struct flag flags[] = {
 	{ "no-config", 0, NULL, "do not read your config", FIELD(request.no_config) },
 
 	{ .help = "In place of running a command:" },
-	{ "dry-run", 0, NULL, "print the plan of the jail", ACTION(dry_run_command) },
-	{ "help", 'h', NULL, "print this help", ACTION(help_command) },
-	{ "version", 0, NULL, "print the version", ACTION(version_command) },
+	{ "dry-run", 0, NULL, "print the plan of the jail", ACTION(dry_run_command), .inside = true,
+	  .words = true },
+	{ "explain", 0, "[PATH|HOST|NAME]", "say what the jail makes of it, and how to change that",
+	  ACTION(explain_command), .optional = true, .inside = true, .words = true },
+	{ "grant", 0, "HOST[:PORT]", "allow HOST in this project's jails, running ones too",
+	  ACTION(grant_command) },
+	{ "revoke", 0, "HOST[:PORT]", "take a grant back", ACTION(revoke_command) },
+	{ "list-syscalls", 0, NULL, "list the system calls that the jail refuses",
+	  ACTION(syscalls_command), .inside = true, .words = true },
+	{ "help", 'h', NULL, "print this help", ACTION(help_command), .inside = true,
+	  .words = true },
+	{ "version", 0, NULL, "print the version", ACTION(version_command), .inside = true },
 
 	{ .help = "Output:" },
 	{ "json", 0, NULL, "print a report as JSON", FIELD(json) },
@@ -219,6 +235,8 @@ static int take_flag(struct cli *cli, const struct flag *flag, const char *attac
 
 	if (!flag->value && attached)
 		return err_set(err, "--%s takes no value", flag->name);
+	if (flag->optional && !attached && (!cli->command[0] || cli->command[0][0] == '-'))
+		return flag->store(cli, flag, NULL, err);
 	if (flag->value && !attached && cli->command[0])
 		value = *cli->command++;
 	if (flag->value && (!value || !value[0])) {
@@ -260,6 +278,33 @@ static int take_letters(struct cli *cli, const char *letters, struct err *err)
 	return 0;
 }
 
+static int check_together(struct cli *cli, struct err *err)
+{
+	const struct flag *action = cli->action ? find_flag(cli->action_name, 0) : NULL;
+
+	json_object_object_foreach(cli->extra, name, value) {
+		const char *needs = find_flag(name, 0)->needs;
+
+		(void)value;
+		if (!action || !streq(action->name, needs))
+			return err_set(err, "--%s goes with --%s", name, needs);
+	}
+	/* As in `--explain --json PATH`. */
+	if (action && action->optional && !cli->argument && cli->command[0] && cli->command[0][0])
+		cli->argument = *cli->command++;
+	cli->request.command = cli->command[0];
+	if (action && !action->words && cli->command[0])
+		return err_set(err, "--%s takes no command, but \"%s\" follows", action->name,
+			       cli->command[0]);
+	if (cli->request.config && cli->request.no_config)
+		return err_set(err, "--config and --no-config cannot be combined");
+	if (cli->json && !cli->action) {
+		err_set(err, "--json goes with a report");
+		return err_remedy(err, "add --dry-run, --explain, --doctor or --log");
+	}
+	return 0;
+}
+
 int cli_parse(struct cli *cli, char *const *argv, char *const *env, struct err *err)
 {
 	cli->request.flags = json_object_new_object();
@@ -275,18 +320,12 @@ int cli_parse(struct cli *cli, char *const *argv, char *const *env, struct err *
 				      take_letters(cli, word + 1, err)) < 0)
 			return -1;
 	}
-	cli->request.command = cli->command[0];
-	if (cli->request.config && cli->request.no_config)
-		return err_set(err, "--config and --no-config cannot be combined");
-	if (cli->json && !cli->action) {
-		err_set(err, "--json goes with a report");
-		return err_remedy(err, "add --dry-run, --explain, --doctor or --log");
-	}
-	return 0;
+	return check_together(cli, err);
 }
 
 void cli_free(struct cli *cli)
 {
 	json_object_put(cli->request.flags);
 	json_object_put(cli->extra);
+	json_object_put(cli->inside);
 }

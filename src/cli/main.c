@@ -1,5 +1,13 @@
 #include "base/fd.h"
 #include "cli/cli.h"
+#include "cli/inside.h"
+
+static cli_action *choose_action(const struct cli *cli)
+{
+	if (cli->action)
+		return cli->action;
+	return cli->inside ? inside_command : run_command;
+}
 
 int main(int argc, char **argv)
 {
@@ -10,8 +18,9 @@ int main(int argc, char **argv)
 	(void)argc;
 	if (fd_fill_stdio() < 0)
 		return EXIT_SJAIL;
+	cli.inside = inside_view();
 	if (cli_parse(&cli, argv, environ, &err) == 0)
-		status = (cli.action ? cli.action : run_command)(&cli, &err);
+		status = choose_action(&cli)(&cli, &err);
 	cli_free(&cli);
 	if (status >= 0)
 		return status;

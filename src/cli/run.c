@@ -1,113 +1,151 @@
 /* From the command line to a running jail, or to its plan. */
+#include <time.h>
+
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/grant.h"
 #include "jail/jail.h"
+#include "jail/plan/repo.h"
+#include "jail/plan/store.h"
 #include "jail/plan/view.h"
+#include "jail/plan/watch.h"
 #include "policy/audit.h"
 
-#define auto_policy __attribute__((cleanup(policy_free)))
-#define auto_plan __attribute__((cleanup(plan_free)))
-
-static int make_plan(const struct cli *cli, struct policy *policy, struct plan *plan,
-		     struct err *err)
-{
-	if (getuid() == 0 || geteuid() == 0) {
-		err_set(err,
-			"refusing to run as root: file permissions would not hold in the jail");
-		return err_remedy(err, "run sjail as an ordinary user");
-	}
-	if (cli_policy(cli, policy, err) < 0)
-		return -1;
-	return plan_build(plan, policy, cli->request.env, NULL, err);
-}
-
-static void format_plan(struct buf *out, const struct plan *plan, const struct policy *policy)
-{
-	auto_json struct json_object *view = view_plan(plan, policy);
-
-	buf_add_str(out, "project: ");
-	text_escape(out, policy->project);
-	buf_addf(out, "\nhome: %s\nnetwork: %s\nslurm: %s\nmounts:\n",
-		 view_home_mode(policy->fs.home), view_net_mode(policy->net.mode),
-		 plan->chaperon ? "through the chaperon" : "none");
-	view_format_mounts(out, view);
-	buf_add_str(out, "environment:");
-	strv_each(entry, &plan->env) {
-		auto_free char *name = env_name(*entry);
-
-		buf_add_char(out, ' ');
-		text_escape(out, name);
-	}
-	buf_add_char(out, '\n');
-}
+/* Runs inside, with the number of modules, the modules and the command as its arguments. */
+static const char module_loader[] =
+	"sjail_bin=${PATH%%:*}\n"
+	"for sjail_init in \"${MODULESHOME-}/init/bash\" /etc/profile.d/{*lmod,modules}.sh; do\n"
+	"	declare -F module >/dev/null && break\n"
+	"	[[ ! -r $sjail_init ]] || . \"$sjail_init\" >&2\n"
+	"done\n"
+	"if ! declare -F module >/dev/null; then\n"
+	"	echo 'sjail: your config lists modules, but there is no module command' >&2\n"
+	"	echo '  fix: start sjail from a shell that has one, or empty the list' >&2\n"
+	"	exit 125\n"
+	"fi\n"
+	"for sjail_module in \"${@:2:$1}\"; do\n"
+	"	module load \"$sjail_module\" >&2 </dev/null && continue\n"
+	"	echo \"sjail: cannot load the module $sjail_module\" >&2\n"
+	"	echo '  fix: check \"modules\" in your config against module avail' >&2\n"
+	"	exit 125\n"
+	"done\n"
+	"[[ $PATH == \"$sjail_bin\":* ]] || PATH=$sjail_bin:$PATH\n"
+	"exec -- \"${@:$1+2}\"\n";
 
 int dry_run_command(const struct cli *cli, struct err *err)
 {
 	auto_policy struct policy policy = { 0 };
 	auto_plan struct plan plan = { 0 };
 	auto_json struct json_object *view = NULL;
-	auto_buf struct buf out = { 0 };
 
-	if (make_plan(cli, &policy, &plan, err) < 0)
+	if (cli->inside)
+		return cli_print_view(cli, cli->inside, err);
+	if (cli_plan(cli, &policy, &plan, err) < 0)
 		return -1;
-	if (cli->json) {
-		view = view_plan(&plan, &policy);
-		return cli_print_json(view, err);
-	}
-	format_plan(&out, &plan, &policy);
-	return cli_print(&out, err);
+	view = view_plan(&plan, &policy);
+	return cli_print_view(cli, view, err);
+}
+
+static void say(const struct buf *text)
+{
+	(void)fd_write_all(STDERR_FILENO, text->data, text->len);
 }
 
 static void say_start(const struct cli *cli, const struct plan *plan, const struct policy *policy)
 {
+	auto_json struct json_object *view = cli->verbose ? view_plan(plan, policy) : NULL;
 	auto_buf struct buf out = { 0 };
 
-	if (cli->verbose)
-		format_plan(&out, plan, policy);
+	if (view)
+		view_format(&out, view);
 	if (!cli->quiet) {
+		repo_report_unmapped(&out, policy, plan);
 		buf_add_str(&out, "sjail: ");
 		view_format_summary(&out, plan, policy);
 		buf_add_char(&out, '\n');
 	}
-	(void)fd_write_all(STDERR_FILENO, out.data, out.len);
+	say(&out);
 }
 
 /* Arguments may hold secrets, so only the command's name is recorded. */
-static int audit_start(const struct policy *policy, const char *command, struct err *err)
+static int audit_start(const struct plan *plan, const struct policy *policy, const char *command,
+		       struct err *err)
 {
 	auto_json struct json_object *fields = json_object_new_object();
 
 	json_add_text(fields, "command", command);
 	json_add_text(fields, "project", policy->project);
-	json_add_str(fields, "home", view_home_mode(policy->fs.home));
+	json_add_str(fields, "home", view_home_mode(plan, policy));
 	json_add_str(fields, "network", view_net_mode(policy->net.mode));
 	json_add_text(fields, "profile", policy->agent.name);
 	return audit_write(policy, "start", fields, err);
+}
+
+static void build_argv(struct strv *argv, const struct cli *cli, const struct policy *policy)
+{
+	if (policy->modules.n) {
+		strv_extend(argv,
+			    (char *[]){ "/bin/bash", "-c", (char *)module_loader, "sjail", NULL });
+		strv_pushf(argv, "%zu", policy->modules.n);
+		rules_each(rule, &policy->modules)
+			strv_push(argv, rule->value);
+	}
+	strv_extend(argv, cli->command);
+	if (!cli->command[0])
+		strv_push(argv, policy->shell);
+}
+
+static int run_jail(const struct cli *cli, struct plan *plan, const struct policy *policy,
+		    struct err *err)
+{
+	struct jail_spec spec = { .policy = policy, .plan = plan, .outside_env = cli->request.env };
+	auto_strv struct strv helper_env = { 0 };
+	auto_strv struct strv argv = { 0 };
+	time_t started = time(NULL);
+	int status;
+
+	build_argv(&argv, cli, policy);
+	jail_helper_env(&helper_env, policy, cli->request.env);
+	spec.helper_env = strv_array(&helper_env);
+	status = jail_run(&spec, argv.v, err);
+	if (status >= 0 && plan->proxy && !cli->quiet)
+		report_denied_hosts(policy, started);
+	return status < 0 ? -1 : status_to_exit(status);
+}
+
+/* Warnings of protected files are not left out by --quiet, and never change the exit status. */
+static int run_watched(const struct cli *cli, struct plan *plan, const struct policy *policy,
+		       struct err *err)
+{
+	__attribute__((cleanup(watch_free))) struct watch watch = { 0 };
+	auto_buf struct buf before = { 0 };
+	auto_buf struct buf after = { 0 };
+	struct err late;
+	int status;
+
+	if (watch_start(&watch, policy, &before, err) < 0)
+		return -1;
+	say(&before);
+	say_start(cli, plan, policy);
+	status = run_jail(cli, plan, policy, err);
+	if (watch_finish(&watch, policy, &after, &late) < 0)
+		err_report(STDERR_FILENO, "sjail: warning", &late);
+	say(&after);
+	return status;
 }
 
 int run_command(const struct cli *cli, struct err *err)
 {
 	auto_policy struct policy policy = { 0 };
 	auto_plan struct plan plan = { 0 };
-	auto_strv struct strv helper_env = { 0 };
-	auto_strv struct strv argv = { 0 };
-	struct jail_spec spec = { .policy = &policy, .plan = &plan };
-	int status;
 
-	if (make_plan(cli, &policy, &plan, err) < 0 || plan_prepare(&plan, &policy, err) < 0)
+	if (cli_plan(cli, &policy, &plan, err) < 0 || plan_prepare(&plan, &policy, err) < 0 ||
+	    audit_start(&plan, &policy, cli->command[0] ? cli->command[0] : policy.shell, err) <
+		    0 ||
+	    store_remember(&policy, err) < 0)
 		return -1;
-	strv_extend(&argv, cli->command);
-	if (!argv.n)
-		strv_push(&argv, policy.shell);
-	if (audit_start(&policy, argv.v[0], err) < 0)
-		return -1;
-	say_start(cli, &plan, &policy);
-	jail_helper_env(&helper_env, &policy, cli->request.env);
-	spec.helper_env = strv_array(&helper_env);
-	spec.outside_env = cli->request.env;
-	status = jail_run(&spec, argv.v, err);
-	return status < 0 ? -1 : status_to_exit(status);
+	return run_watched(cli, &plan, &policy, err);
 }

@@ -26,6 +26,13 @@ static int refuse(const char *name, const char *pattern)
 	return EXIT_CANNOT_RUN;
 }
 
+static const char *runtime_dir(void)
+{
+	const char *moved = getenv("SJAIL_RUNTIME");
+
+	return moved && access(INSIDE_DIR, F_OK) < 0 ? moved : INSIDE_DIR;
+}
+
 /* Runs the next program of this name on PATH. */
 static int run_real(const char *name, char **argv)
 {
@@ -39,8 +46,8 @@ static int run_real(const char *name, char **argv)
 	strv_each(dir, &dirs) {
 		auto_free char *path = path_join(*dir, name);
 
-		if (streq(*dir, INSIDE_BIN) || stat(path, &st) < 0 || !S_ISREG(st.st_mode) ||
-		    access(path, X_OK) < 0)
+		if (path_within(*dir, runtime_dir()) || stat(path, &st) < 0 ||
+		    !S_ISREG(st.st_mode) || access(path, X_OK) < 0)
 			continue;
 		if (st.st_dev == self.st_dev && st.st_ino == self.st_ino)
 			return refuse(name, NULL);
@@ -59,10 +66,11 @@ static int run_real(const char *name, char **argv)
 int main(int argc, char **argv)
 {
 	const char *name = argc > 0 ? path_base(argv[0]) : BLOCK_PROGRAM;
+	auto_free char *file = path_join(runtime_dir(), BLOCK_FILE);
 	auto_strv struct strv patterns = { 0 };
 	auto_buf struct buf list = { 0 };
 
-	if (argc < 1 || file_read(AT_FDCWD, INSIDE_BLOCKED, &list, PATTERNS_MAX) < 0)
+	if (argc < 1 || file_read(AT_FDCWD, file, &list, PATTERNS_MAX) < 0)
 		return refuse(name, NULL);
 	strv_split_nul(&patterns, list.data, list.len);
 	strv_each(pattern, &patterns)

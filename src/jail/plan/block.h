@@ -7,7 +7,7 @@
 
 #define BLOCK_PROGRAM "sjail-block"
 /* The patterns, each followed by a NUL. */
-#define INSIDE_BLOCKED INSIDE_DIR "/blocked"
+#define BLOCK_FILE "blocked" /* in INSIDE_DIR */
 
 /*
  * Does @pattern block @argv? Its first word is a glob for the command's base name. The rest, if

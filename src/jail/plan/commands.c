@@ -129,7 +129,7 @@ static int add_blocks(struct draft *draft, struct err *err)
 		strv_each(name, &names)
 			block_command(draft, &blocker, *name, whole, rule);
 	}
-	list = draft_put(draft, MOUNT_FILE, INSIDE_BLOCKED, "commands.block");
+	list = draft_put(draft, MOUNT_FILE, INSIDE_DIR "/" BLOCK_FILE, "commands.block");
 	list->mode = 0444;
 	buf_add(&list->data, patterns.data, patterns.len);
 	return 0;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "jail/plan/draft.h"
 #include "jail/plan/secrets.h"
+#include "policy/resolve.h"
 
 /* With any of these, a jail could talk to Slurm without the chaperon. */
 static const char *const slurm_places[] = {
@@ -70,6 +71,17 @@ static void add_cover(struct covers *covers, const char *path, const char *why, 
 					always };
 }
 
+bool plan_never_shows(const struct policy *policy, const char *path)
+{
+	for (size_t i = 0; i < ARRAY_LEN(slurm_places); i++)
+		if (path_within(path, slurm_places[i]))
+			return true;
+	for (size_t i = 0; i < ARRAY_LEN(etc_secrets); i++)
+		if (path_within(path, etc_secrets[i]))
+			return true;
+	return path_within(path, policy->state_dir);
+}
+
 /* Is there a bind at, above or beneath the canonical @path? */
 static bool touches(const struct plan *plan, const char *path)
 {
@@ -108,6 +120,21 @@ static void list_stores(struct covers *covers, const struct draft *draft)
 		auto_free char *path = path_join(draft->policy->real_home, *name);
 
 		add_cover(covers, path, "a store of secrets", LAYER_DEFAULT, false);
+	}
+}
+
+static void list_rule(struct covers *covers, const struct draft *draft, const struct rule *rule)
+{
+	const char *path = rule_path(rule);
+	struct stat st;
+
+	if (rule->layer != LAYER_PROJECT) {
+		add_cover(covers, path, rule->origin, rule->layer, false);
+		if (!streq(path, rule->value))
+			add_cover(covers, rule->value, rule->origin, rule->layer, false);
+	} else if (touches(draft->plan, path) && resolve_exact(path, &st) == 0) {
+		/* A jail may have written this rule, and a mere look-up can mount a filesystem. */
+		add_cover(covers, path, rule->origin, rule->layer, false);
 	}
 }
 
@@ -181,12 +208,8 @@ int draft_hide(struct draft *draft, struct err *err)
 
 	list_fixed(&covers, draft);
 	list_stores(&covers, draft);
-	rules_each(rule, &draft->policy->fs.hide) {
-		if (rule->real)
-			add_cover(&covers, rule->real, rule->origin, rule->layer, false);
-		if (!rule->real || !streq(rule->real, rule->value))
-			add_cover(&covers, rule->value, rule->origin, rule->layer, false);
-	}
+	rules_each(rule, &draft->policy->fs.hide)
+		list_rule(&covers, draft, rule);
 	if (covers.n)
 		qsort(covers.v, covers.n, sizeof(*covers.v), by_path);
 	for (size_t i = 0; i < covers.n; i++)
@@ -195,10 +218,18 @@ int draft_hide(struct draft *draft, struct err *err)
 	return 0;
 }
 
+static bool is_lifted(const struct policy *policy, const struct rule *rule)
+{
+	rules_each(lift, &policy->fs.unprotect)
+		if (rule->layer < LAYER_PROJECT && rule_holds(lift, rule->value))
+			return true;
+	return false;
+}
+
 static int protect(struct draft *draft, const struct rule *rule, struct err *err)
 {
 	/* What was absent at the start may be there when a job runs. */
-	const char *path = rule->real ? rule->real : rule->value;
+	const char *path = rule_path(rule);
 	const struct plan_mount *tree = plan_covering(draft->plan, path);
 	struct plan_mount *mount;
 	struct stat st;
@@ -227,7 +258,7 @@ static int protect(struct draft *draft, const struct rule *rule, struct err *err
 int draft_protect(struct draft *draft, struct err *err)
 {
 	rules_each(rule, &draft->policy->fs.protect)
-		if (protect(draft, rule, err) < 0)
+		if (!is_lifted(draft->policy, rule) && protect(draft, rule, err) < 0)
 			return -1;
 	return 0;
 }

@@ -5,8 +5,10 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "jail/plan/discover.h"
 #include "jail/plan/draft.h"
 #include "jail/plan/secrets.h"
+#include "policy/credential.h"
 
 #define FALLBACK_PATH "/usr/local/bin:/usr/bin:/bin"
 
@@ -90,6 +92,15 @@ static enum env_reason judge_by_default(const struct policy *policy, const char 
 	return value && secret_value(value) ? ENV_SECRET_VALUE : ENV_PASSES;
 }
 
+static bool is_credential(const struct policy *policy, const char *name)
+{
+	auto_strv struct strv names = { 0 };
+
+	if (policy->credentials)
+		credential_variables(policy, &names);
+	return strv_has(&names, name);
+}
+
 enum env_reason env_judge(const struct policy *policy, const char *name, const char *value,
 			  const struct rule **rule)
 {
@@ -108,6 +119,9 @@ enum env_reason env_judge(const struct policy *policy, const char *name, const c
 		*rule = drop;
 		return ENV_RULE_DROPS;
 	}
+	/* A glob is not enough to give away what the proxy is there to keep. */
+	if (!(pass && streq(pass->value, name)) && is_credential(policy, name))
+		return ENV_CREDENTIAL;
 	*rule = pass;
 	return pass ? ENV_RULE_PASSES : judge_by_default(policy, name, value);
 }
@@ -192,12 +206,16 @@ static void redirect_conda(struct draft *draft)
 static void set_path(struct draft *draft)
 {
 	const char *old = env_get(draft->plan->env.v, "PATH");
+	auto_free char *list = xstrdup(old && old[0] ? old : FALLBACK_PATH);
 	auto_buf struct buf path = { 0 };
+	char *dir, *rest = list;
 
 	buf_add_str(&path, INSIDE_BIN);
 	rules_each(rule, &draft->policy->env.path)
 		buf_addf(&path, ":%s", rule->value);
-	buf_addf(&path, ":%s", old && old[0] ? old : FALLBACK_PATH);
+	while ((dir = strsep(&rest, ":")))
+		if (!streq(dir, INSIDE_BIN) && !discover_on_windows(dir))
+			buf_addf(&path, ":%s", dir);
 	env_set(&draft->plan->env, "PATH", buf_str(&path));
 }
 

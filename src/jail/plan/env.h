@@ -8,6 +8,7 @@ enum env_reason {
 	ENV_RULE_PASSES, /* env.pass */
 	ENV_RULE_SETS,	 /* env.set */
 	ENV_RULE_DROPS,	 /* env.drop */
+	ENV_CREDENTIAL,	 /* the proxy holds it */
 	ENV_SECRET_NAME,
 	ENV_SECRET_VALUE,
 	ENV_LEADS_OUTSIDE, /* it names a socket or a service that the jail cannot reach */

@@ -1,10 +1,12 @@
 /* The files of /etc that differ inside. */
 #include <fcntl.h>
 #include <grp.h>
+#include <sys/utsname.h>
 
 #include "base/file.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "jail/fence/fence.h"
 #include "jail/plan/draft.h"
 
 #define ETC_FILE_MAX (64U << 20)
@@ -76,6 +78,12 @@ static bool asks_directory(const char *line)
 	return false;
 }
 
+static bool is_plain_hosts(const char *line)
+{
+	line += strlen("hosts:");
+	return streq(line + strspn(line, " \t"), "files dns");
+}
+
 /* LDAP, SSSD and NIS are out of reach, and a lookup there may hang. */
 static void add_nsswitch(struct draft *draft)
 {
@@ -89,12 +97,15 @@ static void add_nsswitch(struct draft *draft)
 		if (asks_directory(line)) {
 			buf_addf(&out, "%.*s: files\n", (int)strcspn(line, ":"), line);
 			changed = true;
+		} else if (draft->plan->network != PLAN_NET_HOST && starts_with(line, "hosts:")) {
+			buf_add_str(&out, "hosts: files dns\n");
+			changed |= !is_plain_hosts(line);
 		} else {
 			buf_addf(&out, "%s\n", line);
 		}
 	}
 	if (changed)
-		draft_replace_file(draft, "/etc/nsswitch.conf", &out, "accounts come from files");
+		draft_replace_file(draft, "/etc/nsswitch.conf", &out, "no directory services");
 }
 
 /* resolv.conf often leads into /run, so a copy goes where its links end. */
@@ -107,6 +118,27 @@ static void copy_if_out_of_sight(struct draft *draft, const char *path)
 	    !plan_shows_host(plan_covering(draft->plan, found.real)) &&
 	    resolve_read(found.real, &data, ETC_FILE_MAX) == 0)
 		draft_replace_file(draft, path, &data, "a copy of the host's");
+}
+
+/* With only a loopback, programs that bind to the host's name need it to lead there. */
+static void add_hosts(struct draft *draft)
+{
+	auto_buf struct buf text = { 0 };
+	struct utsname system;
+
+	if (uname(&system) < 0)
+		return;
+	buf_addf(&text, "127.0.1.1 %s\n", system.nodename);
+	if (file_read(AT_FDCWD, "/etc/hosts", &text, ETC_FILE_MAX) == 0)
+		draft_replace_file(draft, "/etc/hosts", &text, "this host's name is the loopback");
+}
+
+static void add_resolver(struct draft *draft)
+{
+	auto_buf struct buf text = { 0 };
+
+	buf_add_str(&text, FENCE_RESOLV_CONF);
+	draft_replace_file(draft, "/etc/resolv.conf", &text, "no name server outside is in reach");
 }
 
 /* A login shell starts PATH afresh. */
@@ -127,6 +159,12 @@ void draft_etc(struct draft *draft)
 	add_group(draft);
 	add_nsswitch(draft);
 	add_profile(draft);
-	copy_if_out_of_sight(draft, "/etc/resolv.conf");
-	copy_if_out_of_sight(draft, "/etc/hosts");
+	if (draft->plan->network == PLAN_NET_HOST)
+		copy_if_out_of_sight(draft, "/etc/resolv.conf");
+	else
+		add_resolver(draft);
+	if (draft->plan->network == PLAN_NET_PRIVATE)
+		add_hosts(draft);
+	else
+		copy_if_out_of_sight(draft, "/etc/hosts");
 }

@@ -85,6 +85,7 @@ int plan_prepare(struct plan *plan, const struct policy *policy, struct err *err
 struct plan_mount *plan_add(struct plan *plan, enum mount_kind kind, const char *dest,
 			    const char *why);
 void plan_free(struct plan *plan);
+#define auto_plan __attribute__((cleanup(plan_free)))
 
 /* The innermost step at or above the canonical @path, directories and links aside; or NULL. */
 const struct plan_mount *plan_covering(const struct plan *plan, const char *path);
@@ -94,6 +95,8 @@ bool plan_shows_host(const struct plan_mount *mount);
 bool plan_can_write(const struct plan *plan, const char *path);
 /* Is @mount, which may be NULL, the bind of the private home? */
 bool plan_is_private_home(const struct plan *plan, const struct plan_mount *mount);
+/* Is the canonical @path among those that no rule can show? */
+bool plan_never_shows(const struct policy *policy, const char *path);
 void plan_mount_free(struct plan_mount *mount);
 
 /* The reason of a step that only keeps a directory from being renamed. */

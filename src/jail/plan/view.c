@@ -3,14 +3,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-
-const char *view_layer(enum layer layer)
-{
-	static const char *const names[] = { "default", "auto", "profile", "site",
-					     "user",	"flag", "project", "enforce" };
-
-	return names[layer];
-}
+#include "policy/keys.h"
 
 const char *view_net_mode(enum net_mode mode)
 {
@@ -19,11 +12,13 @@ const char *view_net_mode(enum net_mode mode)
 	return names[mode];
 }
 
-const char *view_home_mode(enum home_mode mode)
+const char *view_home_mode(const struct plan *plan, const struct policy *policy)
 {
-	static const char *const names[] = { "private", "tmpfs", "read" };
+	const struct plan_mount *home = plan_covering(plan, policy->real_home);
 
-	return names[mode];
+	if (plan_is_private_home(plan, home))
+		return "private";
+	return home && home->kind == MOUNT_TMPFS ? "tmpfs" : "read";
 }
 
 const char *view_access(const struct plan_mount *mount)
@@ -57,7 +52,7 @@ static struct json_object *describe_mount(const struct plan_mount *mount, bool i
 	/* A rule's origin names a config file. */
 	if (!inside || mount->layer <= LAYER_AUTO)
 		json_add_text(object, "why", mount->why);
-	json_add_str(object, "layer", view_layer(mount->layer));
+	json_add_str(object, "layer", policy_layer_name(mount->layer));
 	return object;
 }
 
@@ -80,7 +75,7 @@ static struct json_object *describe(const struct plan *plan, const struct policy
 
 	json_add_int(view, "version", VIEW_VERSION);
 	json_add_text(view, "project", policy->project);
-	json_add_str(view, "home", view_home_mode(policy->fs.home));
+	json_add_str(view, "home", view_home_mode(plan, policy));
 	json_add_str(view, "network", view_net_mode(policy->net.mode));
 	json_add_bool(view, "slurm", plan->chaperon);
 	for (size_t i = 0; i < plan->mount_count; i++)
@@ -105,7 +100,7 @@ struct json_object *view_plan(const struct plan *plan, const struct policy *poli
 	return view;
 }
 
-void view_format_mounts(struct buf *out, struct json_object *view)
+static void format_mounts(struct buf *out, struct json_object *view)
 {
 	struct json_object *mounts = json_get(view, "mounts", json_type_array);
 
@@ -133,11 +128,90 @@ void view_format_mounts(struct buf *out, struct json_object *view)
 	}
 }
 
+void view_format(struct buf *out, struct json_object *view)
+{
+	static const char *const heads[] = { "project", "home", "network" };
+	auto_strv struct strv names = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(heads); i++) {
+		const char *value = json_get_str(view, heads[i]);
+
+		buf_addf(out, "%s: ", heads[i]);
+		text_escape(out, value ? value : "");
+		buf_add_char(out, '\n');
+	}
+	buf_addf(out, "slurm: %s\nmounts:\n",
+		 json_get_bool(view, "slurm") ? "through the chaperon" : "none");
+	format_mounts(out, view);
+	json_get_strv(view, "environment", &names);
+	buf_add_str(out, names.n ? "environment:" : "");
+	strv_each(name, &names) {
+		buf_add_char(out, ' ');
+		text_escape(out, *name);
+	}
+	buf_add_str(out, names.n ? "\n" : "");
+}
+
+/* The lists that explain hosts, variables and commands inside. */
+static const struct {
+	const char *key;
+	size_t offset;
+} told_lists[] = {
+	{ "network.allow", offsetof(struct policy, net.allow) },
+	{ "network.deny", offsetof(struct policy, net.deny) },
+	{ "network.direct", offsetof(struct policy, net.direct) },
+	{ "enforce.network.allow", offsetof(struct policy, net.allow_ceiling) },
+	{ "env.pass", offsetof(struct policy, env.pass) },
+	{ "env.drop", offsetof(struct policy, env.drop) },
+	{ "commands.block", offsetof(struct policy, block) },
+	{ "seccomp.deny", offsetof(struct policy, seccomp.deny) },
+};
+
+static void tell_rules(struct json_object *view, const struct policy *policy)
+{
+	for (size_t i = 0; i < ARRAY_LEN(told_lists); i++) {
+		const struct rules *rules =
+			(const void *)((const char *)policy + told_lists[i].offset);
+		struct json_object *list = json_object_new_object();
+
+		rules_each(rule, rules)
+			json_add_int(list, rule->value, rule->layer);
+		json_object_object_add(view, told_lists[i].key, list);
+	}
+	json_add_bool(view, "ceiling", policy->net.has_allow_ceiling);
+	json_add_bool(view, "clear", policy->env.mode == ENV_CLEAR);
+	json_add_int(view, "seccomp", policy->seccomp.profile);
+}
+
+void view_to_policy(struct policy *policy, struct json_object *view)
+{
+	const char *mode = json_get_str(view, "network");
+
+	for (size_t i = 0; i < ARRAY_LEN(told_lists); i++) {
+		struct json_object *list = json_get(view, told_lists[i].key, json_type_object);
+
+		if (!list)
+			continue;
+		json_object_object_foreach(list, value, layer)
+			rules_add((struct rules *)((char *)policy + told_lists[i].offset), value,
+				  (unsigned int)json_object_get_int(layer) % (LAYER_ENFORCE + 1),
+				  told_lists[i].key);
+	}
+	for (enum net_mode each = NET_PROXY; mode && each <= NET_HOST; each++)
+		if (streq(mode, view_net_mode(each)))
+			policy->net.mode = each;
+	policy->net.has_allow_ceiling = json_get_bool(view, "ceiling");
+	policy->env.mode = json_get_bool(view, "clear") ? ENV_CLEAR : ENV_FILTER;
+	policy->seccomp.profile = (uint64_t)json_get_int(view, "seccomp", 0) % (SECCOMP_NESTED + 1);
+	policy->project = xstrdup(json_get_str(view, "project"));
+}
+
 void view_add(struct plan *plan, const struct policy *policy)
 {
 	auto_json struct json_object *view = describe(plan, policy, true);
-	struct plan_mount *file = plan_add(plan, MOUNT_FILE, INSIDE_VIEW, "sjail");
+	struct plan_mount *file = plan_add(plan, MOUNT_FILE, INSIDE_DIR "/" VIEW_FILE, "sjail");
 
+	tell_rules(view, policy);
 	file->mode = 0444;
 	buf_add_str(&file->data, json_text(view));
 }
@@ -158,5 +232,5 @@ void view_format_summary(struct buf *out, const struct plan *plan, const struct 
 									    mount->dest);
 	}
 	buf_addf(out, "%s; home: %s; network: %s", count ? "" : "nothing",
-		 view_home_mode(policy->fs.home), view_net_mode(policy->net.mode));
+		 view_home_mode(plan, policy), view_net_mode(policy->net.mode));
 }

@@ -1,0 +1,50 @@
+/* The small commands: grants, and the list of refused system calls. */
+#include "base/mem.h"
+#include "cli/cli.h"
+#include "cli/grant.h"
+#include "jail/filter.h"
+#include "jail/plan/view.h"
+
+int grant_command(const struct cli *cli, struct err *err)
+{
+	auto_policy struct policy policy = { 0 };
+
+	return cli_policy(cli, &policy, err) < 0 ? -1 : grant_host(&policy, cli->argument, err);
+}
+
+int revoke_command(const struct cli *cli, struct err *err)
+{
+	auto_policy struct policy policy = { 0 };
+
+	return cli_policy(cli, &policy, err) < 0 ? -1 : revoke_host(&policy, cli->argument, err);
+}
+
+int syscalls_command(const struct cli *cli, struct err *err)
+{
+	auto_policy struct policy policy = { 0 };
+	auto_json struct json_object *report = json_object_new_object();
+	struct json_object *list = json_object_new_array();
+	auto_free struct filter_row *rows = NULL;
+	auto_buf struct buf out = { 0 };
+	size_t count;
+
+	json_add_int(report, "version", VIEW_VERSION);
+	json_object_object_add(report, "refused", list);
+	if (cli->inside)
+		view_to_policy(&policy, cli->inside);
+	else if (cli_policy(cli, &policy, err) < 0)
+		return -1;
+	count = filter_list(policy.seccomp.profile, &policy.seccomp.deny, &rows);
+	for (const struct filter_row *row = rows; row < rows + count; row++) {
+		struct json_object *item = json_object_new_object();
+
+		json_add_text(item, "name", row->name);
+		json_add_text(item, "when", row->when);
+		json_add_text(item, "error", row->error);
+		json_add_text(item, "why", row->why);
+		json_object_array_add(list, item);
+		buf_addf(&out, "%-24s %-13s %s%s%s\n", row->name, row->error,
+			 row->when ? row->when : "", row->when ? ": " : "", row->why);
+	}
+	return cli->json ? cli_print_json(report, err) : cli_print(&out, err);
+}

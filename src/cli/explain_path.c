@@ -1,0 +1,214 @@
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/explain.h"
+#include "cli/inside.h"
+#include "jail/plan/copies.h"
+#include "jail/plan/resolve.h"
+#include "jail/plan/view.h"
+#include "policy/resolve.h"
+
+static const char *const own_devices[] = { "/dev/null", "/dev/zero", "/dev/full", "/dev/*random",
+					   "/dev/tty",	"/dev/ptmx", "/dev/pts*", NULL };
+
+/* Canonical as far as it exists. */
+static char *locate(const char *path)
+{
+	auto_resolved struct resolved found = { 0 };
+	auto_free char *parent = NULL;
+	auto_free char *above = NULL;
+
+	if (resolve_path(path, &found) == 0)
+		return take_ptr(&found.real);
+	if (streq(path, "/"))
+		return xstrdup(path);
+	parent = path_parent(path);
+	above = locate(parent);
+	return path_join(above, path_base(path));
+}
+
+static void answer_mount(struct answer *answer, const struct plan_mount *mount)
+{
+	answer->rule = xasprintf("%s %s", view_access(mount), mount->dest);
+	answer->layer = policy_layer_name(mount->layer);
+	answer->origin = mount->why;
+}
+
+static const struct rule *find_rule(const struct rules *rules, const char *real)
+{
+	const struct rule *best = NULL;
+
+	rules_each(rule, rules)
+		if (rule_holds(rule, real) && (!best || rule->layer > best->layer))
+			best = rule;
+	return best;
+}
+
+static void explain_protected(struct answer *answer, const struct rule *rule, bool mounted)
+{
+	answer->verdict = mounted ? "protected" : "watched";
+	answer->reason = xstrdup(
+		mounted ? "it stays read-only within a writable tree" :
+			  "it is to be protected, but is absent; sjail reports it if it appears");
+	answer_rule(answer, "filesystem.protect", rule);
+	if (rule->layer >= LAYER_PROJECT)
+		answer_undo(answer, rule);
+	else
+		answer_change(answer, NULL, "filesystem", "unprotect", rule->value);
+}
+
+static void explain_shown(struct answer *answer, const struct policy *policy,
+			  const struct plan_mount *mount, const char *real)
+{
+	const struct rule *protect = find_rule(&policy->fs.protect, real);
+	bool writable = mount->flags & MOUNT_WRITABLE;
+
+	if (protect && ((mount->flags & MOUNT_PROTECTS) || (writable && !protect->real))) {
+		explain_protected(answer, protect, !writable);
+		return;
+	}
+	answer->verdict = mount->flags & MOUNT_DEVICES ? "device" : writable ? "rw" : "ro";
+	answer->reason = xasprintf("it is within %s, which is mapped %s", mount->dest,
+				   writable ? "writable" : "read-only");
+	answer_mount(answer, mount);
+	if (mount->flags & MOUNT_DEVICES)
+		answer_change(answer, "--hide", "filesystem", "hide", real);
+	else if (writable)
+		answer_change(answer, "--ro", "filesystem", "ro", real);
+	else
+		answer_change(answer, "--rw", "filesystem", "rw", real);
+}
+
+static void explain_unshown(struct answer *answer, const struct question *question,
+			    const struct plan_mount *mount, const char *real)
+{
+	const struct rule *hide = find_rule(&question->policy->fs.hide, real);
+	bool own = mount && (mount->kind == MOUNT_FILE || mount->kind == MOUNT_PROC ||
+			     (mount->kind == MOUNT_BIND && !S_ISDIR(mount->mode)) ||
+			     streq(mount->dest, real) || path_within(real, INSIDE_DIR));
+
+	if (hide) {
+		answer->verdict = "hidden";
+		answer->reason = xstrdup("a rule hides it");
+		answer_rule(answer, "filesystem.hide", hide);
+		answer_undo(answer, hide);
+		return;
+	}
+	if (plan_never_shows(question->policy, real)) {
+		answer->verdict = "hidden";
+		answer->reason =
+			xstrdup("no jail sees sjail's state, Slurm's keys or the system's secrets");
+		answer->advice = "no setting changes that";
+		return;
+	}
+	if (mount && (mount->flags & MOUNT_COVERS)) {
+		answer->verdict = "hidden";
+		answer->reason = xasprintf("it is %s", mount->why);
+		answer_mount(answer, mount);
+	} else if (own || (mount && text_matches(real, own_devices))) {
+		answer->verdict = "replaced";
+		answer->reason = xstrdup("the jail has its own in place of the host's");
+		answer_mount(answer, mount);
+		if (streq(real, question->policy->real_home)) {
+			answer->flag = xstrdup("--home read");
+			answer->config = xstrdup("{\"filesystem\": {\"home\": \"read\"}}");
+		}
+		return;
+	} else {
+		answer->verdict = "absent";
+		answer->reason = mount ? xasprintf("no rule maps it, and %s is %s", mount->dest,
+						   mount->why) :
+					 xstrdup("no rule maps it");
+	}
+	if (path_within(real, "/dev") && !path_within(real, "/dev/shm"))
+		answer_change(answer, NULL, "filesystem", "devices", real);
+	else
+		answer_change(answer, "--ro", "filesystem", "ro", real);
+}
+
+static void explain_outside(struct answer *answer, const struct question *question,
+			    const char *path, const char *real)
+{
+	const struct plan_mount *mount = plan_covering(question->plan, real);
+
+	if (plan_shows_host(mount) && !plan_never_shows(question->policy, real)) {
+		explain_shown(answer, question->policy, mount, real);
+		return;
+	}
+	rules_each(rule, &question->policy->fs.copy) {
+		if (copy_name(question->policy, rule) && question->policy->fs.home != HOME_READ &&
+		    (streq(rule->value, path) || streq(rule->real, real))) {
+			answer->verdict = "copied";
+			answer->reason = xstrdup("the jail's home has a copy of it");
+			answer_rule(answer, "filesystem.copy", rule);
+			answer_change(answer, "--hide", "filesystem", "hide", path);
+			return;
+		}
+	}
+	explain_unshown(answer, question, mount, real);
+}
+
+static struct json_object *innermost(struct json_object *view, const char *real)
+{
+	struct json_object *mounts = json_get(view, "mounts", json_type_array);
+	struct json_object *found = NULL;
+
+	/* They are sorted, parents first. */
+	for (size_t i = 0; mounts && i < json_object_array_length(mounts); i++) {
+		struct json_object *mount = json_object_array_get_idx(mounts, i);
+		const char *path = json_get_str(mount, "path");
+
+		if (path && json_get_str(mount, "access") && path_within(real, path))
+			found = mount;
+	}
+	return found;
+}
+
+/* Inside, nothing is known of the host: a hidden path and one that never existed read the same. */
+static void explain_inside(struct answer *answer, const struct question *question, const char *real)
+{
+	struct json_object *mount = innermost(question->view, real);
+	const char *access = mount ? json_get_str(mount, "access") : "";
+
+	answer->verdict = inside_access(real);
+	if (streq(answer->verdict, "absent")) {
+		answer->reason = xstrdup("it does not exist, or the jail does not show it");
+		answer_change(answer, "--ro", "filesystem", "ro", real);
+		return;
+	}
+	if (!mount) {
+		answer->reason =
+			xstrdup("it belongs to the jail's own root, on the way to what is mapped");
+		answer_change(answer, "--ro", "filesystem", "ro", real);
+		return;
+	}
+	answer->reason = xasprintf("it is within %s", json_get_str(mount, "path"));
+	answer->rule = xasprintf("%s %s", access, json_get_str(mount, "path"));
+	answer->layer = json_get_str(mount, "layer");
+	answer->origin = json_get_str(mount, "why");
+	if (streq(access, "protected")) {
+		answer->verdict = "protected";
+		answer_change(answer, NULL, "filesystem", "unprotect", json_get_str(mount, "path"));
+	} else if (streq(access, "ro")) {
+		answer_change(answer, "--rw", "filesystem", "rw", real);
+	}
+}
+
+int explain_path(struct answer *answer, const struct question *question, struct err *err)
+{
+	auto_free char *path = cli_absolute(question->subject, question->env, err);
+	auto_free char *real = path ? locate(path) : NULL;
+
+	if (!real)
+		return -1;
+	answer->kind = "path";
+	if (question->plan)
+		explain_outside(answer, question, path, real);
+	else
+		explain_inside(answer, question, real);
+	if (!streq(real, question->subject))
+		answer->real = take_ptr(&real);
+	return 0;
+}

@@ -3,10 +3,7 @@
 
 #include "base/buf.h"
 #include "jail/plan/plan.h"
-
-#ifndef auto_policy
-#define auto_policy __attribute__((cleanup(policy_free)))
-#endif
+#include "policy/keys.h"
 
 struct cli;
 

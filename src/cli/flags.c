@@ -4,7 +4,13 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/check_config.h"
 #include "cli/cli.h"
+#include "cli/doctor.h"
+#include "cli/init_config.h"
+#include "cli/log.h"
+#include "cli/selftest.h"
+#include "cli/state.h"
 
 #define HELP_COLUMN 28
 
@@ -126,10 +132,21 @@ static int store_action(struct cli *cli, const struct flag *flag, const char *va
 	return 0;
 }
 
+static int store_extra(struct cli *cli, const struct flag *flag, const char *value, struct err *err)
+{
+	(void)err;
+	if (value)
+		json_add_str(cli->extra, flag->name, value);
+	else
+		json_add_bool(cli->extra, flag->name, true);
+	return 0;
+}
+
 static cli_action help_command, version_command;
 
 #define FIELD(member_) store_field, .field = offsetof(struct cli, member_)
 #define CONFIG(store_, section_, key_) store_, .section = (section_), .key = (key_)
+#define EXTRA(action_name_) store_extra, .needs = (action_name_)
 #define ACTION(action_) store_action, .action = (action_)
 
 static const struct flag flags[] = {
@@ -164,6 +181,28 @@ static const struct flag flags[] = {
 	{ "revoke", 0, "HOST[:PORT]", "take a grant back", ACTION(revoke_command) },
 	{ "list-syscalls", 0, NULL, "list the system calls that the jail refuses",
 	  ACTION(syscalls_command), .inside = true, .words = true },
+	{ "doctor", 0, NULL, "check this host, with a remedy for each fault",
+	  ACTION(doctor_command) },
+	{ "self-test", 0, NULL, "try each promise under your policy", ACTION(selftest_command),
+	  .words = true },
+	{ "in-job", 0, NULL, "  also in a job; words after -- go to srun", EXTRA("self-test") },
+	{ "log", 0, NULL, "show this project's audit log", ACTION(log_command) },
+	{ "since", 0, "WHEN", "  only from then on", EXTRA("log") },
+	{ "event", 0, "NAME", "  only this kind of event", EXTRA("log") },
+	{ "jail", 0, "ID", "  only this jail", EXTRA("log") },
+	{ "job", 0, "ID", "  only this job", EXTRA("log") },
+	{ "denied", 0, NULL, "  only what was refused", EXTRA("log") },
+	{ "init-config", 0, NULL, "write a commented example config", ACTION(init_config_command) },
+	{ "check-config", 0, "FILE", "validate a config file", ACTION(check_config_command),
+	  .inside = true },
+	{ "as", 0, "site|user|project|profile", "  as this kind of file", EXTRA("check-config") },
+	{ "list-state", 0, NULL, "list private homes and other state", ACTION(state_list_command) },
+	{ "remove-home", 0, "DIR", "remove a project's private home",
+	  ACTION(state_remove_home_command) },
+	{ "remove-state", 0, "DIR", "remove all that is kept for a project",
+	  ACTION(state_remove_command) },
+	{ "trust", 0, "DIR", "forget that earlier jails could write DIR",
+	  ACTION(state_trust_command) },
 	{ "help", 'h', NULL, "print this help", ACTION(help_command), .inside = true,
 	  .words = true },
 	{ "version", 0, NULL, "print the version", ACTION(version_command), .inside = true },

@@ -13,3 +13,8 @@ int proxy_prepare(struct plan *plan, const struct policy *policy, char *const *o
 
 /* Builds the proxy's whole environment: only what it needs of @outside_env. */
 void proxy_env(struct strv *env, const struct policy *policy, char *const *outside_env);
+
+/* The parts of proxy_prepare() that a proxy for a container needs too. */
+void proxy_set_variables(struct strv *env, const char *url);
+int proxy_offer(struct plan *plan, const struct policy *policy, char *const *outside_env,
+		bool in_job, int *state, struct err *err);

@@ -1,0 +1,16 @@
+/*
+ * OAuth refresh. The proxy is no OAuth client: the agent makes its own request with a placeholder,
+ * and the proxy swaps tokens on the way out and on the way back.
+ */
+#pragma once
+
+#include "proxy/exchange.h"
+#include "proxy/vault.h"
+
+/* Is the whole @request a refresh with the placeholder of @credential? */
+bool oauth_is_refresh(const struct credential *credential, const struct http_message *request);
+/* Carries the refresh out, saves the new tokens, and answers the client with placeholders. */
+int oauth_refresh(struct vault *vault, struct vault_entry *entry, struct exchange *exchange,
+		  struct err *err);
+/* Waits for a refresh under way, whose new tokens would be lost, and lets no other start. */
+void oauth_stop(void);

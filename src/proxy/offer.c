@@ -1,0 +1,175 @@
+#include "proxy/offer.h"
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "proxy/field.h"
+#include "proxy/placeholder.h"
+#include "proxy/source.h"
+#include "proxy/vault.h"
+
+struct offer {
+	const struct policy *policy;
+	struct json_object *offered, *logins;
+	struct strv env, files, replaced;
+};
+
+static void offer_free(struct offer *offer)
+{
+	json_object_put(offer->offered);
+	json_object_put(offer->logins);
+	strv_free(&offer->env);
+	strv_free(&offer->files);
+	strv_free(&offer->replaced);
+}
+#define auto_offer __attribute__((cleanup(offer_free)))
+
+static void mask_field(struct json_object *login, struct json_object *real,
+		       const struct credential *credential, enum token_kind kind, const char *field)
+{
+	const char *token = field ? json_as_str(field_get(real, field)) : NULL;
+	auto_free char *placeholder = placeholder_for(credential, kind, token);
+
+	if (token)
+		field_set(login, real, field, json_object_new_string(placeholder));
+}
+
+static void copy_field(struct json_object *login, struct json_object *real, const char *field)
+{
+	struct json_object *value = field ? field_get(real, field) : NULL;
+
+	if (value)
+		field_set(login, real, field, json_object_get(value));
+}
+
+/* Only what the entry names is copied: the rest of the real file may be other secrets. */
+static int add_login(struct offer *offer, const struct credential *credential, struct err *err)
+{
+	auto_json struct json_object *real = source_read_json(offer->policy, credential->file, err);
+	struct json_object *login =
+		json_get(offer->logins, credential->login.path, json_type_object);
+
+	if (!real)
+		return -1;
+	if (!login) {
+		login = json_object_new_object();
+		json_object_object_add(offer->logins, credential->login.path, login);
+	}
+	strv_each(field, &credential->login.keep)
+		copy_field(login, real, *field);
+	copy_field(login, real, credential->oauth.expires_ms_field);
+	copy_field(login, real, credential->oauth.refreshed_at_field);
+	mask_field(login, real, credential, TOKEN_ACCESS, credential->field);
+	mask_field(login, real, credential, TOKEN_REFRESH, credential->oauth.refresh_field);
+	mask_field(login, real, credential, TOKEN_ID, credential->oauth.id_field);
+	return 0;
+}
+
+static int add_aws(struct offer *offer, const struct credential *credential, struct err *err)
+{
+	auto_strv struct strv files = { 0 };
+
+	if (aws_probe(offer->policy, credential, &files, err) < 0)
+		return -1;
+	strv_each(file, &files) {
+		char *real = source_path(offer->policy, *file, err);
+
+		if (!real)
+			return -1;
+		strv_take(&offer->files, real);
+	}
+	env_set(&offer->env, "AWS_ACCESS_KEY_ID", PLACEHOLDER_AWS_KEY_ID);
+	env_set(&offer->env, "AWS_SECRET_ACCESS_KEY", PLACEHOLDER_AWS_SECRET);
+	return 0;
+}
+
+/* A command is not run yet: it may be slow, and never be needed. */
+static int add_token(struct offer *offer, const struct credential *credential, struct err *err)
+{
+	auto_free char *secret = NULL;
+	auto_free char *program = NULL;
+	auto_free char *placeholder = NULL;
+
+	if (credential->source == SOURCE_COMMAND)
+		program = source_path(offer->policy, credential->command.v[0], err);
+	else
+		secret = source_secret(offer->policy, credential, err);
+	if (!program && !secret)
+		return -1;
+	if (credential->login.path && add_login(offer, credential, err) < 0)
+		return -1;
+	placeholder = placeholder_for(credential, TOKEN_ACCESS, secret);
+	if (credential->env)
+		env_set(&offer->env, credential->env, placeholder);
+	return 0;
+}
+
+/* Even where it is not on offer, as in a job, the file must not be in view. */
+static void note_file(struct offer *offer, const struct credential *credential)
+{
+	struct err ignored;
+	auto_free char *real = source_path(offer->policy, credential->file, &ignored);
+
+	if (real)
+		strv_push(credential->oauth.refresh_field ? &offer->replaced : &offer->files, real);
+}
+
+static int consider(struct offer *offer, size_t index, bool in_job, struct err *err)
+{
+	auto_credential struct credential credential = { 0 };
+	int result;
+
+	if (credential_parse(&credential,
+			     json_object_array_get_idx(offer->policy->credentials, index), err) < 0)
+		return -1;
+	if (credential.file)
+		note_file(offer, &credential);
+	if (in_job && !credential.jobs)
+		return 0;
+	result = credential.source == SOURCE_AWS ? add_aws(offer, &credential, err) :
+						   add_token(offer, &credential, err);
+	if (result == 0)
+		json_object_array_add(offer->offered, json_object_new_int((int)index));
+	else if (err->errnum != ENOENT && err->errnum != ENOTDIR)
+		return err_prefix(err, "the credential %s", credential.name);
+	return 0;
+}
+
+static int write_state(const struct offer *offer, int fd, struct buf *certificate, struct err *err)
+{
+	auto_json struct json_object *state = json_object_new_object();
+	auto_buf struct buf key = { 0 };
+	const char *text;
+
+	if (tls_make_authority(&key, certificate, err) < 0)
+		return -1;
+	json_add_int(state, "version", PROXY_STATE_VERSION);
+	json_add_str(state, "key", key.data);
+	json_add_str(state, "certificate", certificate->data);
+	json_object_object_add(state, "offered", json_object_get(offer->offered));
+	text = json_text(state);
+	return fd_write_all(fd, text, strlen(text)) < 0 ? err_errno(err, "cannot keep the state") :
+							  0;
+}
+
+struct json_object *offer_make(const struct policy *policy, bool in_job, int state, struct err *err)
+{
+	size_t count = policy->credentials ? json_object_array_length(policy->credentials) : 0;
+	auto_offer struct offer offer = { policy, json_object_new_array(),
+					  .logins = json_object_new_object() };
+	auto_buf struct buf certificate = { 0 };
+	struct json_object *result;
+
+	for (size_t i = 0; i < count; i++)
+		if (consider(&offer, i, in_job, err) < 0)
+			return NULL;
+	if (json_object_array_length(offer.offered) > 0 &&
+	    write_state(&offer, state, &certificate, err) < 0)
+		return NULL;
+	result = json_object_new_object();
+	json_add_str(result, "certificate", certificate.data);
+	json_add_strv(result, "env", &offer.env);
+	json_object_object_add(result, "logins", json_object_get(offer.logins));
+	json_add_strv(result, "files", &offer.files);
+	json_add_strv(result, "replaced", &offer.replaced);
+	return result;
+}

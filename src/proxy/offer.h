@@ -1,0 +1,17 @@
+/* `sjail-proxy --prepare`: which credentials a jail is offered, and what it holds instead. */
+#pragma once
+
+#include "policy/policy.h"
+
+/*
+ * Writes the proxy's state, with the key of a new authority, to @state, and returns what
+ * jail/net/setup.c needs; that holds no secret. Without "certificate", nothing is on offer.
+ *
+ *   certificate   the authority's, as PEM
+ *   env           NAME=placeholder
+ *   logins        the files for the jail's home: an object for each path
+ *   files         the canonical paths that secrets are read from
+ *   replaced      more of those, which a refresh replaces
+ */
+struct json_object *offer_make(const struct policy *policy, bool in_job, int state,
+			       struct err *err);

@@ -10,6 +10,15 @@
 
 const struct filter_group filter_groups[] = {
 	{ FILTER_NO_NETWORK, TEST_NOT_LOCAL, EAFNOSUPPORT, "the network", NAMES("socket") },
+	{ FILTER_NO_UNIX_DATAGRAMS, TEST_UNIX_DATAGRAM, EAFNOSUPPORT, "sends without connecting",
+	  NAMES("socket", "socketpair") },
+	{ FILTER_NO_BLIND_TRUNCATION, TEST_OPEN_TRUNCATES, EACCES, "empties any file",
+	  NAMES("open") },
+	{ FILTER_NO_BLIND_TRUNCATION, TEST_OPENAT_TRUNCATES, EACCES, "empties any file",
+	  NAMES("openat") },
+	{ FILTER_NO_BLIND_TRUNCATION, TEST_ALWAYS, ENOSYS, "hides its flags", NAMES("openat2") },
+	{ FILTER_SHARED_HOST, TEST_TERMINAL_OR_FLAGS, EPERM, "changes any file's flags",
+	  NAMES("ioctl") },
 	{ FILTER_EVERY_PROFILE, TEST_FAMILY, EAFNOSUPPORT, "families that escape a namespace",
 	  NAMES("socket", "socketpair") },
 	{ FILTER_EVERY_PROFILE, TEST_SOCKETCALL, ENOSYS, "hides the socket's family",
@@ -49,6 +58,8 @@ const struct filter_group filter_groups[] = {
 	  NAMES("ipc", "mq_open", "mq_unlink", "msgctl", "msgget", "msgrcv", "msgsnd", "semctl",
 		"semget", "semop", "semtimedop", "semtimedop_time64", "shmat", "shmctl",
 		"shmget") },
+	{ FILTER_SHARED_HOST, TEST_ALWAYS, ENOSYS, "changes attributes behind the guard's back",
+	  NAMES("fchmodat2", "file_setattr", "removexattrat", "setxattrat") },
 	{ FILTER_SHARED_HOST, TEST_OTHER_PROCESS, EPERM, "changes other processes",
 	  NAMES("prlimit64", "sched_setattr", "sched_setparam", "sched_setscheduler") },
 	{ FILTER_SHARED_HOST, TEST_OTHER_PRIORITY, EPERM, "changes other processes",
@@ -133,6 +144,10 @@ bool filter_group_holds(const struct filter_group *group, const struct filter_sp
 		return spec->no_network;
 	case FILTER_SHARED_HOST:
 		return spec->shared_host;
+	case FILTER_NO_BLIND_TRUNCATION:
+		return spec->no_blind_truncation;
+	case FILTER_NO_UNIX_DATAGRAMS:
+		return spec->no_unix_datagrams;
 	case FILTER_EVERY_PROFILE:
 		break;
 	}

@@ -5,6 +5,7 @@
 #include "jail/filter.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/net.h>
 #include <linux/seccomp.h>
@@ -36,6 +37,10 @@
 	(CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | \
 	 CLONE_NEWPID | CLONE_NEWNET | NEW_TIME_NAMESPACE)
 #define IOPRIO_OF_PROCESS 1
+#define SOCKET_TYPE_MASK 0xf
+#define TERMINAL_REQUESTS TIOCSTI, TIOCLINUX, TIOCCONS, TIOCSETD
+/* FS_IOC_SETFLAGS, FSSETXATTR, SETVERSION (and ext4's), ENABLE_VERITY, SET_ENCRYPTION_POLICY */
+#define FILE_FLAG_REQUESTS 0x40086602, 0x401c5820, 0x40087602, 0x40086604, 0x40806685, 0x800c6613
 #define VALUES(...) (const uint32_t[]){ __VA_ARGS__ }, ARRAY_LEN(((uint32_t[]){ __VA_ARGS__ }))
 
 /* The verdict on the calls from @first up to the next range. No errno means allowed. */
@@ -84,6 +89,28 @@ static void emit_self_only(struct buf *program, uint32_t kind, int errnum)
 	emit_choice(program, 1, VALUES(0), 0, errnum);
 }
 
+static void emit_truncation(struct buf *program, size_t index, int errnum)
+{
+	emit_load_argument(program, index);
+	emit(program, BPF_ALU | BPF_AND | BPF_K, O_TRUNC | O_ACCMODE, 0, 0);
+	emit(program, BPF_JMP | BPF_JEQ | BPF_K, O_TRUNC | O_RDONLY, 2, 0);
+	emit(program, BPF_JMP | BPF_JEQ | BPF_K, O_TRUNC | O_ACCMODE, 1, 0);
+	emit_return(program, 0);
+	emit_return(program, errnum);
+}
+
+/* Falls through for other sockets. The kernel takes SOCK_RAW for SOCK_DGRAM. */
+static void emit_unix_datagram(struct buf *program, int errnum)
+{
+	emit_load_argument(program, 0);
+	emit(program, BPF_JMP | BPF_JEQ | BPF_K, AF_UNIX, 0, 5);
+	emit_load_argument(program, 1);
+	emit(program, BPF_ALU | BPF_AND | BPF_K, SOCKET_TYPE_MASK, 0, 0);
+	emit(program, BPF_JMP | BPF_JEQ | BPF_K, SOCK_STREAM, 2, 0);
+	emit(program, BPF_JMP | BPF_JEQ | BPF_K, SOCK_SEQPACKET, 1, 0);
+	emit_return(program, errnum);
+}
+
 static void emit_verdict(struct buf *program, const struct range *range)
 {
 	int errnum = range->errnum;
@@ -99,8 +126,18 @@ static void emit_verdict(struct buf *program, const struct range *range)
 		emit_return(program, 0);
 		break;
 	case TEST_TERMINAL_INPUT:
-		emit_choice(program, 1, VALUES(TIOCSTI, TIOCLINUX, TIOCCONS, TIOCSETD), errnum, 0);
+		emit_choice(program, 1, VALUES(TERMINAL_REQUESTS), errnum, 0);
 		break;
+	case TEST_TERMINAL_OR_FLAGS:
+		emit_choice(program, 1, VALUES(TERMINAL_REQUESTS, FILE_FLAG_REQUESTS), errnum, 0);
+		break;
+	case TEST_OPEN_TRUNCATES:
+	case TEST_OPENAT_TRUNCATES:
+		emit_truncation(program, range->test == TEST_OPEN_TRUNCATES ? 1 : 2, errnum);
+		break;
+	case TEST_UNIX_DATAGRAM:
+		emit_unix_datagram(program, errnum);
+		__attribute__((fallthrough));
 	case TEST_FAMILY:
 		emit_choice(program, 0, VALUES(AF_UNIX, AF_INET, AF_INET6, AF_NETLINK), 0, errnum);
 		break;

@@ -10,6 +10,8 @@ struct filter_spec {
 	bool no_network;	  /* refuse IP sockets */
 	/* No namespace stands between the jail and the user's other processes and IPC objects. */
 	bool shared_host;
+	/* For what old versions of Landlock do not govern. */
+	bool no_blind_truncation, no_unix_datagrams;
 };
 
 /* Appends the BPF program to the empty @program. Fails on an unknown name. */

@@ -2,12 +2,15 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "jail/backend/verify.h"
 #include "jail/launch.h"
 
 int main(int argc, char **argv)
 {
 	struct err err = { 0 };
 
+	if (argc == 2 && streq(argv[1], "--init"))
+		return verify_and_serve();
 	if (argc > 2 && streq(argv[1], "--exec"))
 		launch_command(argv + 2, &err);
 	else

@@ -43,20 +43,18 @@ static int choose_network(struct jail *jail, struct err *err)
 {
 	const struct policy *policy = jail->spec->policy;
 	enum plan_network wanted = jail->spec->plan->network;
-	bool direct = policy->net.direct.n && policy->net.mode != NET_NONE;
 
 	if (wanted == PLAN_NET_HOST) {
 		jail->network = NETWORK_HOST;
-	} else if (wanted == PLAN_NET_PRIVATE && !direct) {
+	} else if (wanted == PLAN_NET_PRIVATE) {
 		jail->network = NETWORK_OWN;
 	} else if (fence_available(err) == 0) {
 		jail->network = NETWORK_FENCED;
 	} else if (jail->spec->in_job) {
 		jail->network = policy->net.unfenced_jobs ? NETWORK_HOST : NETWORK_OWN;
 	} else {
-		err_prefix(err, "%s needs the fence",
-			   wanted == PLAN_NET_FENCED ? "--net cluster" : "network.direct");
-		return -1;
+		err_prefix(err, "cannot use --net cluster");
+		return err_remedy(err, "use --net proxy, and list hosts under network.direct");
 	}
 	return 0;
 }
@@ -84,11 +82,11 @@ int jail_start_fence(struct jail *jail, const struct fence_hooks *hooks, struct 
 	struct fence_spec fence = { .policy = spec->policy,
 				    .helper_env = spec->helper_env,
 				    .in_job = spec->in_job,
-				    .private = spec->plan->network == PLAN_NET_PRIVATE };
+				    .private = spec->plan->network == PLAN_NET_PRIVATE,
+				    .hooks = hooks };
 	int ends[2] = { -1, -1 };
 	pid_t pid;
 
-	(void)hooks;
 	if (jail->network != NETWORK_FENCED || jail->fence_pid)
 		return 0;
 	if (spec->plan->proxy && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -104,14 +102,48 @@ int jail_start_fence(struct jail *jail, const struct fence_hooks *hooks, struct 
 	return 0;
 }
 
+bool jail_needs_relay(const struct jail *jail)
+{
+	return jail->network == NETWORK_OWN && jail->spec->policy->net.direct.n;
+}
+
+/* It takes the fence's place, so the jail also ends if it does. */
+static int start_relay(struct jail *jail, struct err *err)
+{
+	const struct fence_spec relay = { .policy = jail->spec->policy,
+					  .helper_env = jail->spec->helper_env,
+					  .in_job = jail->spec->in_job,
+					  .private = true,
+					  .proxy = -1 };
+	pid_t pid;
+
+	if (!jail_needs_relay(jail) || !jail->namespace_count)
+		return 0;
+	pid = fence_relay_start(&relay, jail->namespaces[jail->namespace_count - 1], err);
+	jail->fence_pid = pid < 0 ? 0 : pid;
+	return pid < 0 ? -1 : 0;
+}
+
 int jail_start(struct jail *jail, const struct jail_spec *spec, struct err *err)
 {
 	const struct policy *policy = spec->policy;
 
-	*jail = (struct jail){ .spec = spec, .launch = LAUNCH_EMPTY, .control = -1, .fence = -1 };
+	*jail = (struct jail){ .spec = spec,
+			       .launch = LAUNCH_EMPTY,
+			       .control = -1,
+			       .fence = -1,
+			       .stage.fd = -1,
+			       .warden = -1,
+			       .log = -1 };
 	helpers_init(&jail->helpers, policy);
+	if (geteuid() == 0) {
+		err_set(err,
+			"refusing to run as root: file permissions would not hold in the jail");
+		return err_remedy(err, "run sjail as an ordinary user");
+	}
 	if (choose_network(jail, err) < 0 || prepare_helpers(jail, err) < 0 ||
-	    backend_start(jail, err) < 0 || jail_start_fence(jail, NULL, err) < 0)
+	    backend_start(jail, err) < 0 || jail_start_fence(jail, NULL, err) < 0 ||
+	    start_relay(jail, err) < 0)
 		return -1;
 	jail->launch.processes = policy->limits.processes;
 	jail->launch.memory_mb = policy->limits.memory_mb;
@@ -134,4 +166,31 @@ void jail_stop(struct jail *jail)
 	backend_stop(jail);
 	helpers_end(&jail->helpers);
 	launch_free(&jail->launch);
+}
+
+int jail_probe(const struct jail_spec *spec, enum backend_name name, const char **chosen,
+	       struct err *err)
+{
+	struct policy policy = *spec->policy;
+	struct jail_spec changed = *spec;
+	struct signal_state signals;
+	struct jail jail;
+	int result;
+
+	policy.backend = name;
+	changed.policy = &policy;
+	signals_hold(&signals);
+	result = jail_start(&jail, &changed, err);
+	*chosen = result == 0 ? jail.backend->name : NULL;
+	jail_stop(&jail);
+	signals_restore(&signals);
+	return result;
+}
+
+const char *const *jail_differences(enum backend_name name)
+{
+	static const char *const none[] = { NULL };
+	const struct backend *backend = backend_get(name);
+
+	return backend && backend->differences ? backend->differences : none;
 }

@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/layout.h"
 #include "base/mem.h"
+#include "jail/backend/guard.h"
 #include "jail/fence/fence.h"
 #include "jail/filter.h"
 #include "jail/message.h"
@@ -212,13 +213,23 @@ static int run_by_trampoline(const struct launch *launch, struct err *err)
 	return err_remedy(err, "install sjail again");
 }
 
+static int enter_fence(const struct launch *launch, struct err *err)
+{
+	int guarded[GUARD_CALLS_MAX];
+	size_t count = launch->shared_host ? guard_list_calls(guarded) : 0;
+
+	if (launch->fence < 0)
+		return count ? err_set(err, "a jail without namespaces needs the fence") : 0;
+	return fence_enter_with(launch->fence, guarded, count, err);
+}
+
 static int become_task(const struct launch *launch, int *report, struct err *err)
 {
 	bool exposed = !launch->shared_host && own_program_is_exposed();
 
 	if (!launch->argv.n)
 		return err_set(err, "there is no command to run");
-	if (launch->fence >= 0 && fence_enter(launch->fence, err) < 0)
+	if (enter_fence(launch, err) < 0)
 		return -1;
 	if (place_fds(launch, report) < 0)
 		return err_errno(err, "cannot set up the command's descriptors");

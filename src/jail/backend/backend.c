@@ -1,21 +1,67 @@
 #include "jail/backend/backend.h"
 
+#include <string.h>
 #include <sys/socket.h>
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/spawn.h"
+#include "jail/backend/warden.h"
 #include "jail/fence/fence.h"
-#include "jail/filter.h"
 #include "jail/message.h"
+
+#define LOG_MAX 300
+
+/* Strongest first. */
+static const struct backend *const backends[] = {
+	[BACKEND_NATIVE] = &backend_native,
+	[BACKEND_BWRAP] = &backend_bwrap,
+	[BACKEND_FIREJAIL] = &backend_firejail,
+	[BACKEND_LANDLOCK] = &backend_landlock,
+};
+
+const struct backend *backend_get(enum backend_name name)
+{
+	return backends[name];
+}
+
+char *backend_find_program(const char *name, struct err *err)
+{
+	static const char *const dirs[] = { "/usr/bin", "/usr/local/bin", "/bin" };
+
+	for (size_t i = 0; i < ARRAY_LEN(dirs); i++) {
+		auto_free char *path = path_join(dirs[i], name);
+
+		if (access(path, X_OK) == 0)
+			return take_ptr(&path);
+	}
+	err_set(err, "it is not installed");
+	err_remedy(err, "ask your administrator to install %s, or use another backend", name);
+	return NULL;
+}
+
+/* An outside program ended before init ran. Its first line of output says why. */
+static int quote_log(const struct jail *jail, struct err *err)
+{
+	char text[LOG_MAX + 1] = "";
+
+	if (pread(jail->log, text, LOG_MAX, 0) > 0)
+		err_set(err, "%.*s", (int)strcspn(text, "\n"), text);
+	err_remedy(err, "`sjail --doctor` shows which backends work on this host");
+	return BACKEND_UNAVAILABLE;
+}
 
 static int await_init(struct jail *jail, struct err *err)
 {
 	auto_frame struct frame frame = { 0 };
 	size_t next = 0;
 
-	if (message_expect(jail->control, MESSAGE_READY, &frame, err) < 0)
+	if (message_expect(jail->control, MESSAGE_READY, &frame, err) < 0) {
+		if (jail->log >= 0 && err->errnum == ECONNRESET)
+			return quote_log(jail, err);
 		return frame.type == MESSAGE_UNAVAILABLE ? BACKEND_UNAVAILABLE : -1;
+	}
 	if (jail->spec->plan->proxy && jail->network == NETWORK_OWN && frame.fd_count)
 		jail->helpers.list[HELPER_PROXY].listener = take_fd(&frame.fds[next++]);
 	while (next < frame.fd_count && jail->namespace_count < JAIL_NAMESPACES_MAX)
@@ -23,13 +69,10 @@ static int await_init(struct jail *jail, struct err *err)
 	return 0;
 }
 
-static int try_backend(struct jail *jail, struct err *err)
+static int start_init(struct jail *jail, struct err *err)
 {
 	const struct plan *plan = jail->spec->plan;
 	const struct policy *policy = jail->spec->policy;
-	const struct filter_spec filter = { .profile = policy->seccomp.profile,
-					    .deny = &policy->seccomp.deny,
-					    .shared_host = jail->backend->shared_host };
 	int *chaperon = &jail->helpers.list[HELPER_CHAPERON].listener;
 	int ends[2], result;
 
@@ -39,51 +82,90 @@ static int try_backend(struct jail *jail, struct err *err)
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return err_errno(err, "cannot make the jail's sockets");
 	jail->control = ends[0];
+	jail->filter = (struct filter_spec){ .profile = policy->seccomp.profile,
+					     .deny = &policy->seccomp.deny };
 	strv_extend(&jail->launch.env, plan->env.v);
 	jail->launch.cwd = xstrdup(plan->cwd ? plan->cwd : "/");
-	jail->launch.shared_host = jail->backend->shared_host;
 	result = jail->backend->start(jail, ends[1], err);
 	close(ends[1]);
+	if (result < 0)
+		return result;
 	/* The filter is built while init is busy with the mounts. */
+	jail->launch.shared_host = jail->filter.shared_host;
+	return filter_build(&jail->launch.filter, &jail->filter, err) < 0 ? -1 :
+									    await_init(jail, err);
+}
+
+static int try_network(struct jail *jail, enum jail_network network, struct err *err)
+{
+	enum jail_network wanted = jail->network;
+	int result;
+
+	jail->network = network;
+	result = start_init(jail, err);
 	if (result == 0)
-		result = filter_build(&jail->launch.filter, &filter, err);
-	if (result == 0)
-		result = await_init(jail, err);
-	if (result < 0) {
-		backend_stop(jail);
-		launch_free(&jail->launch);
-		for (size_t i = 0; i < HELPER_COUNT; i++)
-			fd_release(&jail->helpers.list[i].listener);
-	}
+		return 0;
+	backend_stop(jail);
+	launch_free(&jail->launch);
+	for (size_t i = 0; i < HELPER_COUNT; i++)
+		fd_release(&jail->helpers.list[i].listener);
+	jail->network = wanted;
 	return result;
 }
 
 /* Many sites turn off network namespaces alone. The fence then stands in for one. */
-static int try_with_either_network(struct jail *jail, struct err *err)
+static int try_backend(struct jail *jail, const struct backend *backend, struct err *err)
 {
-	int result = try_backend(jail, err);
 	struct err no_fence;
+	int result;
 
+	jail->backend = backend;
+	/* Only the native backend's network namespace can be entered from outside. */
+	if (jail_needs_relay(jail) && backend != &backend_native) {
+		if (fence_available(err) == 0)
+			return try_network(jail, NETWORK_FENCED, err);
+		err_prefix(err, "it cannot serve network.direct");
+		err_remedy(err, "empty network.direct, and go through the proxy");
+		return BACKEND_UNAVAILABLE;
+	}
+	result = try_network(jail, jail->network, err);
 	if (result != BACKEND_UNAVAILABLE || jail->network != NETWORK_OWN ||
-	    fence_available(&no_fence) < 0)
+	    backend == &backend_landlock || fence_available(&no_fence) < 0)
 		return result;
-	jail->network = NETWORK_FENCED;
-	result = try_backend(jail, err);
-	if (result < 0)
-		jail->network = NETWORK_OWN;
-	return result;
+	return try_network(jail, NETWORK_FENCED, err);
+}
+
+static int start_any(struct jail *jail, struct err *err)
+{
+	auto_buf struct buf causes = { 0 };
+	auto_buf struct buf remedies = { 0 };
+
+	for (enum backend_name name = BACKEND_NATIVE; name < ARRAY_LEN(backends); name++) {
+		int result;
+
+		if (!policy_allows_backend(jail->spec->policy, name))
+			continue;
+		result = try_backend(jail, backends[name], err);
+		if (result != BACKEND_UNAVAILABLE)
+			return result;
+		buf_addf(&causes, "%s%s: %s", causes.len ? "; " : "", backends[name]->name,
+			 err->cause);
+		/* Name the best backend's remedy, and the one that needs no administrator. */
+		if (err->remedy[0] && (!remedies.len || strstr(err->remedy, "accept_gaps")))
+			buf_addf(&remedies, "%s%s", remedies.len ? "; or, " : "", err->remedy);
+	}
+	err_set(err, "no backend can build the jail on this host (%s)", buf_str(&causes));
+	return err_remedy(err, "%s", buf_str(&remedies));
 }
 
 int backend_start(struct jail *jail, struct err *err)
 {
-	enum backend_name wanted = jail->spec->policy->backend;
+	const struct backend *wanted = backends[jail->spec->policy->backend];
+	int result = wanted ? try_backend(jail, wanted, err) : start_any(jail, err);
 
-	if (wanted != BACKEND_AUTO && wanted != BACKEND_NATIVE) {
-		err_set(err, "this build has only the native backend");
-		return err_remedy(err, "use --backend native");
-	}
-	jail->backend = &backend_native;
-	return try_with_either_network(jail, err) < 0 ? -1 : 0;
+	if (result == BACKEND_UNAVAILABLE && wanted)
+		return err_prefix(err, "cannot use the %s backend", wanted->name);
+	return result;
 }
 
 static void end_child(pid_t *pid)
@@ -100,7 +182,9 @@ void backend_stop(struct jail *jail)
 	while (jail->namespace_count)
 		close(jail->namespaces[--jail->namespace_count]);
 	fd_release(&jail->control);
+	warden_stop(jail);
 	end_child(&jail->pid);
 	fd_release(&jail->fence);
 	end_child(&jail->fence_pid);
+	stage_remove(&jail->stage);
 }

@@ -3,22 +3,28 @@
 
 #include "jail/instance.h"
 
-/* In place of -1: this host cannot run the backend, so another one may be tried. */
+/* In place of -1: this backend cannot run the plan on this host, so another may be tried. */
 #define BACKEND_UNAVAILABLE (-2)
 
 struct backend {
 	const char *name;
-	bool shared_host; /* it makes no namespaces */
+	/* How its jails differ from native ones while keeping the promises; NULL-terminated. */
+	const char *const *differences;
 	/*
-	 * Starts init with @control as its connection, and sets jail->pid. It may change the
-	 * environment and the directory in jail->launch.
+	 * Starts init with @control as its connection. It may change jail->network from NETWORK_OWN
+	 * to NETWORK_FENCED, add to jail->filter, and adapt the environment in jail->launch.
 	 */
 	int (*start)(struct jail *jail, int control, struct err *err);
 };
 
-extern const struct backend backend_native;
+extern const struct backend backend_native, backend_bwrap, backend_firejail, backend_landlock;
 
+/* NULL for BACKEND_AUTO. */
+const struct backend *backend_get(enum backend_name name);
 /* Starts the backend that the policy names, or the strongest that works, and waits for init. */
 int backend_start(struct jail *jail, struct err *err);
 /* Ends every process in the jail, and the fence. */
 void backend_stop(struct jail *jail);
+
+/* The system's own copy of the program @name, which the caller frees. PATH is not searched. */
+char *backend_find_program(const char *name, struct err *err);

@@ -130,7 +130,7 @@ static int become_init(const struct jail *jail, int control, uid_t uid, gid_t gi
 			    err);
 	if (result < 0)
 		return result;
-	if (spec->in_job)
+	if (spec->in_job || jail_needs_relay(jail))
 		count = open_namespaces(jail, namespaces, err);
 	if (count < 0)
 		return -1;

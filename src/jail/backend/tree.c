@@ -157,20 +157,10 @@ static int hide(struct tree *tree, const char *dest)
 
 static int add_proc(struct tree *tree, const char *dest)
 {
-	/* Only root may write to these, and it needs no capability for that. */
-	static const char *const for_root[] = { "acpi", "bus",	"driver", "fs",
-						"irq",	"scsi", "sys",	  "sysrq-trigger" };
 	auto_free char *keys = path_join(dest, "keys");
 
 	if (mount_new(tree, "proc", dest, MS_NODEV | MS_NOEXEC, NULL) < 0)
 		return -1;
-	for (size_t i = 0; tree->policy->uid == 0 && i < ARRAY_LEN(for_root); i++) {
-		auto_free char *path = path_join(dest, for_root[i]);
-		auto_fd int entry = open_existing(tree, path);
-
-		if (bind_on(tree, entry, entry, path, 0) < 0 && errno != ENOENT)
-			return -1;
-	}
 	/* The kernel gives an inner sandbox a /proc only if nothing covers a part of this one. */
 	if (tree->policy->seccomp.profile == SECCOMP_NESTED)
 		return 0;

@@ -1,0 +1,209 @@
+#include "jail/backend/inplace.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/layout.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "jail/backend/point.h"
+
+#define RUNTIME_NAME "run"
+
+static void free_paths(struct inplace_path *paths, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		free(paths[i].path);
+	free(paths);
+}
+
+void inplace_free(struct inplace *view)
+{
+	free_paths(view->grants, view->grant_count);
+	free_paths(view->holes, view->hole_count);
+	free_paths(view->moved, view->moved_count);
+}
+
+void inplace_grant(struct inplace *view, const char *path, unsigned int flags)
+{
+	*ARRAY_PUSH(view->grants, view->grant_count) =
+		(struct inplace_path){ xstrdup(path), flags, NULL };
+}
+
+int inplace_list(const char *dir, struct strv *paths)
+{
+	DIR *stream = opendir(dir);
+	const struct dirent *entry;
+
+	if (!stream)
+		return -1;
+	while ((entry = readdir(stream)))
+		if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
+			strv_take(paths, path_join(dir, entry->d_name));
+	closedir(stream);
+	return 0;
+}
+
+/* Where the host has the jail's @path, if that is elsewhere. */
+static char *find_moved(const struct inplace *view, const struct plan_mount *cover,
+			const char *path)
+{
+	for (size_t i = 0; cover && i < view->moved_count; i++)
+		if (view->moved[i].step == cover)
+			return xasprintf("%s%s", view->moved[i].path, path + strlen(cover->dest));
+	return NULL;
+}
+
+static void replace_runtime(struct buf *out, const char *data, size_t len, const struct jail *jail)
+{
+	const char *end = data + len, *found;
+
+	while ((found = memmem(data, (size_t)(end - data), INSIDE_DIR, strlen(INSIDE_DIR)))) {
+		buf_add(out, data, (size_t)(found - data));
+		buf_addf(out, "%s/" RUNTIME_NAME, jail->stage.path);
+		data = found + strlen(INSIDE_DIR);
+	}
+	buf_add(out, data, (size_t)(end - data));
+}
+
+/* Makes @step at @name in the stage. A bind becomes a link to its source. */
+static int copy_step(const struct jail *jail, const struct plan_mount *step, const char *name,
+		     struct err *err)
+{
+	auto_free char *above = path_parent(name);
+	auto_fd int parent = point_make(jail->stage.fd, above, true, 0700);
+	auto_buf struct buf text = { 0 };
+	auto_free char *written = NULL;
+	int result;
+
+	if (step->kind == MOUNT_FILE && parent >= 0) {
+		replace_runtime(&text, buf_str(&step->data), step->data.len, jail);
+		written = stage_write(&jail->stage, name, &text, step->mode, err);
+		return written ? 0 : -1;
+	}
+	if (step->kind == MOUNT_SYMLINK)
+		replace_runtime(&text, step->source, strlen(step->source), jail);
+	else if (step->kind == MOUNT_BIND)
+		buf_add_str(&text, step->source);
+	result = text.len ? symlinkat(text.data, parent, path_base(name)) :
+			    mkdirat(parent, path_base(name), 0700);
+	if (result < 0 && errno != EEXIST)
+		return err_errno(err, "cannot make %s/%s", jail->stage.path, name);
+	return 0;
+}
+
+/* A writable tmpfs becomes a directory with a short name, since sockets will be made in it. */
+static int move_tmpfs(struct inplace *view, const struct jail *jail, const struct plan_mount *step,
+		      struct err *err)
+{
+	auto_free char *name = xasprintf("%zu", view->moved_count);
+	char *path = path_join(jail->stage.path, name);
+
+	*ARRAY_PUSH(view->moved, view->moved_count) = (struct inplace_path){ path, 0, step };
+	inplace_grant(view, path, MOUNT_WRITABLE);
+	return copy_step(jail, step, name, err);
+}
+
+static int add_step(struct inplace *view, const struct jail *jail, size_t index, struct err *err)
+{
+	const struct plan_mount *step = &jail->spec->plan->mounts[index];
+	const struct plan_mount *cover = point_cover(jail->spec->plan, index, step->dest);
+	bool other_directory =
+		step->kind == MOUNT_TMPFS ||
+		(step->kind == MOUNT_BIND && S_ISDIR(step->mode) && !plan_shows_host(step));
+	auto_free char *name = NULL;
+
+	if (plan_shows_host(cover) && (other_directory || step->kind == MOUNT_HIDE))
+		*ARRAY_PUSH(view->holes, view->hole_count) =
+			(struct inplace_path){ xstrdup(step->dest), cover->flags, step };
+	if (step->kind == MOUNT_TMPFS && (step->flags & MOUNT_WRITABLE))
+		return move_tmpfs(view, jail, step, err);
+	if (step->kind == MOUNT_BIND) {
+		inplace_grant(view, step->source, step->flags & (MOUNT_WRITABLE | MOUNT_DEVICES));
+		view->grants[view->grant_count - 1].step = step;
+		if (!plan_shows_host(step) && !S_ISREG(step->mode))
+			*ARRAY_PUSH(view->moved, view->moved_count) =
+				(struct inplace_path){ xstrdup(step->source), 0, step };
+	}
+	if (path_within(step->dest, INSIDE_DIR)) {
+		name = xasprintf(RUNTIME_NAME "%s", step->dest + strlen(INSIDE_DIR));
+	} else if (cover && cover->kind == MOUNT_TMPFS && step->kind != MOUNT_BIND) {
+		auto_free char *path = find_moved(view, cover, step->dest);
+
+		name = path ? xstrdup(path + strlen(jail->stage.path) + 1) : NULL;
+	}
+	return name ? copy_step(jail, step, name, err) : 0;
+}
+
+/* Each element of a list like PATH is looked at on its own. */
+static void adapt_value(struct buf *out, const char *value, const struct inplace *view,
+			const struct jail *jail)
+{
+	for (const char *at = value;; at++) {
+		size_t len = strcspn(at, ":");
+		auto_free char *element = xstrndup(at, len);
+		auto_free char *moved = NULL;
+
+		if (element[0] == '/' && !path_within(element, INSIDE_DIR))
+			moved = find_moved(view, plan_covering(jail->spec->plan, element), element);
+		if (moved)
+			buf_add_str(out, moved);
+		else
+			replace_runtime(out, element, len, jail);
+		at += len;
+		if (!*at)
+			return;
+		buf_add_char(out, ':');
+	}
+}
+
+static void adapt_environment(const struct inplace *view, struct jail *jail)
+{
+	const struct policy *policy = jail->spec->policy;
+	struct strv *env = &jail->launch.env;
+
+	if (policy->fs.home != HOME_READ)
+		env_set(env, "HOME", policy->real_home);
+	if (!env_get(env->v, "TMPDIR"))
+		env_set(env, "TMPDIR", "/tmp");
+	if (!env_get(env->v, "TMUX_TMPDIR"))
+		env_set(env, "TMUX_TMPDIR", "/tmp");
+	env_set(env, "SJAIL_RUNTIME", INSIDE_DIR);
+	strv_each(entry, env) {
+		auto_buf struct buf adapted = { 0 };
+		size_t name = strcspn(*entry, "=");
+
+		if (!(*entry)[name] || starts_with(*entry, "BASH_FUNC_"))
+			continue;
+		buf_add(&adapted, *entry, name + 1);
+		adapt_value(&adapted, *entry + name + 1, view, jail);
+		str_replace(entry, buf_take(&adapted));
+	}
+}
+
+int inplace_build(struct inplace *view, struct jail *jail, struct err *err)
+{
+	int chaperon = jail->helpers.list[HELPER_CHAPERON].listener;
+	auto_free char *resolver = realpath("/etc/resolv.conf", NULL);
+	auto_free char *runtime = NULL;
+	auto_fd int dir = -1;
+
+	if (stage_make(&jail->stage, err) < 0)
+		return -1;
+	runtime = path_join(jail->stage.path, RUNTIME_NAME);
+	dir = point_make(jail->stage.fd, RUNTIME_NAME, true, 0700);
+	if (dir < 0 ||
+	    (chaperon >= 0 && point_listen(chaperon, dir, path_base(INSIDE_CHAPERON)) < 0))
+		return err_errno(err, "cannot set up %s", runtime);
+	for (size_t i = 0; i < jail->spec->plan->mount_count; i++)
+		if (add_step(view, jail, i, err) < 0)
+			return -1;
+	inplace_grant(view, runtime, 0);
+	if (resolver && path_within(resolver, "/run"))
+		inplace_grant(view, resolver, 0);
+	adapt_environment(view, jail);
+	return 0;
+}

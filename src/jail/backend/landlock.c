@@ -1,0 +1,226 @@
+/*
+ * The Landlock backend, for hosts that allow no namespace at all. Landlock confines files, ptrace
+ * and signals; the fence, sockets; the guard, attributes; and seccomp closes what is left.
+ */
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "jail/backend/backend.h"
+#include "jail/backend/guard.h"
+#include "jail/backend/point.h"
+#include "jail/backend/ruleset.h"
+#include "jail/backend/warden.h"
+#include "jail/fence/fence.h"
+#include "jail/init.h"
+#include "jail/message.h"
+
+static const char *const plain_devices[] = { "/dev/full",    "/dev/null", "/dev/random",
+					     "/dev/urandom", "/dev/tty",  "/dev/zero" };
+
+static bool accepts(const struct policy *policy, const char *gap)
+{
+	rules_each(rule, &policy->accept_gaps)
+		if (streq(rule->value, gap))
+			return true;
+	return false;
+}
+
+struct gaps {
+	struct buf losses, names;
+};
+
+static void note_gap(struct gaps *gaps, const struct policy *policy, const char *name,
+		     const char *loss, const char *path)
+{
+	if (accepts(policy, name))
+		return;
+	buf_addf(&gaps->losses, "%s%s%s", gaps->losses.len ? ", and " : "", loss, path);
+	buf_addf(&gaps->names, "%s\"%s\"", gaps->names.len ? ", " : "", name);
+}
+
+static const char *find_read_only_in_writable(const struct plan *plan)
+{
+	for (size_t i = 0; i < plan->mount_count; i++) {
+		const struct plan_mount *step = &plan->mounts[i];
+		const struct plan_mount *cover = point_cover(plan, i, step->dest);
+
+		if (plan_shows_host(step) && !(step->flags & (MOUNT_WRITABLE | MOUNT_PROTECTS)) &&
+		    plan_shows_host(cover) && (cover->flags & MOUNT_WRITABLE))
+			return step->dest;
+	}
+	return NULL;
+}
+
+static int check_gaps(const struct jail *jail, int abi, struct err *err)
+{
+	const struct policy *policy = jail->spec->policy;
+	const char *unkept = find_read_only_in_writable(jail->spec->plan);
+	struct gaps gaps = { 0 };
+	int result = 0;
+
+	note_gap(&gaps, policy, "process-list",
+		 "the jail could read the command lines of other processes", "");
+	if (abi < LANDLOCK_ABI_SCOPES)
+		note_gap(&gaps, policy, "signals",
+			 "before Linux 6.12 the jail could signal your other processes", "");
+	if (unkept)
+		note_gap(&gaps, policy, "read-only",
+			 "the jail could write a read-only path within a writable tree: ", unkept);
+	if (gaps.names.len) {
+		err_set(err, "%s", gaps.losses.data);
+		result = err_remedy(
+			err, "to run on Landlock all the same, add \"accept_gaps\": [%s] to %s",
+			gaps.names.data, policy->user_config);
+	}
+	buf_free(&gaps.losses);
+	buf_free(&gaps.names);
+	return result;
+}
+
+/* sjail's own holes in read-only trees are small and fixed, so the ruleset goes around them. */
+static int check_holes(const struct inplace *view, struct err *err)
+{
+	for (size_t i = 0; i < view->hole_count; i++) {
+		const struct inplace_path *hole = &view->holes[i];
+
+		if (!(hole->flags & MOUNT_WRITABLE) && hole->step->layer <= LAYER_PROFILE)
+			continue;
+		err_set(err, "it cannot hide %s within a tree that the jail may use", hole->path);
+		return err_remedy(err, "move it out of that tree, or map less");
+	}
+	return 0;
+}
+
+static int check_host(const struct jail *jail, int abi, struct err *err)
+{
+	if (abi < 1) {
+		err_set(err, "this kernel does not have Landlock enabled");
+		return err_remedy(err,
+				  "it needs Linux 5.13 or later, with landlock in the lsm= list");
+	}
+	if (fence_available(err) < 0)
+		return -1;
+	if (jail->network == NETWORK_HOST) {
+		err_set(err, "with --net host it cannot keep munge and other sockets out of reach");
+		return err_remedy(err, "use --net cluster, or list hosts under network.direct");
+	}
+	return check_gaps(jail, abi, err);
+}
+
+/* /dev/stdout and its kin open the file anew, so it needs a rule with the access that it has. */
+static void allow_stdio(const struct ruleset *ruleset)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+		struct stat st;
+
+		if (fstat(fd, &st) == 0 && S_ISREG(st.st_mode))
+			(void)ruleset_allow(ruleset, fd,
+					    fcntl(fd, F_GETFL) & O_ACCMODE ? MOUNT_WRITABLE : 0);
+	}
+}
+
+/* The host's /dev/pts holds the user's other terminals, so only this one is allowed. */
+static int make_terminal(const struct ruleset *ruleset)
+{
+	auto_fd int master = init_open_terminal();
+	auto_fd int slave = -1;
+
+	if (master >= 0)
+		slave = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+	return slave < 0 || ruleset_allow(ruleset, slave, MOUNT_DEVICES) < 0 ? -1 :
+									       take_fd(&master);
+}
+
+static int become_init(const struct ruleset *ruleset, int control, struct err *err)
+{
+	const struct init_spec spec = { .control = control, .terminal = make_terminal(ruleset) };
+	auto_fd int root = -1;
+
+	if (process_drop_privileges(err) < 0)
+		return -1;
+	if (ruleset_enforce(ruleset) < 0)
+		return err_errno(err, "cannot enforce the Landlock ruleset");
+	root = open("/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (root >= 0 || errno != EACCES)
+		return err_set(err, "it did not confine the jail: / is still readable");
+	return init_run(&spec, err);
+}
+
+static pid_t start_init(const struct jail *jail, int control, void *ruleset, struct err *err)
+{
+	pid_t pid = fork();
+
+	(void)jail;
+	if (pid != 0)
+		return pid < 0 ? err_errno(err, "cannot start the jail") : pid;
+	become_init(ruleset, control, err);
+	message_send_error(control, MESSAGE_UNAVAILABLE, err);
+	_exit(EXIT_SJAIL);
+}
+
+static int confine(struct jail *jail, int control, int abi, struct inplace *view, struct err *err)
+{
+	struct ruleset ruleset = { .fd = -1 };
+	struct guard guard = { 0 };
+	int result;
+
+	if (accepts(jail->spec->policy, "shared-memory"))
+		inplace_grant(view, "/dev/shm", MOUNT_WRITABLE);
+	for (size_t i = 0; i < view->grant_count; i++) {
+		strv_push(&guard.visible, view->grants[i].path);
+		if (view->grants[i].flags == MOUNT_WRITABLE)
+			strv_push(&guard.writable, view->grants[i].path);
+	}
+	inplace_grant(view, "/proc", 0);
+	for (size_t i = 0; i < ARRAY_LEN(plain_devices); i++)
+		inplace_grant(view, plain_devices[i], MOUNT_DEVICES);
+	result = ruleset_build(&ruleset, abi, view, err);
+	if (result == 0) {
+		if (!jail->spec->in_job)
+			allow_stdio(&ruleset);
+		result = warden_start(jail, control, start_init, &ruleset, &guard, err);
+	}
+	fd_release(&ruleset.fd);
+	strv_free(&guard.visible);
+	strv_free(&guard.writable);
+	return result;
+}
+
+static int start(struct jail *jail, int control, struct err *err)
+{
+	auto_inplace struct inplace view = { 0 };
+	int abi = ruleset_abi();
+
+	if (check_host(jail, abi, err) < 0)
+		return BACKEND_UNAVAILABLE;
+	if (inplace_build(&view, jail, err) < 0)
+		return -1;
+	if (check_holes(&view, err) < 0)
+		return BACKEND_UNAVAILABLE;
+	jail->network = NETWORK_FENCED;
+	jail->filter.shared_host = true;
+	jail->filter.no_blind_truncation = abi < LANDLOCK_ABI_TRUNCATE;
+	jail->filter.no_unix_datagrams = abi < LANDLOCK_ABI_SOCKET_FILES;
+	return confine(jail, control, abi, &view, err);
+}
+
+static const char *const differences[] = {
+	"other paths give EACCES, not ENOENT; stat(2) still shows that they exist",
+	"the home, /tmp and sjail's commands are at other paths: see $HOME, $TMPDIR, "
+	"$SJAIL_RUNTIME",
+	"protected files are writable; sjail only reports changes to them",
+	"/etc/passwd and /etc/group are the host's",
+	"shims and blocked commands answer by PATH only",
+	"there is no /dev/shm (without the gap shared-memory), System V IPC or new terminal",
+	"other users of the node can connect to ports that the jail listens on",
+	"a job's tasks are started by the jail's init, so they share one cgroup",
+	NULL,
+};
+
+const struct backend backend_landlock = { .name = "landlock",
+					  .differences = differences,
+					  .start = start };

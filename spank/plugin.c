@@ -6,30 +6,31 @@
  * cannot be handed over ends in its own process.
  */
 #include <fcntl.h>
-#include <grp.h>
-#include <slurm/slurm.h>
-#include <slurm/spank.h>
-#include <stdbool.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/layout.h"
 #include "job/ticket.h"
 #include "spank/handover.h"
+#include "spank/parts.h"
 
 SPANK_PLUGIN(sjail, 1)
 
-static bool ticketed;
+static enum {
+	LEAVE_ALONE,
+	HAND_OVER,
+	POLICY_UNUSABLE,
+	ENVIRONMENT_TOO_LARGE,
+} fate;
 static int log_socket[2] = { -1, -1 };
 
 static struct spank_option option = {
 	.name = "sjail",
-	.usage = "run the job's tasks in the sjail sandbox",
+	.usage = "run the job in the sjail sandbox, with this directory as its project",
+	.cb = client_jail_option,
 };
 
 int slurm_spank_init(spank_t spank, int argc, char **argv)
@@ -37,20 +38,54 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
 	(void)argc;
 	(void)argv;
 	spank_option_register(spank, &option);
+	if (spank_context() == S_CTX_ALLOCATOR)
+		client_before_options();
 	return 0;
+}
+
+int slurm_spank_local_user_init(spank_t spank, int argc, char **argv)
+{
+	(void)argc;
+	(void)argv;
+	client_before_launch(spank);
+	return 0;
+}
+
+static bool adopt(spank_t spank)
+{
+	uint32_t step = 0;
+
+	spank_get_item(spank, S_JOB_STEPID, &step);
+	return force_set_aside(spank) &&
+	       spank_setenv(spank, HANDOVER_FORCED, step == SLURM_BATCH_SCRIPT ? "batch" : "step",
+			    1) == ESPANK_SUCCESS;
+}
+
+/* A job that claims a ticket gains nothing by it: sjail-enter runs none that has no ticket. */
+static void decide(spank_t spank)
+{
+	const char *claim = job_getenv(spank, TICKET_PLUGIN_VARIABLE);
+	enum verdict verdict =
+		claim && strcmp(claim, "1") == 0 ? VERDICT_JAILED : force_verdict(spank);
+
+	if (verdict == VERDICT_FREE)
+		spank_unsetenv(spank, UNCONFINABLE_VARIABLE);
+	else if (verdict == VERDICT_UNKNOWN)
+		fate = POLICY_UNUSABLE;
+	else
+		fate = claim || adopt(spank) ? HAND_OVER : ENVIRONMENT_TOO_LARGE;
 }
 
 int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 {
-	char value[8];
-
 	(void)argc;
 	(void)argv;
-	if (!spank_remote(spank))
+	if (!spank_remote(spank)) {
+		client_after_options();
 		return 0;
-	ticketed =
-		spank_getenv(spank, TICKET_PLUGIN_VARIABLE, value, sizeof(value)) == ESPANK_SUCCESS;
-	if (ticketed && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, log_socket) < 0)
+	}
+	decide(spank);
+	if (fate == HAND_OVER && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, log_socket) < 0)
 		log_socket[0] = log_socket[1] = -1;
 	return 0;
 }
@@ -80,21 +115,32 @@ static bool hand_over(spank_t spank, char **task_argv)
 
 int slurm_spank_task_init(spank_t spank, int argc, char **argv)
 {
-	char **task_argv = NULL, number[16];
+	char **task_argv = NULL, text[128];
+	const char *obstacle;
 	int task_argc = 0;
 
 	(void)argc;
 	(void)argv;
-	if (!ticketed)
+	if (fate == LEAVE_ALONE)
 		return 0;
 	if (access(ENTER_PATH, X_OK) < 0)
 		refuse("this node has the plugin, but not " ENTER_PATH,
 		       "ask your administrator to install all of sjail here");
-	(void)snprintf(number, sizeof(number), "%d", log_socket[1]);
+	if (fate == POLICY_UNUSABLE)
+		refuse("this node's " SITE_POLICY_PATH " cannot be used, and may require a sandbox",
+		       "ask your administrator to run `sjail --check-config` on it");
+	if (fate == ENVIRONMENT_TOO_LARGE)
+		refuse("one of its variables is too large to set aside", "unset the largest");
+	spank_get_item(spank, S_JOB_ARGV, &task_argc, &task_argv);
+	obstacle = force_obstacle(spank, task_argc, task_argv);
+	if (obstacle) {
+		(void)snprintf(text, sizeof(text), UNCONFINABLE_CAUSE, obstacle);
+		refuse(text, UNCONFINABLE_REMEDY);
+	}
+	(void)snprintf(text, sizeof(text), "%d", log_socket[1]);
 	if (log_socket[1] >= 0 && fcntl(log_socket[1], F_SETFD, 0) == 0)
-		spank_setenv(spank, HANDOVER_LOG_SOCKET, number, 1);
-	if (spank_get_item(spank, S_JOB_ARGV, &task_argc, &task_argv) != ESPANK_SUCCESS ||
-	    task_argc < 1 || !hand_over(spank, task_argv))
+		spank_setenv(spank, HANDOVER_LOG_SOCKET, text, 1);
+	if (task_argc < 1 || !hand_over(spank, task_argv))
 		refuse("Slurm did not let the plugin change the task's command",
 		       "ask your administrator to rebuild sjail for this release of Slurm");
 	return 0;
@@ -147,25 +193,15 @@ int slurm_spank_job_epilog(spank_t spank, int argc, char **argv)
 	struct stat st;
 	uint32_t job;
 	uid_t uid;
-	gid_t gid;
-	pid_t pid;
 
 	(void)argc;
 	(void)argv;
 	if (spank_get_item(spank, S_JOB_ID, &job) != ESPANK_SUCCESS ||
-	    spank_get_item(spank, S_JOB_UID, &uid) != ESPANK_SUCCESS ||
-	    spank_get_item(spank, S_JOB_GID, &gid) != ESPANK_SUCCESS || uid == 0)
+	    spank_get_item(spank, S_JOB_UID, &uid) != ESPANK_SUCCESS)
 		return 0;
 	(void)snprintf(marker, sizeof(marker), "/tmp/sjail-%u", uid);
 	(void)snprintf(id, sizeof(id), "%u", job);
-	pid = lstat(marker, &st) < 0 ? -1 : fork();
-	if (pid == 0) {
-		if (setgroups(0, NULL) == 0 && setresgid(gid, gid, gid) == 0 &&
-		    setresuid(uid, uid, uid) == 0 && chdir("/") == 0)
-			execle(ENTER_PATH, "sjail-enter", "--clean", id, NULL, (char *[]){ NULL });
-		_exit(EXIT_SJAIL);
-	}
-	if (pid > 0)
-		(void)TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	if (lstat(marker, &st) == 0)
+		run_enter(spank, (const char *[]){ "sjail-enter", "--clean", id, NULL });
 	return 0;
 }

@@ -38,7 +38,7 @@ configure_default() {
 }
 
 build_probes() {
-	local source probe
+	local source probe kind
 
 	mkdir -p "$build/probes"
 	for source in tests/probes/*; do
@@ -46,8 +46,10 @@ build_probes() {
 		case ${source##*/} in
 		mpi-*.c) ;;
 		*.c)
+			kind=()
+			[[ $source != *.so.c ]] || kind=(-shared -fPIC)
 			[[ ${probe%.c} -nt $source ]] || $(cached gcc) -std=gnu11 -D_GNU_SOURCE= -O2 -g \
-				-Wall -Wextra -Werror -pthread -o "${probe%.c}" "$source"
+				-Wall -Wextra -Werror -pthread "${kind[@]}" -o "${probe%.c}" "$source"
 			;;
 		*.py | *.sh) [[ $probe -nt $source ]] || install -m 755 "$source" "$probe" ;;
 		esac

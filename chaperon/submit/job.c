@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/layout.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/spawn.h"
@@ -13,6 +14,7 @@
 #include "chaperon/query/query.h"
 #include "chaperon/submit/export.h"
 #include "chaperon/submit/lookup.h"
+#include "chaperon/submit/spool.h"
 #include "chaperon/submit/submit.h"
 #include "jail/jail.h"
 
@@ -27,6 +29,7 @@ void submit_init(void)
 			  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
 	site_entry = page == MAP_FAILED ? NULL : page;
+	spool_sweep();
 }
 
 /* Where the plugin is loaded, the real clients know its option. */
@@ -45,6 +48,7 @@ static bool uses_plugin(const struct policy *policy)
 		return entry == ENTRY_SPANK;
 	strv_split(&argv, "sbatch --sjail --version", " ");
 	jail_helper_env(&env, policy, environ);
+	env_set(&env, TICKET_PLUGIN_VARIABLE, "0");
 	entry = spawn_capture(&(struct spawn){ .path = path, .argv = argv.v, .env = env.v }, &out,
 			      BUFSIZ, PROBE_TIMEOUT_MS, &err) == 0 ?
 			ENTRY_SPANK :
@@ -169,6 +173,7 @@ int job_start_ticket(struct job *job, struct err *err)
 	ticket->nonce = text_random_hex(8);
 	ticket->tmp_fs = xstrdup(site_tmp_fs());
 	ticket->release = job->options.release;
+	ticket->quiet = getenv(HELPER_QUIET_VARIABLE);
 	ticket->needs_plugin = uses_plugin(job->request->policy);
 	for (size_t index = 0; index < job->options.component_count; index++) {
 		struct ticket_task *task = ARRAY_PUSH(ticket->tasks, ticket->task_count);
@@ -194,8 +199,7 @@ void job_seal_ticket(struct job *job)
 		if (env_get(job->request->env.v, devices[i]) &&
 		    !env_get(job->call.env.v, devices[i]))
 			env_set(&job->call.env, devices[i], "-1");
-	if (job->ticket.needs_plugin)
-		env_set(&job->call.env, TICKET_PLUGIN_VARIABLE, "1");
+	env_set(&job->call.env, TICKET_PLUGIN_VARIABLE, job->ticket.needs_plugin ? "1" : "0");
 	client_env(&job->ticket.baseline, job->request, &job->call);
 }
 

@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <glob.h>
+#include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 
@@ -12,6 +14,8 @@
 #include "base/text.h"
 #include "job/pattern.h"
 
+#define SPOOL_PREFIX "/dev/shm/sjail-spool-"
+#define CLAIM_TRIES 8
 #define CHUNK 262144
 #define CHUNKS_AT_ONCE 64 /* so that the shim's signals are not held up */
 
@@ -126,14 +130,47 @@ static int changed(struct client_watch *watch, struct err *err)
 	return move_all(watch->context, CHUNKS_AT_ONCE, err);
 }
 
+/* Returns the directory @path, locked, if it is the user's, still there, and nobody's in use. */
+static int claim(const char *path)
+{
+	auto_fd int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	struct stat st;
+
+	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &st) < 0 ||
+	    st.st_uid != getuid() || !st.st_nlink)
+		return -1;
+	return take_fd(&fd);
+}
+
+void spool_sweep(void)
+{
+	glob_t found = { 0 };
+
+	glob(SPOOL_PREFIX "*", GLOB_NOSORT, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		auto_fd int lock = claim(found.gl_pathv[i]);
+
+		if (lock >= 0)
+			file_remove_tree(AT_FDCWD, found.gl_pathv[i]);
+	}
+	globfree(&found);
+}
+
 static int make_dir(struct spool *spool, struct err *err)
 {
 	struct client_watch *watch = &spool->job->extras.watches[1];
-	auto_free char *dir = xasprintf("/dev/shm/sjail-spool-XXXXXX");
 
-	if (!mkdtemp(dir))
-		return err_errno(err, "cannot make a directory for srun's output in /dev/shm");
-	spool->dir = take_ptr(&dir);
+	/* A sweep may claim a new directory before its maker does. */
+	for (int i = 0; !spool->dir; i++) {
+		auto_free char *dir = xstrdup(SPOOL_PREFIX "XXXXXX");
+
+		if (i == CLAIM_TRIES || !mkdtemp(dir))
+			return err_errno(err,
+					 "cannot make a directory for srun's output in /dev/shm");
+		spool->lock = claim(dir);
+		if (spool->lock >= 0)
+			spool->dir = take_ptr(&dir);
+	}
 	*watch = (struct client_watch){ inotify_init1(IN_CLOEXEC | IN_NONBLOCK), changed, spool };
 	if (watch->fd < 0 || inotify_add_watch(watch->fd, spool->dir, IN_CREATE) < 0) {
 		err_errno(err, "cannot watch srun's output");
@@ -182,6 +219,7 @@ void spool_free(struct spool *spool)
 	if (spool->dir) {
 		file_remove_tree(AT_FDCWD, spool->dir);
 		fd_release(&spool->job->extras.watches[1].fd);
+		fd_release(&spool->lock);
 	}
 	free(spool->files);
 	free(spool->appends);

@@ -12,6 +12,7 @@ struct spool_file;
 struct spool {
 	struct job *job;
 	char *dir;
+	int lock;	      /* on @dir, if that is set */
 	struct strv patterns; /* the user's; a file's name starts with its index here */
 	bool *appends;
 	struct spool_file *files;
@@ -23,3 +24,5 @@ char *spool_add(struct spool *spool, const char *pattern, bool append, struct er
 /* Moves the rest, once the real srun has ended. */
 int spool_finish(struct spool *spool, struct err *err);
 void spool_free(struct spool *spool);
+/* Removes the directories that killed chaperons of this user left on this host. */
+void spool_sweep(void);

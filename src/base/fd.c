@@ -6,11 +6,12 @@
 #include <poll.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "base/mem.h"
 
 #ifndef SYS_close_range
 #define SYS_close_range 436
@@ -125,7 +126,7 @@ char *fd_path(int fd)
 		errno = ENAMETOOLONG;
 		return NULL;
 	}
-	return length < 0 ? NULL : xstrndup(target, (size_t)length);
+	return length < 0 ? NULL : strndup(target, (size_t)length);
 }
 
 long long clock_ms(void)

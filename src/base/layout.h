@@ -21,6 +21,9 @@
 		"scrontab", "scrun", "sdiag", "seff", "sinfo", "sprio", "squeue", "sreport", \
 		"srun", "sshare", "sstat", "strigger", "sview"
 
+/* Set for the chaperon of a jail that was started with --quiet. */
+#define HELPER_QUIET_VARIABLE "SJAIL_QUIET"
+
 /* The descriptors that the chaperon and the proxy start with, as `PROGRAM --serve`. */
 enum helper_fd {
 	/*

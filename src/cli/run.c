@@ -109,6 +109,8 @@ static int run_jail(const struct cli *cli, struct plan *plan, const struct polic
 
 	build_argv(&argv, cli, policy);
 	jail_helper_env(&helper_env, policy, cli->request.env);
+	if (cli->quiet)
+		env_set(&helper_env, HELPER_QUIET_VARIABLE, "1");
 	spec.helper_env = strv_array(&helper_env);
 	status = jail_run(&spec, argv.v, err);
 	if (status >= 0 && plan->proxy && !cli->quiet)

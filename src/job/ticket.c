@@ -83,6 +83,7 @@ static void encode(const struct ticket *ticket, struct buf *out)
 	json_add_strv(object, "baseline", &ticket->baseline);
 	json_add_int(object, "release", ticket->release);
 	json_add_bool(object, "needs_plugin", ticket->needs_plugin);
+	json_add_bool(object, "quiet", ticket->quiet);
 	json_add_bool(object, "login_env", ticket->login_env);
 	for (size_t i = 0; i < ticket->task_count; i++)
 		json_object_array_add(tasks, task_to_json(&ticket->tasks[i]));
@@ -141,6 +142,7 @@ int ticket_parse(struct ticket *ticket, const char *text, size_t len, struct err
 	ticket->tmp_fs = xstrdup(json_get_str(object, "tmp_fs"));
 	ticket->release = json_get_int(object, "release", 0);
 	ticket->needs_plugin = json_get_bool(object, "needs_plugin");
+	ticket->quiet = json_get_bool(object, "quiet");
 	ticket->login_env = json_get_bool(object, "login_env");
 	for (size_t i = 0; i < json_object_array_length(tasks); i++)
 		if (!task_from_json(ARRAY_PUSH(ticket->tasks, ticket->task_count),

@@ -11,7 +11,7 @@
 #define TICKET_VERSION 1
 #define TICKET_MAX (32U << 20) /* decoded */
 
-/* Set for the real client when the plugin is to hand the job's tasks to sjail-enter. */
+/* Set for the real client: 1 if the plugin is to hand the job's tasks to sjail-enter, else 0. */
 #define TICKET_PLUGIN_VARIABLE "SJAIL_USE_PLUGIN"
 
 /* What the tasks of one component run. Strings may be NULL, except @cwd. */
@@ -36,6 +36,7 @@ struct ticket {
 	struct strv baseline; /* the environment that the real client was given */
 	int64_t release;      /* of Slurm: 2205 for 22.05 */
 	bool needs_plugin;
+	bool quiet;	/* a batch job that fails does not describe its jail */
 	bool login_env; /* start from a login shell's environment, as --export=NONE does */
 	struct ticket_task *tasks;
 	size_t task_count;

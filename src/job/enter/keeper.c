@@ -8,12 +8,14 @@
 
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/layout.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/socket.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "jail/jail.h"
+#include "jail/plan/view.h"
 #include "job/enter/step.h"
 
 #define PROC_STATUS_MAX 65536
@@ -168,7 +170,7 @@ __attribute__((noreturn)) static void keep(const struct step *step, const struct
 	_exit(jail_serve(spec, listener, first, &err) < 0 ? EXIT_SJAIL : 0);
 }
 
-static int start_keeper(const struct step *step, int lock, struct err *err)
+static int start_keeper(struct step *step, int lock, struct err *err)
 {
 	static const char *const job_variables[] = { "SLURM_JOB_ID=*", "SLURM_JOB_ID_HET_*",
 						     "SLURM_HET_SIZE=*", "SLURM_JOB_NODELIST*",
@@ -176,6 +178,7 @@ static int start_keeper(const struct step *step, int lock, struct err *err)
 	__attribute__((cleanup(plan_free))) struct plan plan = { 0 };
 	auto_strv struct strv env = { 0 };
 	struct jail_spec spec = { .policy = &step->policy, .plan = &plan, .in_job = true };
+	auto_buf struct buf summary = { 0 };
 	int ends[2];
 	pid_t pid;
 
@@ -184,9 +187,13 @@ static int start_keeper(const struct step *step, int lock, struct err *err)
 	for (char *const *entry = step->slurm_env; *entry; entry++)
 		if (text_matches(*entry, job_variables))
 			env_put(&env, *entry);
+	if (step->ticket.quiet)
+		env_set(&env, HELPER_QUIET_VARIABLE, "1");
 	spec.helper_env = spec.outside_env = env.v;
 	if (build_plan(&plan, step, err) < 0)
 		return -1;
+	view_format_summary(&summary, &plan, &step->policy);
+	str_replace(&step->summary, buf_take(&summary));
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return err_errno(err, "cannot start the step's jail");
 	pid = fork();

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "jail/fence/fence.h"
 #include "job/enter/step.h"
 #include "spank/handover.h"
 
@@ -63,6 +64,31 @@ static int read_ticket(struct step *step, const char *last, struct err *err)
 	return 0;
 }
 
+static int obey_ticket(struct step *step, const char *last, struct err *err)
+{
+	if (read_ticket(step, last, err) < 0 ||
+	    policy_thaw(&step->policy, step->ticket.policy, err) < 0)
+		return -1;
+	if (step->policy.uid != getuid() || getuid() == 0)
+		return err_set(err, "the job's ticket is for another user");
+	return 0;
+}
+
+/* Without the fence a job has a network of its own, where PMIx and its other nodes are not. */
+static int check_network(const struct step *step, struct err *err)
+{
+	const char *nodes = env_get(step->slurm_env, "SLURM_STEP_NUM_NODES");
+	bool pmix = env_get(step->slurm_env, "PMIX_NAMESPACE");
+
+	if ((!pmix && (!nodes || streq(nodes, "1") || step->pmi_fd < 0)) ||
+	    step->policy.net.mode == NET_HOST || step->policy.net.unfenced_jobs ||
+	    fence_available(err) == 0)
+		return 0;
+	err_prefix(err, "%s needs the node's network, which sjail cannot fence here",
+		   pmix ? "PMIx" : "MPI between nodes");
+	return err_remedy(err, "set network.unfenced_jobs to true, which lets jobs reach any host");
+}
+
 static size_t count_local_tasks(void)
 {
 	auto_strv struct strv ranks = { 0 };
@@ -71,8 +97,9 @@ static size_t count_local_tasks(void)
 	return ranks.n;
 }
 
-static int enter(struct step *step, const char *last, struct err *err)
+static int enter(struct step *step, int argc, char **argv, struct err *err)
 {
+	bool forced = env_get(environ, HANDOVER_ARGV0) && env_get(environ, HANDOVER_FORCED);
 	const char *job_id = env_get(environ, "SLURM_JOB_ID");
 	const int kept[] = { step->pmi_fd, step->log_socket };
 	auto_free char *name = NULL;
@@ -83,12 +110,9 @@ static int enter(struct step *step, const char *last, struct err *err)
 		return err_errno(err, "cannot close inherited descriptors");
 	if (!text_to_uint(job_id, UINT32_MAX, &number))
 		return misused(err);
-	if (read_ticket(step, last, err) < 0 ||
-	    policy_thaw(&step->policy, step->ticket.policy, err) < 0)
-		return -1;
-	if (step->policy.uid != getuid() || getuid() == 0)
-		return err_set(err, "the job's ticket is for another user");
-	if (policy_narrow(&step->policy, err) < 0)
+	status = forced ? adopt_task(step, argv, err) :
+			  obey_ticket(step, argc > 1 ? argv[argc - 1] : NULL, err);
+	if (status < 0 || policy_narrow(&step->policy, err) < 0 || check_network(step, err) < 0)
 		return -1;
 	/* The tasks of a step are the children of one slurmstepd. */
 	name = xasprintf("step.%s.%d", step->ticket.nonce, (int)getppid());
@@ -106,6 +130,8 @@ int main(int argc, char **argv)
 	sigset_t all;
 	int status;
 
+	if (!env_get(environ, HANDOVER_ARGV0) && argc == 5 && streq(argv[1], "--forced"))
+		return adopt_verdict(argv + 2);
 	if (!env_get(environ, HANDOVER_ARGV0) && argc == 3) {
 		if (streq(argv[1], "--inside"))
 			return inside_main(fd_named(argv[2]));
@@ -119,7 +145,7 @@ int main(int argc, char **argv)
 	sigprocmask(SIG_BLOCK, &all, NULL);
 	step.pmi_fd = fd_named(env_get(environ, "PMI_FD"));
 	step.log_socket = fd_named(env_get(environ, HANDOVER_LOG_SOCKET));
-	status = enter(&step, argc > 1 ? argv[argc - 1] : NULL, &err);
+	status = enter(&step, argc, argv, &err);
 	if (status >= 0)
 		exit_as(status);
 	err_report(STDERR_FILENO, "sjail", &err);

@@ -19,7 +19,13 @@ struct step {
 	bool plugin_missing;	 /* only tell the user so */
 	int pmi_fd, log_socket;	 /* or -1 */
 	struct nodedir dirs;
+	char *summary; /* of the jail, in one line, if this task had it built */
 };
+
+/* For a job with the account, partition and QOS in @names: HANDOVER_JAILED or HANDOVER_FREE. */
+int adopt_verdict(char *const *names);
+/* Fills the ticket and policy of a task that enforce.jobs jails. @argv is this program's. */
+int adopt_task(struct step *step, char *const *argv, struct err *err);
 
 /* Connects to the step's keeper, starting one if there is none. */
 int keeper_connect(struct step *step, struct err *err);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -269,6 +270,9 @@ int waiter_run(struct step *step, struct err *err)
 		orders.flags |= ORDERS_TAKE_TERMINAL;
 	plan_truncation(&waiter, &orders);
 	status = run(&waiter, &orders, err);
+	if (status > 0 && WIFEXITED(status) && step->ticket.script && !step->ticket.quiet &&
+	    !step->plugin_missing && step->summary)
+		(void)dprintf(STDERR_FILENO, "sjail: %s\n", step->summary);
 	if (status >= 0 && step->task->epilog && !step->plugin_missing)
 		run_epilog(step, &orders);
 	return status;

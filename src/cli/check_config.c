@@ -69,6 +69,11 @@ static void advise(struct json_object *list, const struct policy *site)
 			      "projects are restricted, but --rw can still name any directory");
 		checklist_fix(list, "add enforce.filesystem.rw");
 	}
+	if (site->env.mode == ENV_CLEAR && !policy_source(site, "env.pass")) {
+		checklist_add(list, FINDING_WARN, "enforce",
+			      "env.mode is clear, but env.pass can still let any variable in");
+		checklist_fix(list, "add enforce.env.pass");
+	}
 	if (policy_source(site, "project_roots") && !site->site.project_roots.n) {
 		checklist_add(list, FINDING_WARN, "enforce",
 			      "project_roots is empty, so no jail can start");

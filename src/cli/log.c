@@ -100,38 +100,6 @@ static bool is_wanted(const struct cli *cli, struct json_object *record)
 		streq(member_text(record, "verdict"), "refused"));
 }
 
-/* Is this DEL, a C1 control, or a character that breaks or reverses a line? */
-static unsigned int misleading_code(const char *text, size_t length)
-{
-	const unsigned char *c = (const unsigned char *)text;
-	unsigned int code = length == 1 ? c[0] : c[0] & (0x7fU >> length);
-
-	for (size_t i = 1; i < length; i++)
-		code = code << 6 | (c[i] & 0x3fU);
-	if ((code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
-	    (code >= 0x2066 && code <= 0x2069))
-		return code;
-	return 0;
-}
-
-/* JSON leaves characters unescaped that a terminal acts on. */
-static void add_json(struct buf *out, struct json_object *value)
-{
-	const char *text = json_text(value);
-
-	for (size_t left = strlen(text); left;) {
-		size_t length = text_utf8_length(text, left);
-		unsigned int code = length ? misleading_code(text, length) : 0xfffd;
-
-		if (code)
-			buf_addf(out, "\\u%04x", code);
-		else
-			buf_add(out, text, length);
-		text += length ? length : 1;
-		left -= length ? length : 1;
-	}
-}
-
 /* A plain word as it is, and all else as JSON, so that no value can pass for another column. */
 static void add_value(struct buf *out, struct json_object *value)
 {
@@ -143,7 +111,7 @@ static void add_value(struct buf *out, struct json_object *value)
 	if (plain)
 		buf_add_str(out, text);
 	else
-		add_json(out, value);
+		audit_format(out, value);
 }
 
 static void add_cell(struct buf *out, struct json_object *record, const char *key, size_t width)
@@ -194,7 +162,7 @@ static bool show(struct log *log, struct json_object *record)
 		buf_addf(&log->out, "%-19s %-10s %-12s %-10s %-7s DETAILS\n", "TIME", "NODE",
 			 "JAIL", "EVENT", "VERDICT");
 	if (log->cli->json)
-		add_json(&log->out, record);
+		audit_format(&log->out, record);
 	else
 		add_row(&log->out, record);
 	buf_add_char(&log->out, '\n');

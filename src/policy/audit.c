@@ -18,8 +18,10 @@
 #include "base/path.h"
 #include "base/text.h"
 
-#define RECORD_BYTES_MAX (64 << 10)
-#define VALUE_BYTES_CUT 512 /* of each value, once a record is too long */
+#define FIELDS_BYTES_MAX (32 << 10)
+#define LINE_BYTES_MAX (8 * FIELDS_BYTES_MAX) /* an escape takes up to six bytes for one */
+#define SYSLOG_BYTES_MAX (4 << 10) /* daemons cut longer messages, and the rest is no JSON */
+#define VALUE_BYTES_CUT 512	   /* of each value, once a record is too long */
 #define PART_BYTES_MAX (8 << 20)
 #define DAY_LENGTH 10 /* 2031-01-31 */
 #define DAY_SECONDS 86400
@@ -42,6 +44,38 @@ int64_t audit_time(struct json_object *record)
 	struct tm tm = { 0 };
 
 	return text && strptime(text, "%Y-%m-%dT%H:%M:%S", &tm) ? timegm(&tm) : -1;
+}
+
+/* The code of DEL, a C1 control, or what is invisible or breaks or reverses a line; else 0. */
+static unsigned int misleading_code(const char *text, size_t length)
+{
+	const unsigned char *c = (const unsigned char *)text;
+	unsigned int code = length == 1 ? c[0] : c[0] & (0x7fU >> length);
+
+	for (size_t i = 1; i < length; i++)
+		code = code << 6 | (c[i] & 0x3fU);
+	if ((code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
+	    (code >= 0x200b && code <= 0x200f) || (code >= 0x2060 && code <= 0x2069) ||
+	    code == 0x61c || code == 0xfeff)
+		return code;
+	return 0;
+}
+
+void audit_format(struct buf *out, struct json_object *value)
+{
+	const char *text = json_text(value);
+
+	for (size_t left = strlen(text); left;) {
+		size_t length = text_utf8_length(text, left);
+		unsigned int code = length ? misleading_code(text, length) : 0xfffd;
+
+		if (code)
+			buf_addf(out, "\\u%04x", code);
+		else
+			buf_add(out, text, length);
+		text += length ? length : 1;
+		left -= length ? length : 1;
+	}
 }
 
 static int is_log(const struct dirent *entry)
@@ -113,9 +147,9 @@ static int append(const struct policy *policy, const char *stamp, const char *ho
 	return -1;
 }
 
-static void add_fields(struct json_object *record, struct json_object *fields)
+static void add_fields(struct json_object *record, struct json_object *fields, size_t limit)
 {
-	bool cut = strlen(json_text(fields)) > RECORD_BYTES_MAX / 2;
+	bool cut = strlen(json_text(fields)) > limit;
 
 	json_object_object_foreach(fields, name, value) {
 		const char *text = !cut || !value ? "" : json_as_str(value) ?: json_text(value);
@@ -136,44 +170,58 @@ static void add_fields(struct json_object *record, struct json_object *fields)
 		json_add_bool(record, "truncated", true);
 }
 
-static void send_to_syslog(const struct policy *policy, struct json_object *record)
+struct heading {
+	const char *time, *node, *event;
+};
+
+/* Syslog mixes the records of all users and projects, so there each says whose it is. */
+static char *format_record(const struct policy *policy, const struct heading *heading,
+			   struct json_object *fields, bool for_syslog)
 {
-	json_add_text(record, "user", policy->user);
-	json_add_text(record, "project", policy->real_project);
-	openlog("sjail", LOG_PID, LOG_AUTHPRIV);
-	syslog(LOG_INFO, "%s", json_text(record));
-	closelog();
+	auto_json struct json_object *record = json_object_new_object();
+	struct buf line = { 0 };
+
+	json_add_int(record, "version", AUDIT_VERSION);
+	json_add_text(record, "time", heading->time);
+	json_add_text(record, "node", heading->node);
+	json_add_text(record, "jail", policy->jail_id);
+	json_add_text(record, "event", heading->event);
+	if (for_syslog) {
+		json_add_text(record, "user", policy->user);
+		json_add_text(record, "real_project", policy->real_project);
+	}
+	if (fields)
+		add_fields(record, fields, for_syslog ? SYSLOG_BYTES_MAX : FIELDS_BYTES_MAX);
+	audit_format(&line, record);
+	return buf_take(&line);
 }
 
 int audit_write(const struct policy *policy, const char *event, struct json_object *fields,
 		struct err *err)
 {
-	auto_json struct json_object *record = json_object_new_object();
-	auto_free char *stamp = NULL;
+	auto_free char *stamp = NULL, *line = NULL;
+	struct heading heading;
 	struct timespec now;
 	struct utsname host;
-	int result;
 
 	if (clock_gettime(CLOCK_REALTIME, &now) < 0 || uname(&host) < 0)
 		return err_errno(err, "cannot get the time and this host's name");
 	stamp = format_time(now.tv_sec, now.tv_nsec);
-	json_add_int(record, "version", AUDIT_VERSION);
-	json_add_text(record, "time", stamp);
-	json_add_text(record, "node", host.nodename);
-	json_add_text(record, "jail", policy->jail_id);
-	json_add_text(record, "event", event);
-	if (fields)
-		add_fields(record, fields);
+	heading = (struct heading){ stamp, host.nodename, event };
+	if (policy->audit.syslog) {
+		auto_free char *message = format_record(policy, &heading, fields, true);
+
+		openlog("sjail", LOG_PID, LOG_AUTHPRIV);
+		syslog(LOG_INFO, "%s", message);
+		closelog();
+	}
+	line = format_record(policy, &heading, fields, false);
 	for (char *slash; (slash = strchr(host.nodename, '/'));)
 		*slash = '_';
-	result = append(policy, stamp, host.nodename, json_text(record), err);
-	if (policy->audit.syslog)
-		send_to_syslog(policy, record);
-	return result;
+	return append(policy, stamp, host.nodename, line, err);
 }
 
-/* One file in a merge. It is opened only to refill, as a day can have more files than descriptors.
- */
+/* One file in a merge. It is open only to refill: a day can have more files than descriptors. */
 struct reader {
 	char *path;
 	off_t offset;
@@ -206,7 +254,7 @@ static int advance(struct reader *reader, struct err *err)
 		int more;
 
 		if (!end) {
-			if (reader->pending.len > 4 * RECORD_BYTES_MAX)
+			if (reader->pending.len > LINE_BYTES_MAX)
 				buf_free(&reader->pending);
 			more = refill(reader, err);
 			if (more <= 0)

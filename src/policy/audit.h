@@ -1,6 +1,7 @@
 /* The audit log: versioned JSON lines in the project's state directory, which no jail can see. */
 #pragma once
 
+#include "base/buf.h"
 #include "policy/policy.h"
 
 #define AUDIT_VERSION 1
@@ -21,6 +22,9 @@ int audit_write(const struct policy *policy, const char *event, struct json_obje
 int audit_read(const struct policy *policy, int64_t since,
 	       bool (*visit)(struct json_object *record, void *context), void *context,
 	       struct err *err);
+
+/* Appends @value as one line of JSON, with all that a terminal would act on escaped. */
+void audit_format(struct buf *out, struct json_object *value);
 
 /* A record's time, in seconds since the epoch; -1 if it has none. */
 int64_t audit_time(struct json_object *record);

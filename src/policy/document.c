@@ -174,6 +174,11 @@ static struct json_object *parse_blanked(const struct text *text)
 		fault(text, start, "expected a JSON object", "put the settings between { and }");
 	} else if (error == json_tokener_continue) {
 		fault(text, end, "the file ends too early", "close every { and [");
+	} else if (error == json_tokener_error_depth) {
+		err_set(text->err, "objects and lists are nested more than %d deep",
+			CONFIG_DEPTH_MAX);
+		err_remedy(text->err, "no setting needs that: look for a missing } or ]");
+		locate(text, end);
 	} else if (!document) {
 		err_set(text->err, "syntax error: %s", json_tokener_error_desc(error));
 		err_remedy(text->err,
@@ -206,23 +211,44 @@ struct json_object *document_parse(const char *data, size_t len, const char *nam
 
 static int unreadable(const char *path, size_t limit, struct err *err)
 {
-	if (errno == EFBIG)
-		return err_set(err, "%s is larger than %zu KiB", path, limit >> 10);
+	if (errno == EFBIG) {
+		err_set(err, "%s is larger than %zu KiB", path, limit >> 10);
+		return err_remedy(err,
+				  "shorten it: a directory or a pattern can replace many entries");
+	}
 	if (errno == EINVAL)
 		return err_set(err, "%s is not a regular file", path);
 	return err_errno(err, "cannot read %s", path);
 }
 
+int document_exists(const char *path, struct err *err)
+{
+	auto_free char *nearest = xstrdup(path);
+	struct stat st;
+
+	while (lstat(nearest, &st) < 0) {
+		if (errno != ENOENT && errno != ENOTDIR)
+			return err_errno(err, "cannot read %s", path);
+		str_replace(&nearest, path_parent(nearest));
+	}
+	/* Its target may be on a filesystem that is not mounted, and its rules must not lapse. */
+	if (S_ISLNK(st.st_mode) && stat(nearest, &st) < 0 &&
+	    (errno == ENOENT || errno == ENOTDIR)) {
+		err_set(err, "cannot read %s: %s is a link to nothing", path, nearest);
+		return err_remedy(err, "restore what it leads to, or remove the link");
+	}
+	return streq(nearest, path);
+}
+
 int document_read(const char *path, struct json_object **document, struct err *err)
 {
 	auto_buf struct buf text = { 0 };
-	struct stat st;
+	int exists = document_exists(path, err);
 
-	if (file_read(AT_FDCWD, path, &text, CONFIG_BYTES_MAX) < 0) {
-		if (errno != ENOENT && errno != ENOTDIR)
-			return unreadable(path, CONFIG_BYTES_MAX, err);
-		return lstat(path, &st) < 0 ? 0 : err_set(err, "%s is a link to nothing", path);
-	}
+	if (exists <= 0)
+		return exists;
+	if (file_read(AT_FDCWD, path, &text, CONFIG_BYTES_MAX) < 0)
+		return unreadable(path, CONFIG_BYTES_MAX, err);
 	*document = document_parse(buf_str(&text), text.len, path, err);
 	return *document ? 0 : -1;
 }
@@ -235,8 +261,7 @@ static bool is_administrator(uid_t uid)
 	return uid == 0 || (stat(SJAIL_PATH, &st) == 0 && st.st_uid == uid);
 }
 
-/* Checks @start and each directory above it. In a sticky directory, nobody can replace our entry.
- */
+/* Checks @start and each directory above it. In a sticky one, nobody can replace our entry. */
 static int check_owners(const char *file, const char *start, struct err *err)
 {
 	auto_free char *path = xstrdup(start);
@@ -245,7 +270,7 @@ static int check_owners(const char *file, const char *start, struct err *err)
 		struct stat st;
 
 		if (lstat(path, &st) < 0) {
-			if (errno != ENOENT)
+			if (errno != ENOENT && errno != ENOTDIR)
 				return err_errno(err, "cannot examine %s", path);
 		} else if (!is_administrator(st.st_uid) ||
 			   (!S_ISLNK(st.st_mode) && st.st_mode & (S_IWGRP | S_IWOTH) &&
@@ -262,24 +287,29 @@ static int check_owners(const char *file, const char *start, struct err *err)
 	}
 }
 
+static int site_fault(struct err *err)
+{
+	if (!err->remedy[0])
+		err_remedy(err, "ask your administrator to mend it; `sjail --check-config FILE` "
+				"checks one");
+	return -1;
+}
+
 int document_read_site(const char *path, struct json_object **document, struct err *err)
 {
 	auto_free char *directory = path_parent(path);
 	auto_walk struct walk walk = { 0 };
-	struct stat st;
+	int exists = document_exists(directory, err);
 
-	if (lstat(directory, &st) < 0 && errno == ENOENT)
+	if (exists == 0)
 		return 0;
+	if (exists < 0 || document_exists(path, err) < 0 || walk_path(&walk, path, err) < 0)
+		return site_fault(err);
 	/* Also if the file is absent: whoever can write the directory could have removed it. */
-	if (walk_path(&walk, path, err) < 0)
-		return -1;
 	strv_each(stop, &walk.stops)
 		if (check_owners(path, *stop, err) < 0)
 			return -1;
-	if (document_read(path, document, err) == 0)
-		return 0;
-	return err_remedy(
-		err, "ask your administrator to mend it; `sjail --check-config FILE` checks one");
+	return document_read(path, document, err) < 0 ? site_fault(err) : 0;
 }
 
 int document_read_project(const char *path, struct json_object **document, struct err *err)

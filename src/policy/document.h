@@ -1,5 +1,4 @@
-/* Config files as JSON: comments, trailing commas, a BOM and CRLF are fine; a repeated key is not.
- */
+/* Config files: comments, trailing commas, a BOM and CRLF are fine; a repeated key is not. */
 #pragma once
 
 #include "policy/policy.h"
@@ -11,6 +10,9 @@
 
 /* Parses @text, which came from the file @name. */
 struct json_object *document_parse(const char *text, size_t len, const char *name, struct err *err);
+
+/* Returns 1 or 0; or -1 if it cannot be told, as behind a link that leads nowhere. */
+int document_exists(const char *path, struct err *err);
 
 /* These leave *@document NULL if there is no such file. */
 int document_read(const char *path, struct json_object **document, struct err *err);

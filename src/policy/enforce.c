@@ -30,6 +30,15 @@ static const struct rule *holder(const struct rules *list, const char *path)
 	return NULL;
 }
 
+/* Devices may be named by globs. */
+static bool holds_device(const struct rules *list, const char *path)
+{
+	rules_each(rule, list)
+		if (fnmatch(rule->value, path, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
+			return true;
+	return holder(list, path);
+}
+
 static const struct rule *overlap(const struct rules *list, const char *path)
 {
 	rules_each(rule, list)
@@ -146,21 +155,27 @@ static bool name_matches(const struct rules *patterns, const char *name)
 	return false;
 }
 
+/* Does @list, of entries of @key, allow all that @rule does? */
+static bool covers(const struct key *key, const struct rules *list, const struct rule *rule)
+{
+	if (streq(key->name, "filesystem.devices"))
+		return holds_device(list, rule_path(rule));
+	if (key->flags & KEY_PATH)
+		return holder(list, rule_path(rule));
+	if (key->flags & KEY_HOST)
+		return hostrule_find_cover(list, rule->value);
+	if (key->flags & KEY_ONLY)
+		return !list->n || rules_have(list, rule->value);
+	return name_matches(list, rule->value);
+}
+
 /* Does the site's list @ceiling, if it gave one, leave out @rule? */
 static bool above(const struct policy *site, const char *ceiling, const struct rule *rule)
 {
 	const struct key *key = key_find(ceiling);
-	const struct rules *list = KEY_FIELD(const struct rules, site, key);
 
-	if (!policy_source(site, ceiling) || (key->flags & KEY_ONLY && !list->n))
-		return false;
-	if (key->flags & KEY_PATH)
-		return !holder(list, rule_path(rule));
-	if (key->flags & KEY_HOST)
-		return !hostrule_find_cover(list, rule->value);
-	if (key->flags & KEY_ONLY)
-		return !rules_have(list, rule->value);
-	return !name_matches(list, rule->value);
+	return policy_source(site, ceiling) &&
+	       !covers(key, KEY_FIELD(const struct rules, site, key), rule);
 }
 
 static const char *broken_by_path(const struct policy *policy, const struct rules *list,
@@ -180,6 +195,9 @@ static const char *broken_by_path(const struct policy *policy, const struct rule
 		return "filesystem.protect";
 	/* Each of these shows a path just as its neighbour would. */
 	if (list == &policy->env.path && !path_within(path, policy->real_project) &&
+	    above(site, "filesystem.ro", rule))
+		return "filesystem.ro";
+	if (list == &policy->fs.copy && !path_within(rule->value, policy->account_home) &&
 	    above(site, "filesystem.ro", rule))
 		return "filesystem.ro";
 	if (list == &policy->fs.devices && !path_within(path, "/dev") &&
@@ -208,15 +226,39 @@ static const char *broken_by_variable(const struct policy *site, const struct ke
 	return NULL;
 }
 
+/*
+ * A scratch directory or an accepted gap can undo one of the rules @causes, in ways that cannot be
+ * seen from here. So once the site enforces one of those, only the site adds to @list.
+ */
+static const char *broken_unseen(const struct policy *site, const struct rules *list,
+				 const struct rule *rule, const char *const *causes)
+{
+	rules_each(other, list)
+		if (other->layer == LAYER_SITE && streq(other->value, rule->value))
+			return NULL;
+	rules_each(source, &site->sources)
+		if (source->layer == LAYER_ENFORCE && text_matches(source->value, causes))
+			return source->value;
+	return NULL;
+}
+
 /* The name of the enforced rule that @rule, an entry of @key, breaks; or NULL. */
 static const char *broken_rule(const struct policy *policy, const struct key *key,
 			       const struct rule *rule)
 {
+	static const char *const writing[] = { "filesystem.rw", "filesystem.hide", "deny_rw",
+					       NULL };
+	static const char *const walls[] = { "filesystem.*", "network.*", "seccomp.*",
+					     "limits.*",     "deny_rw",	  NULL };
 	const struct rules *list = KEY_FIELD(const struct rules, policy, key);
 	const struct policy *site = policy->enforced;
 
 	if (key->type == KEY_LIST && above(site, key->name, rule))
 		return key->name;
+	if (list == &policy->slurm.scratch && !policy_source(site, key->name))
+		return broken_unseen(site, list, rule, writing);
+	if (list == &policy->accept_gaps && !policy_source(site, key->name))
+		return broken_unseen(site, list, rule, walls);
 	if (key->flags & KEY_PATH)
 		return broken_by_path(policy, list, rule);
 	if (list == &policy->env.pass || list == &policy->env.set)
@@ -227,18 +269,34 @@ static const char *broken_rule(const struct policy *policy, const struct key *ke
 	return NULL;
 }
 
-static void add_enforced(struct rules *list, const struct rules *enforced)
+static void add_enforced(struct rules *list, const struct rule *rule)
 {
-	rules_each(rule, enforced) {
-		bool known = false;
+	rules_each(old, list)
+		if (old->layer == LAYER_ENFORCE && streq(old->value, rule->value) &&
+		    streq(rule_path(old), rule_path(rule)))
+			return;
+	rules_add(list, rule->value, LAYER_ENFORCE, rule->origin)->real = xstrdup(rule->real);
+}
 
-		rules_each(old, list)
-			known |= old->layer == LAYER_ENFORCE && streq(old->value, rule->value) &&
-				 streq(rule_path(old), rule_path(rule));
-		if (!known)
-			rules_add(list, rule->value, LAYER_ENFORCE, rule->origin)->real =
-				xstrdup(rule->real);
-	}
+/*
+ * Keeps the site's list @name as @ceiling, for what is decided later. If a job @had one from its
+ * submission, only what both allow remains.
+ */
+static void lower_ceiling(struct rules *ceiling, bool had, const struct policy *site,
+			  const char *name)
+{
+	const struct key *key = key_find(name);
+	const struct rules *theirs = KEY_FIELD(const struct rules, site, key);
+	struct rules both = { 0 };
+
+	rules_each(rule, theirs)
+		if (!had || covers(key, ceiling, rule))
+			add_enforced(&both, rule);
+	rules_each(rule, ceiling)
+		if (covers(key, theirs, rule) && !covers(key, &both, rule))
+			add_enforced(&both, rule);
+	rules_free(ceiling);
+	*ceiling = both;
 }
 
 static int enforce_list(struct policy *policy, const struct key *key, enum enforce_stage stage,
@@ -262,7 +320,8 @@ static int enforce_list(struct policy *policy, const struct key *key, enum enfor
 		rules_remove(list, i);
 	}
 	if (key->flags & KEY_DENIES || key->type == KEY_MAP || (key->flags & KEY_ONLY && !list->n))
-		add_enforced(list, theirs);
+		rules_each(rule, theirs)
+			add_enforced(list, rule);
 	return 0;
 }
 
@@ -306,9 +365,9 @@ static int enforce_backend(struct policy *policy, struct err *err)
 
 	if (!site->backends.n)
 		return 0;
-	rules_free(&policy->backends);
-	add_enforced(&policy->backends, &site->backends);
-	if (policy->backend == BACKEND_AUTO || policy_allows_backend(policy, policy->backend))
+	lower_ceiling(&policy->backends, policy->backends.n, site, "backends");
+	if (policy->backends.n &&
+	    (policy->backend == BACKEND_AUTO || policy_allows_backend(policy, policy->backend)))
 		return 0;
 	return refuse(site, "the backend", name, NULL, "backends", err);
 }
@@ -328,13 +387,13 @@ int enforce_lists(struct policy *policy, enum enforce_stage stage, struct err *e
 		    enforce_list(policy, key, stage, err) < 0)
 			return -1;
 	if (policy_source(site, "filesystem.devices")) {
-		rules_free(&policy->fs.device_ceiling);
-		add_enforced(&policy->fs.device_ceiling, &site->fs.devices);
+		lower_ceiling(&policy->fs.device_ceiling, policy->fs.has_device_ceiling, site,
+			      "filesystem.devices");
 		policy->fs.has_device_ceiling = true;
 	}
 	if (policy_source(site, "network.allow")) {
-		rules_free(&policy->net.allow_ceiling);
-		add_enforced(&policy->net.allow_ceiling, &site->net.allow);
+		lower_ceiling(&policy->net.allow_ceiling, policy->net.has_allow_ceiling, site,
+			      "network.allow");
 		policy->net.has_allow_ceiling = true;
 	}
 	return 0;
@@ -342,5 +401,5 @@ int enforce_lists(struct policy *policy, enum enforce_stage stage, struct err *e
 
 bool policy_allows_device(const struct policy *policy, const char *path)
 {
-	return !policy->fs.has_device_ceiling || holder(&policy->fs.device_ceiling, path);
+	return !policy->fs.has_device_ceiling || holds_device(&policy->fs.device_ceiling, path);
 }

@@ -13,8 +13,7 @@ enum enforce_stage {
 	ENFORCE_CHECK_ONLY, /* enforce_read() only: as for a member of no group */
 };
 
-/* Reads the section of the site's @document, with the parts for the user's groups, if it has one.
- */
+/* Reads the section of the site's @document, if any, with the parts for the user's groups. */
 int enforce_read(struct policy *policy, struct json_object *document, const char *origin,
 		 enum enforce_stage stage, struct err *err);
 int enforce_scalars(struct policy *policy, enum enforce_stage stage, struct err *err);

@@ -154,10 +154,10 @@ static int read_trusted(struct policy *policy, const char *path, struct json_obj
 			struct err *err)
 {
 	auto_free char *real = NULL;
-	struct stat st;
+	int exists = document_exists(path, err);
 
-	if (lstat(path, &st) < 0 && (errno == ENOENT || errno == ENOTDIR))
-		return 0;
+	if (exists <= 0)
+		return exists;
 	real = policy_trusted_path(policy, path, err);
 	if (!real)
 		return err_prefix(err, "cannot use the config");
@@ -335,7 +335,6 @@ int policy_load(struct policy *policy, const struct policy_request *request, str
 	if (load_trusted_layers(policy, request, err) < 0 ||
 	    (!streq(first_state, policy->state_dir) && check_project(policy, given, err) < 0) ||
 	    load_project(policy, request, err) < 0 || resolve_rules(policy, err) < 0 ||
-
 	    enforce_lists(policy, ENFORCE_AT_START, err) < 0)
 		return -1;
 	return clients_find(policy, request->env, err);

@@ -186,6 +186,8 @@ static int merge_map(const struct merge *merge, const struct key *key, struct js
 		rules_add(KEY_FIELD(struct rules, merge->policy, key), entry, merge->layer,
 			  merge->origin);
 	}
+	if (merge->layer == LAYER_ENFORCE)
+		policy_set_source(merge->policy, key, merge->layer, merge->origin);
 	return 0;
 }
 

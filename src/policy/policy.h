@@ -214,6 +214,8 @@ int policy_to_fd(const struct policy *policy, struct err *err);
 int policy_from_fd(struct policy *policy, int fd, struct err *err);
 /* Narrows a thawed policy by this node's `enforce` section, and refuses what cannot be narrowed. */
 int policy_narrow(struct policy *policy, struct err *err);
+/* Applies enforce.env.drop and enforce.env.set to the environment that a job was queued with. */
+void policy_narrow_env(const struct policy *policy, struct strv *env);
 
 /*
  * Is the absolute, clean @path in a tree that the jail can write on the host: the project, an rw
@@ -242,8 +244,7 @@ bool policy_allows_backend(const struct policy *policy, enum backend_name backen
  * @path? Costs a look-up in the state directory for each component.
  */
 bool policy_jail_wrote(const struct policy *policy, const char *path);
-/* May the device at @path pass, though no rule names it? False if the site's ceiling leaves it out.
- */
+/* False if the site's ceiling leaves out the device at the canonical @path. */
 bool policy_allows_device(const struct policy *policy, const char *path);
 
 struct job_identity {

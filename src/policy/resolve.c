@@ -65,6 +65,7 @@ static bool may_look_up(const struct policy *policy, const char *path)
 /* Replaces the link at walk->real with its text, which goes before @rest. */
 static char *follow(struct walk *walk, const char *rest, struct err *err)
 {
+	auto_free char *directory = path_parent(walk->real);
 	char target[PATH_MAX];
 	ssize_t length = readlink(walk->real, target, sizeof(target) - 1);
 
@@ -73,14 +74,14 @@ static char *follow(struct walk *walk, const char *rest, struct err *err)
 		return NULL;
 	}
 	target[length] = '\0';
-	if (walk->distrust && policy_jail_wrote(walk->distrust, walk->real)) {
+	if (walk->distrust && policy_jail_wrote(walk->distrust, directory)) {
 		err_set(err, "%s is a link (to %s) that a jail could have planted", walk->real,
 			target);
 		err_remedy(err, "if the link is yours, name the place that it leads to instead");
 		return NULL;
 	}
 	strv_push(&walk->stops, walk->real);
-	str_replace(&walk->real, target[0] == '/' ? xstrdup("/") : path_parent(walk->real));
+	str_replace(&walk->real, target[0] == '/' ? xstrdup("/") : take_ptr(&directory));
 	return xasprintf("%s/%s", target, rest);
 }
 

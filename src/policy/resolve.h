@@ -1,5 +1,4 @@
-/* Resolving paths one component at a time, so that each link can be judged before it is followed.
- */
+/* Resolving paths one component at a time, to judge each link before it is followed. */
 #pragma once
 
 #include "policy/policy.h"
@@ -9,14 +8,12 @@
 struct walk {
 	/* If set, a link that one of this user's jails could have planted is an error. */
 	const struct policy *distrust;
-	/* If set, nothing is looked up outside the trees that it lists: the rest is taken as
-	 * written. */
+	/* If set, what lies outside the trees that it lists is taken as written. */
 	const struct policy *confine;
 
 	char *real; /* canonical as far as it exists */
 	bool absent;
-	/* What decided the result, each canonical: every link, each place left by "..", and @real.
-	 */
+	/* What decided the result, canonical: every link, each place left by "..", and @real. */
 	struct strv stops;
 };
 

@@ -1,4 +1,5 @@
 /* Reading the site's `enforce` section, with its parts for groups and jobs. */
+#include <fnmatch.h>
 #include <grp.h>
 #include <pwd.h>
 #include <unistd.h>
@@ -103,19 +104,50 @@ void enforce_done(struct policy *policy)
 	free(take_ptr(&policy->enforced));
 }
 
+/* The rest of the file is checked too: a slip in the word "enforce" would lift every rule. */
+static int read_on_node(struct policy *policy, struct err *err)
+{
+	const char *path = SITE_POLICY_PATH;
+	auto_json struct json_object *document = NULL;
+	auto_policy struct policy scratch = { 0 };
+	const struct merge merge = { .policy = &scratch,
+				     .context = policy,
+				     .layer = LAYER_SITE,
+				     .origin = path,
+				     .base = policy->project,
+				     .check_only = true };
+
+	policy_init(&scratch);
+	if (document_read_site(path, &document, err) < 0 ||
+	    (document && merge_document(&merge, document, err) < 0))
+		return -1;
+	return enforce_read(policy, document, path, ENFORCE_ON_NODE, err);
+}
+
 int policy_narrow(struct policy *policy, struct err *err)
 {
-	auto_json struct json_object *document = NULL;
 	int result = 0;
 
-	if (document_read_site(SITE_POLICY_PATH, &document, err) < 0 ||
-	    enforce_read(policy, document, SITE_POLICY_PATH, ENFORCE_ON_NODE, err) < 0 ||
-
-	    enforce_scalars(policy, ENFORCE_ON_NODE, err) < 0 ||
+	if (read_on_node(policy, err) < 0 || enforce_scalars(policy, ENFORCE_ON_NODE, err) < 0 ||
 	    enforce_lists(policy, ENFORCE_ON_NODE, err) < 0)
 		result = -1;
 	enforce_done(policy);
 	return result;
+}
+
+void policy_narrow_env(const struct policy *policy, struct strv *env)
+{
+	rules_each(drop, &policy->env.drop) {
+		for (size_t i = env->n; drop->layer == LAYER_ENFORCE && i-- > 0;) {
+			auto_free char *name = env_name(env->v[i]);
+
+			if (fnmatch(drop->value, name, 0) == 0)
+				strv_remove(env, i);
+		}
+	}
+	rules_each(setting, &policy->env.set)
+		if (setting->layer == LAYER_ENFORCE)
+			env_put(env, setting->value);
 }
 
 static bool lists(const struct rules *list, const char *name)
@@ -141,13 +173,12 @@ int enforce_matches_job(const struct policy *site, const struct job_identity *jo
 
 int policy_forces_job(const struct job_identity *job, struct err *err)
 {
-	auto_json struct json_object *document = NULL;
 	auto_policy struct policy policy = { .user = xstrdup(job->user),
+					     .home = xstrdup("/"),
 					     .account_home = xstrdup("/"),
 					     .project = xstrdup("/") };
 
-	if (document_read_site(SITE_POLICY_PATH, &document, err) < 0 ||
-	    enforce_read(&policy, document, SITE_POLICY_PATH, ENFORCE_ON_NODE, err) < 0)
+	if (read_on_node(&policy, err) < 0)
 		return -1;
 	return policy.enforced ? enforce_matches_job(policy.enforced, job, err) : 0;
 }

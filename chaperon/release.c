@@ -1,0 +1,37 @@
+#include "chaperon/release.h"
+
+#include <ctype.h>
+#include <slurm/slurm.h>
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/spawn.h"
+#include "base/text.h"
+
+#define VERSION_BYTES_MAX 4096
+#define VERSION_TIMEOUT_MS 30000
+
+int release_check(const struct policy *policy, struct err *err)
+{
+	/* Not sbatch, which would first load the plugin, and that may be stale too. */
+	auto_free char *path = path_join(policy->slurm.bindir, "squeue");
+	auto_free char *built = xasprintf("%d.%02d", SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER),
+					  SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER));
+	const struct spawn spawn = { .path = path,
+				     .argv = (char *[]){ "squeue", "--version", NULL },
+				     .env = policy->slurm.env.v };
+	auto_strv struct strv words = { 0 };
+	auto_buf struct buf out = { 0 };
+	struct err ignored;
+
+	/* Clients that do not work at all say why when they are used. */
+	if (spawn_capture(&spawn, &out, VERSION_BYTES_MAX, VERSION_TIMEOUT_MS, &ignored) != 0)
+		return 0;
+	strv_split(&words, buf_str(&out), " \n");
+	if (words.n < 2 || !isdigit((unsigned char)words.v[1][0]) || starts_with(words.v[1], built))
+		return 0;
+	err_set(err, "sjail was built for Slurm %s, but this host has %s", built, words.v[1]);
+	return err_remedy(err,
+			  "ask your administrator to rebuild sjail-chaperon and spank_sjail.so "
+			  "(the packages sjail-slurm and sjail-spank) for this release");
+}

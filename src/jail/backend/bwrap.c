@@ -199,7 +199,7 @@ static int start(struct jail *jail, int control, struct err *err)
 	words = fd_from_memory("bwrap", to.words.data, to.words.len);
 	if (words < 0)
 		return err_errno(err, "cannot run %s", program);
-	result = warden_run(jail, control, argv, words, err);
+	result = warden_run(jail, control, argv, NULL, words, err);
 	return result < 0 ? result : verify_send(jail, &to.checks, err);
 }
 

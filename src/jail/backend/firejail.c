@@ -154,6 +154,8 @@ static int start(struct jail *jail, int control, struct err *err)
 	auto_free char *program = backend_find_program("firejail", err);
 	auto_free char *path = NULL;
 	auto_strv struct strv argv = { 0 };
+	/* In a PID namespace, firejail confines nothing unless it is told that this is a container. */
+	char *const env[] = { "container=lxc", NULL };
 	int result;
 
 	if (!program)
@@ -170,7 +172,7 @@ static int start(struct jail *jail, int control, struct err *err)
 	strv_pushf(&argv, "--profile=%s", path);
 	strv_pushf(&argv, "%s/libexec/" INIT_NAME, env_get(jail->launch.env.v, "SJAIL_RUNTIME"));
 	strv_push(&argv, "--init");
-	result = warden_run(jail, control, argv.v, -1, err);
+	result = warden_run(jail, control, argv.v, env, -1, err);
 	return result < 0 ? result : verify_send(jail, &profile.checks, err);
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 #include <sys/xattr.h>
 
 #include "base/fd.h"
+#include "base/file.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -18,6 +20,8 @@
 #define CALL_OPENAT2 437
 #define NO_MAGIC_LINKS 0x02 /* RESOLVE_NO_MAGICLINKS */
 #define PAGE 4096	    /* every real page size is a multiple */
+#define ANCESTORS_MAX 1024
+#define CPU_SETS_MAX 8 /* of 1024 CPUs each */
 #define NONE (-1)
 
 enum change {
@@ -59,7 +63,7 @@ static const struct guarded_call {
 	{ SYS_lremovexattr, CHANGE_REMOVE_ATTRIBUTE, NONE, 0, NONE, true },
 	{ SYS_fremovexattr, CHANGE_REMOVE_ATTRIBUTE, 0, NONE, NONE, false },
 };
-_Static_assert(ARRAY_LEN(calls) <= GUARD_CALLS_MAX, "GUARD_CALLS_MAX is too small");
+_Static_assert(ARRAY_LEN(calls) < GUARD_CALLS_MAX, "GUARD_CALLS_MAX is too small");
 
 /* The new values, copied out of the task. */
 struct values {
@@ -74,7 +78,8 @@ size_t guard_list_calls(int *numbers)
 {
 	for (size_t i = 0; i < ARRAY_LEN(calls); i++)
 		numbers[i] = calls[i].number;
-	return ARRAY_LEN(calls);
+	numbers[ARRAY_LEN(calls)] = SYS_sched_setaffinity;
+	return ARRAY_LEN(calls) + 1;
 }
 
 static int fail(int errnum)
@@ -256,8 +261,50 @@ static int handle(const struct guard *guard, const struct guarded_call *form, in
 	return apply(form->change, fd, values);
 }
 
+static pid_t parent_of(pid_t pid)
+{
+	auto_free char *path = xasprintf("/proc/%d/stat", pid);
+	auto_buf struct buf text = { 0 };
+	const char *name_end;
+
+	if (file_read(AT_FDCWD, path, &text, PAGE) < 0)
+		return -1;
+	name_end = strrchr(buf_str(&text), ')');
+	return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : -1;
+}
+
+/* Every process of the jail descends from this one. */
+static bool is_in_jail(pid_t pid)
+{
+	for (int depth = 0; pid > 1 && depth < ANCESTORS_MAX; depth++) {
+		pid = parent_of(pid);
+		if (pid == getpid())
+			return true;
+	}
+	return false;
+}
+
+/* Threads are pinned by their id, so seccomp cannot tell them from other programs. */
+static int set_affinity(int listener, const struct seccomp_notif *call)
+{
+	const __u64 *args = call->data.args;
+	pid_t target = (pid_t)args[0] ? (pid_t)args[0] : (pid_t)call->pid;
+	cpu_set_t cpus[CPU_SETS_MAX];
+	size_t size = (uint32_t)args[1] < sizeof(cpus) ? (uint32_t)args[1] : sizeof(cpus);
+
+	if (copy_in((pid_t)call->pid, args[2], cpus, size) < 0)
+		return -1;
+	if (!is_in_jail(target))
+		return fail(EPERM);
+	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) < 0)
+		return -1;
+	return sched_setaffinity(target, size, cpus);
+}
+
 long guard_handle(const struct guard *guard, int listener, const struct seccomp_notif *call)
 {
+	if (call->data.nr == SYS_sched_setaffinity)
+		return set_affinity(listener, call) < 0 ? -errno : 0;
 	for (size_t i = 0; i < ARRAY_LEN(calls); i++) {
 		struct values values = { 0 };
 		long result;

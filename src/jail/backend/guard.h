@@ -1,7 +1,7 @@
 /*
  * What Landlock does not govern: a file's mode, owner, times and attributes, and on old kernels its
  * length and its socket. These calls go to the fence's process, which opens the file itself, checks
- * where it is, and makes the change on that descriptor.
+ * where it is, and makes the change on that descriptor. It also sets the affinity of threads.
  */
 #pragma once
 

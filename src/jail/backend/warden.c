@@ -152,7 +152,7 @@ int warden_start(struct jail *jail, int control, warden_task *task, void *contex
 }
 
 struct program {
-	char *const *argv;
+	char *const *argv, *const *env;
 	int extra;
 };
 
@@ -163,17 +163,19 @@ static pid_t run_program(const struct jail *jail, int control, void *context, st
 
 	return spawn_start(&(struct spawn){ .path = program->argv[0],
 					    .argv = program->argv,
+					    .env = program->env,
 					    .fds = fds,
 					    .fd_count = ARRAY_LEN(fds) },
 			   err);
 }
 
-int warden_run(struct jail *jail, int control, char *const *argv, int extra, struct err *err)
+int warden_run(struct jail *jail, int control, char *const *argv, char *const *env, int extra,
+	       struct err *err)
 {
 	jail->log = memfd_create("log", MFD_CLOEXEC);
 	if (jail->log < 0)
 		return err_errno(err, "cannot run %s", argv[0]);
-	return warden_start(jail, control, run_program, &(struct program){ argv, extra }, NULL,
+	return warden_start(jail, control, run_program, &(struct program){ argv, env, extra }, NULL,
 			    err);
 }
 

@@ -15,6 +15,7 @@ typedef pid_t warden_task(const struct jail *jail, int control, void *context, s
 int warden_start(struct jail *jail, int control, warden_task *task, void *context,
 		 const struct guard *guard, struct err *err);
 /* Has the warden run the program @argv, with @control as descriptor 3 and @extra (or -1) as 4. */
-int warden_run(struct jail *jail, int control, char *const *argv, int extra, struct err *err);
+int warden_run(struct jail *jail, int control, char *const *argv, char *const *env, int extra,
+	       struct err *err);
 /* Returns once no process of the jail is left. */
 void warden_stop(struct jail *jail);

@@ -1,15 +1,14 @@
 #include "jail/attend.h"
 
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "base/fd.h"
 #include "base/layout.h"
-#include "base/mem.h"
 #include "base/path.h"
 #include "jail/message.h"
+#include "jail/moved.h"
 
 enum {
 	POLL_INIT,
@@ -47,13 +46,11 @@ int attend_start(struct attendant *attendant, struct launch *launch, struct err 
 {
 	auto_frame struct frame frame = { 0 };
 	auto_fd int slave = -1;
-	const char *runtime = env_get(launch->env.v, "SJAIL_RUNTIME");
 
 	attendant->terminal = (struct terminal)TERMINAL_NONE;
 	env_unset(&launch->env, "SJAIL_TTY");
-	if (runtime && launch->argv.n && path_within(launch->argv.v[0], INSIDE_DIR))
-		str_replace(&launch->argv.v[0],
-			    xasprintf("%s%s", runtime, launch->argv.v[0] + strlen(INSIDE_DIR)));
+	if (launch->argv.n && path_within(launch->argv.v[0], INSIDE_DIR))
+		moved_carry_path(&launch->argv.v[0], NULL, launch->env.v);
 	if (terminal_open(&attendant->terminal)) {
 		slave = replace_terminal(attendant, launch, err);
 		if (slave < 0)

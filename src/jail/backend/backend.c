@@ -10,6 +10,7 @@
 #include "jail/backend/warden.h"
 #include "jail/fence/fence.h"
 #include "jail/message.h"
+#include "jail/moved.h"
 
 #define LOG_MAX 300
 
@@ -85,6 +86,7 @@ static int start_init(struct jail *jail, struct err *err)
 	jail->filter = (struct filter_spec){ .profile = policy->seccomp.profile,
 					     .deny = &policy->seccomp.deny };
 	strv_extend(&jail->launch.env, plan->env.v);
+	env_unset(&jail->launch.env, MOVED_VARIABLE);
 	jail->launch.cwd = xstrdup(plan->cwd ? plan->cwd : "/");
 	result = jail->backend->start(jail, ends[1], err);
 	close(ends[1]);

@@ -11,6 +11,7 @@
 #include "jail/backend/inplace.h"
 #include "jail/backend/verify.h"
 #include "jail/backend/warden.h"
+#include "jail/moved.h"
 
 static const char fixed_lines[] = "caps.drop all\nnonewprivs\nipc-namespace\n"
 				  "deterministic-shutdown\nprivate-dev\nnodvd\nnoinput\nnosound\n"
@@ -170,7 +171,7 @@ static int start(struct jail *jail, int control, struct err *err)
 		return -1;
 	strv_extend(&argv, (char *[]){ program, "--quiet", "--keep-fd=3", NULL });
 	strv_pushf(&argv, "--profile=%s", path);
-	strv_pushf(&argv, "%s/libexec/" INIT_NAME, env_get(jail->launch.env.v, "SJAIL_RUNTIME"));
+	strv_pushf(&argv, "%s/libexec/" INIT_NAME, env_get(jail->launch.env.v, RUNTIME_VARIABLE));
 	strv_push(&argv, "--init");
 	result = warden_run(jail, control, argv.v, env, -1, err);
 	return result < 0 ? result : verify_send(jail, &profile.checks, err);

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "jail/backend/point.h"
+#include "jail/moved.h"
 
 #define RUNTIME_NAME "run"
 
@@ -24,7 +25,7 @@ void inplace_free(struct inplace *view)
 {
 	free_paths(view->grants, view->grant_count);
 	free_paths(view->holes, view->hole_count);
-	free_paths(view->moved, view->moved_count);
+	strv_free(&view->places);
 }
 
 void inplace_grant(struct inplace *view, const char *path, unsigned int flags)
@@ -45,16 +46,6 @@ int inplace_list(const char *dir, struct strv *paths)
 			strv_take(paths, path_join(dir, entry->d_name));
 	closedir(stream);
 	return 0;
-}
-
-/* Where the host has the jail's @path, if that is elsewhere. */
-static char *find_moved(const struct inplace *view, const struct plan_mount *cover,
-			const char *path)
-{
-	for (size_t i = 0; cover && i < view->moved_count; i++)
-		if (view->moved[i].step == cover)
-			return xasprintf("%s%s", view->moved[i].path, path + strlen(cover->dest));
-	return NULL;
 }
 
 static void replace_runtime(struct buf *out, const char *data, size_t len, const struct jail *jail)
@@ -80,7 +71,11 @@ static int copy_step(const struct jail *jail, const struct plan_mount *step, con
 	int result;
 
 	if (step->kind == MOUNT_FILE && parent >= 0) {
-		replace_runtime(&text, buf_str(&step->data), step->data.len, jail);
+		/* A job's script is the user's, and stays as it is. */
+		if (path_within(step->dest, INSIDE_DIR))
+			replace_runtime(&text, buf_str(&step->data), step->data.len, jail);
+		else
+			buf_add(&text, buf_str(&step->data), step->data.len);
 		written = stage_write(&jail->stage, name, &text, step->mode, err);
 		return written ? 0 : -1;
 	}
@@ -95,16 +90,70 @@ static int copy_step(const struct jail *jail, const struct plan_mount *step, con
 	return 0;
 }
 
+/* Variables may spell a path by way of a home that is a link. */
+static void note_place(struct inplace *view, const struct jail *jail, const char *dest,
+		       const char *place)
+{
+	const struct policy *policy = jail->spec->policy;
+	auto_free char *spelled = NULL;
+
+	if (!streq(policy->home, policy->real_home) && path_within(dest, policy->real_home)) {
+		spelled = xasprintf("%s%s", policy->home, dest + strlen(policy->real_home));
+		moved_note(&view->places, spelled, streq(dest, place) ? spelled : place);
+	}
+	moved_note(&view->places, dest, place);
+}
+
+static char *find_place(const struct inplace *view, const char *dest)
+{
+	char *place = xstrdup(dest);
+
+	moved_carry_path(&place, NULL, view->places.v);
+	return place;
+}
+
 /* A writable tmpfs becomes a directory with a short name, since sockets will be made in it. */
 static int move_tmpfs(struct inplace *view, const struct jail *jail, const struct plan_mount *step,
 		      struct err *err)
 {
-	auto_free char *name = xasprintf("%zu", view->moved_count);
-	char *path = path_join(jail->stage.path, name);
+	auto_free char *name = xasprintf("%zu", view->grant_count);
+	auto_free char *path = path_join(jail->stage.path, name);
 
-	*ARRAY_PUSH(view->moved, view->moved_count) = (struct inplace_path){ path, 0, step };
+	note_place(view, jail, step->dest, path);
 	inplace_grant(view, path, MOUNT_WRITABLE);
 	return copy_step(jail, step, name, err);
+}
+
+static void add_bind(struct inplace *view, const struct jail *jail, const struct plan_mount *step)
+{
+	auto_free char *place = find_place(view, step->dest);
+
+	inplace_grant(view, step->source, step->flags & (MOUNT_WRITABLE | MOUNT_DEVICES));
+	view->grants[view->grant_count - 1].step = step;
+	if (!path_within(step->dest, INSIDE_DIR) && !streq(place, step->source) &&
+	    (plan_shows_host(step) || !S_ISREG(step->mode)))
+		note_place(view, jail, step->dest, step->source);
+}
+
+/* The name in the stage under which @step is to be made, or NULL if it is not. */
+static char *stage_name(struct inplace *view, const struct jail *jail,
+			const struct plan_mount *step, const struct plan_mount *cover)
+{
+	auto_free char *place = NULL;
+
+	if (path_within(step->dest, INSIDE_DIR))
+		return xasprintf(RUNTIME_NAME "%s", step->dest + strlen(INSIDE_DIR));
+	if (step->kind == MOUNT_BIND || plan_shows_host(cover))
+		return NULL;
+	if (cover && cover->kind == MOUNT_TMPFS && (cover->flags & MOUNT_WRITABLE)) {
+		place = find_place(view, step->dest);
+	} else if (step->kind == MOUNT_FILE) {
+		place = xasprintf("%s/" RUNTIME_NAME "/files%s", jail->stage.path, step->dest);
+		note_place(view, jail, step->dest, place);
+	}
+	if (!place || !path_within(place, jail->stage.path))
+		return NULL;
+	return xstrdup(place + strlen(jail->stage.path) + 1);
 }
 
 static int add_step(struct inplace *view, const struct jail *jail, size_t index, struct err *err)
@@ -121,46 +170,13 @@ static int add_step(struct inplace *view, const struct jail *jail, size_t index,
 			(struct inplace_path){ xstrdup(step->dest), cover->flags, step };
 	if (step->kind == MOUNT_TMPFS && (step->flags & MOUNT_WRITABLE))
 		return move_tmpfs(view, jail, step, err);
-	if (step->kind == MOUNT_BIND) {
-		inplace_grant(view, step->source, step->flags & (MOUNT_WRITABLE | MOUNT_DEVICES));
-		view->grants[view->grant_count - 1].step = step;
-		if (!plan_shows_host(step) && !S_ISREG(step->mode))
-			*ARRAY_PUSH(view->moved, view->moved_count) =
-				(struct inplace_path){ xstrdup(step->source), 0, step };
-	}
-	if (path_within(step->dest, INSIDE_DIR)) {
-		name = xasprintf(RUNTIME_NAME "%s", step->dest + strlen(INSIDE_DIR));
-	} else if (cover && cover->kind == MOUNT_TMPFS && step->kind != MOUNT_BIND) {
-		auto_free char *path = find_moved(view, cover, step->dest);
-
-		name = path ? xstrdup(path + strlen(jail->stage.path) + 1) : NULL;
-	}
+	if (step->kind == MOUNT_BIND)
+		add_bind(view, jail, step);
+	name = stage_name(view, jail, step, cover);
 	return name ? copy_step(jail, step, name, err) : 0;
 }
 
-/* Each element of a list like PATH is looked at on its own. */
-static void adapt_value(struct buf *out, const char *value, const struct inplace *view,
-			const struct jail *jail)
-{
-	for (const char *at = value;; at++) {
-		size_t len = strcspn(at, ":");
-		auto_free char *element = xstrndup(at, len);
-		auto_free char *moved = NULL;
-
-		if (element[0] == '/' && !path_within(element, INSIDE_DIR))
-			moved = find_moved(view, plan_covering(jail->spec->plan, element), element);
-		if (moved)
-			buf_add_str(out, moved);
-		else
-			replace_runtime(out, element, len, jail);
-		at += len;
-		if (!*at)
-			return;
-		buf_add_char(out, ':');
-	}
-}
-
-static void adapt_environment(const struct inplace *view, struct jail *jail)
+static void adapt_environment(struct inplace *view, struct jail *jail, const char *runtime)
 {
 	const struct policy *policy = jail->spec->policy;
 	struct strv *env = &jail->launch.env;
@@ -171,17 +187,8 @@ static void adapt_environment(const struct inplace *view, struct jail *jail)
 		env_set(env, "TMPDIR", "/tmp");
 	if (!env_get(env->v, "TMUX_TMPDIR"))
 		env_set(env, "TMUX_TMPDIR", "/tmp");
-	env_set(env, "SJAIL_RUNTIME", INSIDE_DIR);
-	strv_each(entry, env) {
-		auto_buf struct buf adapted = { 0 };
-		size_t name = strcspn(*entry, "=");
-
-		if (!(*entry)[name] || starts_with(*entry, "BASH_FUNC_"))
-			continue;
-		buf_add(&adapted, *entry, name + 1);
-		adapt_value(&adapted, *entry + name + 1, view, jail);
-		str_replace(entry, buf_take(&adapted));
-	}
+	env_set(&view->places, RUNTIME_VARIABLE, runtime);
+	moved_carry_env(env, view->places.v);
 }
 
 int inplace_build(struct inplace *view, struct jail *jail, struct err *err)
@@ -204,6 +211,6 @@ int inplace_build(struct inplace *view, struct jail *jail, struct err *err)
 	inplace_grant(view, runtime, 0);
 	if (resolver && path_within(resolver, "/run"))
 		inplace_grant(view, resolver, 0);
-	adapt_environment(view, jail);
+	adapt_environment(view, jail, runtime);
 	return 0;
 }

@@ -18,8 +18,7 @@ struct inplace {
 	size_t grant_count;
 	struct inplace_path *holes; /* within a grant but not to be seen; flags are the grant's */
 	size_t hole_count;
-	struct inplace_path *moved; /* where each step's @dest really is */
-	size_t moved_count;
+	struct strv places; /* an environment with only the variables of jail/moved.h */
 };
 
 /* Makes and fills the stage, has the chaperon's socket listen there, and adapts jail->launch. */

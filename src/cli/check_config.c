@@ -13,6 +13,7 @@
 #include "policy/keys.h"
 #include "policy/load.h"
 #include "policy/merge.h"
+#include "policy/profile.h"
 
 static int choose_layer(const struct cli *cli, const char *path, struct json_object *document,
 			enum layer *layer, struct err *err)
@@ -113,7 +114,7 @@ static int check_document(struct json_object *list, const struct cli *cli, const
 	if (load_identity(&policy, cli->request.env, err) < 0)
 		return -1;
 	merge.base = policy.project = path_parent(path);
-	if (merge_document(&merge, document, err) < 0 ||
+	if ((layer == LAYER_PROFILE ? profile_apply : merge_document)(&merge, document, err) < 0 ||
 	    check_syscalls(&policy.seccomp.deny, err) < 0)
 		return -1;
 	return layer == LAYER_SITE ? check_site(list, &policy, path, document, err) : 0;

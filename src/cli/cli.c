@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/patience.h"
+#include "jail/agent/agent.h"
 #include "jail/plan/view.h"
 
 int cli_policy(const struct cli *cli, struct policy *policy, struct err *err)
@@ -12,6 +13,7 @@ int cli_policy(const struct cli *cli, struct policy *policy, struct err *err)
 	if (policy_load(policy, &cli->request, err) < 0 ||
 	    plan_discover(policy, cli->request.env, err) < 0)
 		return -1;
+	agent_discover(policy, cli->request.command, cli->request.env);
 	return policy_seal(policy, err);
 }
 

@@ -88,6 +88,14 @@ static int store_choice(struct cli *cli, const struct flag *flag, const char *va
 	return 0;
 }
 
+static int store_off(struct cli *cli, const struct flag *flag, const char *value, struct err *err)
+{
+	(void)value, (void)err;
+	json_add_bool(member(cli->request.flags, flag->section, json_type_object), flag->key,
+		      false);
+	return 0;
+}
+
 static int store_env(struct cli *cli, const struct flag *flag, const char *value, struct err *err)
 {
 	struct json_object *env = member(cli->request.flags, "env", json_type_object);
@@ -168,6 +176,8 @@ static const struct flag flags[] = {
 	{ "backend", 0, "auto|native|bwrap|firejail|landlock", "how the jail is built",
 	  CONFIG(store_choice, NULL, "backend") },
 	{ "profile", 0, "NAME", "use this agent profile", FIELD(request.profile) },
+	{ "ask-permissions", 0, NULL, "leave the agent's own permission prompts on",
+	  CONFIG(store_off, "agent", "skip_permissions") },
 	{ "config", 0, "FILE", "read FILE in place of your config", FIELD(request.config) },
 	{ "no-config", 0, NULL, "do not read your config", FIELD(request.no_config) },
 

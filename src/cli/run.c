@@ -7,12 +7,14 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/grant.h"
+#include "jail/agent/agent.h"
 #include "jail/jail.h"
 #include "jail/plan/repo.h"
 #include "jail/plan/store.h"
 #include "jail/plan/view.h"
 #include "jail/plan/watch.h"
 #include "policy/audit.h"
+#include "policy/profile.h"
 
 /* Runs inside, with the number of modules, the modules and the command as its arguments. */
 static const char module_loader[] =
@@ -93,7 +95,7 @@ static void build_argv(struct strv *argv, const struct cli *cli, const struct po
 		rules_each(rule, &policy->modules)
 			strv_push(argv, rule->value);
 	}
-	strv_extend(argv, cli->command);
+	agent_command(argv, policy, cli->command);
 	if (!cli->command[0])
 		strv_push(argv, policy->shell);
 }
@@ -101,13 +103,16 @@ static void build_argv(struct strv *argv, const struct cli *cli, const struct po
 static int run_jail(const struct cli *cli, struct plan *plan, const struct policy *policy,
 		    struct err *err)
 {
-	struct jail_spec spec = { .policy = policy, .plan = plan, .outside_env = cli->request.env };
+	struct jail_spec spec = { .policy = policy, .plan = plan };
+	auto_strv struct strv outside_env = { 0 };
 	auto_strv struct strv helper_env = { 0 };
 	auto_strv struct strv argv = { 0 };
 	time_t started = time(NULL);
 	int status;
 
 	build_argv(&argv, cli, policy);
+	profile_variables(policy, cli->request.env, &outside_env, NULL);
+	spec.outside_env = strv_array(&outside_env);
 	jail_helper_env(&helper_env, policy, cli->request.env);
 	if (cli->quiet)
 		env_set(&helper_env, HELPER_QUIET_VARIABLE, "1");
@@ -128,7 +133,8 @@ static int run_watched(const struct cli *cli, struct plan *plan, const struct po
 	struct err late;
 	int status;
 
-	if (watch_start(&watch, policy, &before, err) < 0)
+	if (agent_prepare(plan, policy, &before, err) < 0 ||
+	    watch_start(&watch, policy, &before, err) < 0)
 		return -1;
 	say(&before);
 	say_start(cli, plan, policy);

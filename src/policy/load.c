@@ -16,6 +16,7 @@
 #include "policy/enforce.h"
 #include "policy/keys.h"
 #include "policy/merge.h"
+#include "policy/profile.h"
 #include "policy/resolve.h"
 #include "policy/state.h"
 
@@ -146,6 +147,8 @@ static int apply(struct policy *policy, const struct policy_request *request, en
 				     .base = policy->project,
 				     .env = request->env };
 
+	if (layer == LAYER_PROFILE)
+		return profile_apply(&merge, document, err);
 	return document ? merge_document(&merge, document, err) : 0;
 }
 

@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "jail/agent/agent.h"
 #include "jail/plan/discover.h"
 #include "jail/plan/draft.h"
 #include "jail/plan/gitconfig.h"
@@ -38,7 +39,8 @@ const char *copy_name(const struct policy *policy, const struct rule *rule)
 	const char *home =
 		path_within(rule->value, policy->real_home) ? policy->real_home : policy->home;
 
-	if (!rule->real || !path_within(rule->value, home) || streq(rule->value, home))
+	if (!rule->real || !path_within(rule->value, home) || streq(rule->value, home) ||
+	    streq(rule->origin, AGENT_COPY_ORIGIN))
 		return NULL;
 	rules_each(hide, &policy->fs.hide)
 		if (rule_holds(hide, rule->value) || rule_holds(hide, rule->real))

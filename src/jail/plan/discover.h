@@ -19,3 +19,5 @@ bool discover_on_windows(const char *path);
 
 /* software.c: maps what @env points to, as far as policy->tools allows. */
 void discover_software(struct policy *policy, char *const *env);
+/* Maps the one program at @path, with its installation, whatever policy->tools says. */
+void discover_program(struct policy *policy, const char *path, const char *why);

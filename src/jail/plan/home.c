@@ -1,5 +1,7 @@
 /* The home inside. A private one is hostile: whatever an earlier jail left there is never followed.
  */
+#include "jail/plan/home.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -95,6 +97,17 @@ static int enter_parent(int home, const char *relative)
 		at = next;
 	}
 	return take_fd(&at);
+}
+
+int home_make_room(const struct plan *plan, const char *relative, bool *there)
+{
+	auto_fd int home = file_open_nolinks(AT_FDCWD, plan->home_source, O_PATH | O_DIRECTORY, 0);
+	auto_fd int dir = home < 0 ? -1 : enter_parent(home, relative);
+	struct stat st;
+	int found = dir < 0 ? -1 : expect(dir, path_base(relative), S_IFREG, &st);
+
+	*there = found > 0;
+	return found < 0 ? -1 : take_fd(&dir);
 }
 
 static int make_link(int dir, const char *name, const char *text)

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "jail/agent/agent.h"
 #include "jail/plan/draft.h"
 #include "jail/plan/view.h"
 
@@ -111,6 +112,7 @@ int plan_build(struct plan *plan, const struct policy *policy, char *const *env,
 	if (draft_commands(&draft, err) < 0)
 		return -1;
 	draft_home_copies(&draft);
+	draft_agent(&draft);
 	if (draft_arrange(&draft, err) < 0)
 		return -1;
 	plan->cwd = choose_cwd(&draft);

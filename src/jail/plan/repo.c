@@ -22,7 +22,7 @@ static const char *const project_files[] = {
 	".pre-commit-config.yaml", "lefthook.yml", ".husky",
 	".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".mcp.json", ".codex",
 	".gemini", ".cursor/hooks.json", ".cursor/mcp.json", ".github/hooks", ".opencode",
-	"opencode.json", ".aider.conf.yml",
+	"opencode.json", "opencode.jsonc", ".pi", ".aider.conf.yml",
 	".vscode", ".idea", ".zed", ".devcontainer", ".dir-locals.el", ".exrc", ".nvim.lua",
 };
 

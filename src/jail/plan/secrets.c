@@ -26,7 +26,8 @@ const char *const secret_stores[] = {
 	".cache/huggingface/token", ".cache/huggingface/stored_tokens", ".huggingface", ".kaggle",
 	".config/wandb", ".cdsapirc", ".Renviron", ".jupyter", ".local/share/jupyter/runtime",
 	".claude", ".claude.json", ".codex", ".gemini", ".config/github-copilot", ".copilot",
-	".local/share/opencode", ".vscode-server", ".cursor-server",
+	".local/share/opencode", ".pi", ".aider", ".aider.conf.yml",
+	".vscode-server", ".cursor-server",
 	/* Browsers, mail and histories */
 	".mozilla", ".thunderbird", ".config/google-chrome", ".config/chromium", ".msmtprc",
 	".bash_history", ".zsh_history", ".python_history", ".psql_history", ".mysql_history",

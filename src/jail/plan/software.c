@@ -380,6 +380,14 @@ static void add_environment(struct search *search, char *const *env)
 	add_children(search, home, ".pyenv/versions", "pyenv's interpreters");
 }
 
+void discover_program(struct policy *policy, const char *path, const char *why)
+{
+	struct search search = { .policy = policy };
+
+	add_program(&search, path, why, 0);
+	strv_free(&search.seen);
+}
+
 void discover_software(struct policy *policy, char *const *env)
 {
 	struct search search = { .policy = policy };

@@ -1,43 +1,289 @@
+/* Admitting a new job. */
 #include "chaperon/budget/budget.h"
 
-static int refuse_limits(const struct policy *policy, struct err *err)
-{
-	const struct slurm_limits *limits = &policy->slurm.limits;
+#include <inttypes.h>
+#include <sys/param.h>
+#include <time.h>
 
-	if (limits->partitions.n || limits->accounts.n || limits->qos.n ||
-	    (limits->nodes & limits->cpus & limits->gpus & limits->memory_mb &
-	     limits->time_minutes & limits->array_size & limits->queued_jobs &
-	     limits->cpu_hours_per_day & limits->gpu_hours_per_day & limits->requests_per_minute) !=
-		    -1)
-		return err_set(err, "this build cannot enforce slurm.limits");
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "chaperon/budget/amount.h"
+#include "chaperon/budget/limits.h"
+#include "chaperon/client.h"
+#include "chaperon/query/ids.h"
+#include "chaperon/query/query.h"
+
+/* A process serves one request. */
+static struct {
+	int mark;     /* from book_mark_under_way(), or -1 */
+	bool reports; /* the client's handler knows whether Slurm took the job */
+} under_way = { .mark = -1 };
+
+/* One component. The names are NULL where no list applies. */
+struct part {
+	char *partition, *account, *qos;
+	struct demand demand;
+	int64_t minutes;
+};
+
+struct admission {
+	struct request *request;
+	struct submission *submission;
+	struct part parts[COMPONENTS_MAX];
+	int64_t tasks; /* of an array; else 1 */
+};
+
+static void admission_free(struct admission *admission)
+{
+	for (size_t i = 0; i < ARRAY_LEN(admission->parts); i++) {
+		free(admission->parts[i].partition);
+		free(admission->parts[i].account);
+		free(admission->parts[i].qos);
+	}
+}
+
+static void discard(struct buf *in, struct buf *out, bool last, void *context)
+{
+	(void)out;
+	(void)last;
+	(void)context;
+	buf_consume(in, in->len);
+}
+
+/* One of the user's defaults from Slurm's database, or NULL. */
+static char *ask_default(struct request *request, const char *question, const char *account)
+{
+	__attribute__((cleanup(client_call_free))) struct client_call call = { .name = "sacctmgr",
+									       .filter_err =
+										       discard };
+	auto_buf struct buf text = { 0 };
+	struct err ignored;
+
+	strv_split(&call.args, "--noheader --parsable2 --readonly show", " ");
+	strv_split(&call.args, question, " ");
+	strv_pushf(&call.args, "Users=%s", request->policy->user);
+	strv_pushf(&call.args, "Clusters=%s", site_cluster_name());
+	if (account)
+		strv_pushf(&call.args, "Accounts=%s", account);
+	if (client_capture(request, &call, &text, &ignored) != 0 || !text.len)
+		return NULL;
+	return xstrndup(text.data, strcspn(text.data, "\n"));
+}
+
+static char *slurms_default(struct request *request, const struct rules *list, const char *account)
+{
+	static const char own_default[] = "Associations OnlyDefaults Format=Account";
+	const struct slurm_limits *limits = &request->policy->slurm.limits;
+	auto_free char *own = NULL;
+	char *qos;
+
+	if (list == &limits->partitions)
+		return hardware_default_partition();
+	if (list == &limits->accounts)
+		return ask_default(request, own_default, NULL);
+	if (!account)
+		account = own = ask_default(request, own_default, NULL);
+	qos = ask_default(request, "Associations Format=DefaultQOS", account);
+	if (qos && !*qos)
+		str_replace(&qos, xstrdup("normal"));
+	return qos;
+}
+
+/* A job that names none gets Slurm's default if that is allowed, or else the first that is. */
+static int choose_name(struct admission *admission, size_t index, const char *option,
+		       const struct rules *list, char **chosen, struct err *err)
+{
+	const struct policy *policy = admission->request->policy;
+	const char *account = admission->parts[index].account;
+
+	if (!list->n)
+		return 0;
+	*chosen = xstrdup(submission_value(admission->submission, index, option));
+	if (*chosen)
+		return limits_check_names(policy, list, *chosen, err);
+	if (!account)
+		account = submission_value(admission->submission, index, "account");
+	if (list->n > 1)
+		*chosen = slurms_default(admission->request, list, account);
+	if (!*chosen || !limits_list_has(policy, list, *chosen))
+		str_replace(chosen, xstrdup(list->v[0].value));
 	return 0;
 }
 
-int budget_request(const struct policy *policy, struct err *err)
+static int measure(struct admission *admission, size_t index, struct err *err)
 {
-	return refuse_limits(policy, err);
+	const struct submission *submission = admission->submission;
+	const struct policy *policy = admission->request->policy;
+	struct part *part = &admission->parts[index];
+	const char *partition = submission_value(submission, index, "partition");
+	const char *asked = submission_value(submission, index, "time");
+	int64_t longest = policy->slurm.limits.time_minutes;
+	struct hardware hardware = { 0 };
+
+	if (part->partition)
+		partition = part->partition;
+	/* A reservation can bring its own partition. */
+	if ((!partition || !*partition) && submission_find(submission, index, "reservation"))
+		partition = "ALL";
+	if ((limits_need_size(policy) || (limits_need_time(policy) && !asked)) &&
+	    hardware_load(&hardware, partition, err) < 0)
+		return -1;
+	if (limits_need_size(policy) &&
+	    demand_estimate(&part->demand, submission, index, &hardware, err) < 0)
+		return -1;
+	if (!limits_need_time(policy))
+		return 0;
+	part->minutes = asked ? amount_minutes(asked) : hardware.default_minutes;
+	if (part->minutes < 0)
+		return demand_unreadable("time", asked, err);
+	if (!asked && longest > 0)
+		part->minutes = MIN(part->minutes, longest);
+	return limits_check_time(policy, part->minutes, err);
+}
+
+static int check_part(struct admission *admission, size_t index, struct err *err)
+{
+	const struct policy *policy = admission->request->policy;
+	const struct slurm_limits *limits = &policy->slurm.limits;
+	const char *clusters = submission_value(admission->submission, index, "clusters");
+	struct part *part = &admission->parts[index];
+
+	if (limits_check_cluster(policy, clusters, err) < 0 ||
+	    choose_name(admission, index, "partition", &limits->partitions, &part->partition, err) <
+		    0 ||
+	    choose_name(admission, index, "account", &limits->accounts, &part->account, err) < 0 ||
+	    choose_name(admission, index, "qos", &limits->qos, &part->qos, err) < 0)
+		return -1;
+	return measure(admission, index, err);
+}
+
+/* What was checked goes on the command line, where it outranks every other source. */
+static int pin_part(struct admission *admission, size_t index, struct err *err)
+{
+	const struct part *part = &admission->parts[index];
+	auto_free char *minutes = part->minutes ? xasprintf("%" PRId64, part->minutes) : NULL;
+	const char *const pins[][2] = { { "partition", part->partition },
+					{ "account", part->account },
+					{ "qos", part->qos },
+					{ "time", minutes } };
+
+	for (size_t i = 0; i < ARRAY_LEN(pins); i++)
+		if (pins[i][1] &&
+		    submission_set(admission->submission, index, pins[i][0], pins[i][1], err) < 0)
+			return -1;
+	return 0;
+}
+
+static int count_tasks(struct admission *admission, struct err *err)
+{
+	const struct policy *policy = admission->request->policy;
+	const char *array = submission_value(admission->submission, 0, "array");
+	int64_t limit = policy->slurm.limits.array_size;
+
+	admission->tasks = 1;
+	if (!array || (limit < 0 && !limits_need_book(policy)))
+		return 0;
+	admission->tasks = task_list_count(array);
+	if (admission->tasks < 0)
+		return demand_unreadable("array", array, err);
+	if (limit < 0 || admission->tasks <= limit)
+		return 0;
+	err_set(err,
+		"the job is refused: its array has %" PRId64
+		" tasks, and slurm.limits.array_size allows %" PRId64,
+		admission->tasks, limit);
+	return err_remedy(err, "make the array smaller");
+}
+
+static int check_job(struct admission *admission, struct err *err)
+{
+	size_t count = admission->submission->component_count;
+	struct demand total = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		const struct demand *demand = &admission->parts[i].demand;
+
+		if (check_part(admission, i, err) < 0)
+			return -1;
+		total.nodes += demand->nodes;
+		total.cpus += demand->cpus;
+		total.gpus += demand->gpus;
+		total.memory_mb += demand->memory_mb;
+	}
+	if (limits_check_size(admission->request->policy, &total, err) < 0 ||
+	    count_tasks(admission, err) < 0)
+		return -1;
+	/* Last, since a component inherits from those before it. */
+	for (size_t i = 0; i < count; i++)
+		if (pin_part(admission, i, err) < 0)
+			return -1;
+	return 0;
+}
+
+static int book_job(const struct admission *admission, const struct strv *entries, struct err *err)
+{
+	const struct policy *policy = admission->request->policy;
+	auto_book struct book book = BOOK_CLOSED;
+	struct usage used, more = { 0 };
+	auto_fd int mark = -1;
+
+	if (usage_load(&used, &book, admission->request, err) < 0)
+		return -1;
+	for (size_t i = 0; i < entries->n; i++) {
+		const struct part *part = &admission->parts[i];
+		struct booking *booking = book_add(&book, entries->v[i], time(NULL));
+
+		booking->unseen = true;
+		booking->runs = admission->tasks;
+		if (limits_count_hours(policy)) {
+			booking->cpus = part->demand.cpus;
+			booking->gpus = part->demand.gpus;
+			booking->seconds = part->minutes * 60;
+		}
+		more.queued += booking->runs;
+		usage_add(&more, booking->runs, booking->cpus, booking->gpus, booking->seconds);
+	}
+	if (limits_check_usage(policy, &used, &more, err) < 0)
+		return -1;
+	mark = book_mark_under_way(&book, entries, err);
+	if (mark < 0 || book_save(&book, err) < 0)
+		return -1;
+	under_way.mark = take_fd(&mark);
+	under_way.reports = admission->submission->client == CLIENT_SBATCH;
+	return 0;
 }
 
 int budget_reserve(struct request *request, struct submission *submission,
 		   const struct strv *entries, struct err *err)
 {
-	(void)submission;
-	(void)entries;
-	return refuse_limits(request->policy, err);
+	__attribute__((cleanup(admission_free))) struct admission admission = {
+		.request = request, .submission = submission
+	};
+
+	if (check_job(&admission, err) < 0)
+		return -1;
+	return limits_need_book(request->policy) ? book_job(&admission, entries, err) : 0;
 }
 
 void budget_finish(const struct policy *policy, const struct strv *entries, bool submitted)
 {
-	(void)policy;
-	(void)entries;
-	(void)submitted;
-}
+	auto_book struct book book = BOOK_CLOSED;
+	struct err ignored;
 
-int budget_change(struct request *request, const job_info_t *const *jobs, size_t count,
-		  const struct job_change *change, struct err *err)
-{
-	(void)jobs;
-	(void)count;
-	(void)change;
-	return refuse_limits(request->policy, err);
+	/* Under the lock, whose holder must find either the mark, or the job in its queue. */
+	if (under_way.mark < 0 || book_open(&book, policy, &ignored) < 0)
+		return;
+	fd_release(&under_way.mark);
+	if (!limits_count_hours(policy) || (submitted && under_way.reports))
+		return;
+	strv_each(entry, entries) {
+		struct booking *booking = book_find(&book, *entry);
+
+		if (booking && !submitted)
+			booking->runs = 0;
+	}
+	/* Whether Slurm took a job from srun or salloc can be seen only for MinJobAge. */
+	if (!submitted || usage_refresh(&book, policy, &ignored) == 0)
+		book_save(&book, &ignored);
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "chaperon/grammar/submission.h"
-#include "chaperon/query/slurm.h"
+#include "chaperon/query/jobs.h"
 #include "chaperon/request.h"
 
 /* Counts one request against requests_per_minute. The dispatcher calls it before any handler. */
 int budget_request(const struct policy *policy, struct err *err);
+/* Clients send a request for each id. This counts those beyond one for each of @jobs. */
+int budget_request_ids(const struct jobs *jobs, size_t id_count, struct err *err);
 
 /*
  * Checks a new job (never a step) against every limit, and reserves its share of the project's.
@@ -23,6 +25,9 @@ void budget_finish(const struct policy *policy, const struct strv *entries, bool
 
 /* What scontrol is about to do to jobs. Strings are NULL where it does not. */
 struct job_change {
+	const job_info_t *const *jobs;
+	size_t count;
+	const char *cluster; /* NULL: the local one */
 	bool requeue;
 	bool end_time;
 	const char *time_limit; /* with "+" or "-" first if it is relative */
@@ -30,6 +35,8 @@ struct job_change {
 	const char *size; /* the name of a field that changes what the jobs are given */
 };
 
-/* Checks @change against every limit, and reserves what it adds. */
-int budget_change(struct request *request, const job_info_t *const *jobs, size_t count,
-		  const struct job_change *change, struct err *err);
+/*
+ * Checks @change against every limit, and reserves what it adds. If it adds anything, the project's
+ * other submissions wait until the calling process has made the change and ended.
+ */
+int budget_change(struct request *request, const struct job_change *change, struct err *err);

@@ -17,7 +17,7 @@ static const struct query_option sinfo_options[] = {
 	{ ALONE("helpFormat", 0), .since = 2405 },
 	{ ALONE("helpstate", 0), .since = 2405 },
 	{ FLAG("hide", 0) },
-	{ VALUE("iterate", 'i') },
+	{ VALUE("iterate", 'i'), .use = USE_OWN },
 	{ FLAG("local", 0) },
 	{ FLAG("long", 'l') },
 	{ CLUSTERS_ROW },
@@ -46,6 +46,11 @@ static const char *const sinfo_variables[] = { "SINFO_ALL",    "SINFO_FEDERATION
 					       "SINFO_LOCAL",  "SINFO_PARTITION",
 					       "SINFO_SORT",   NULL };
 
+static int run_once(struct query *query, struct err *err)
+{
+	return query_run(query, NULL, err);
+}
+
 /* These three ignore operands, so none is passed on. */
 static int serve_sinfo(struct query *query, struct err *err)
 {
@@ -58,7 +63,7 @@ static int serve_sinfo(struct query *query, struct err *err)
 			"--reservation is refused with --json and --yaml: it names other people");
 		return err_remedy(err, "use `scontrol show reservation`");
 	}
-	return query_run(query, NULL, err);
+	return query_iterate(query, run_once, err);
 }
 
 int handle_sinfo(struct request *request, struct err *err)
@@ -75,7 +80,7 @@ int handle_sinfo(struct request *request, struct err *err)
 
 static const struct query_option sshare_options[] = {
 	{ AUTOCOMPLETE_ROW },
-	{ VALUE("accounts", 'A') },
+	{ VALUE("accounts", 'A'), .use = USE_OWN },
 	{ FLAG("all", 'a'), .use = USE_OWN },
 	{ ALONE("helpformat", 'e') },
 	{ FLAG("long", 'l') },
@@ -95,14 +100,55 @@ static const struct query_option sshare_options[] = {
 	{ DATA_ROW("yaml"), .since = 2311 },
 };
 
+static bool is_asked_for(const struct query *query, const char *account)
+{
+	auto_strv struct strv asked = { 0 };
+
+	for (size_t i = 0; i < query->given_count; i++)
+		if (streq(query->given[i].row->name, "accounts"))
+			strv_split(&asked, query->given[i].value, ",\"'");
+	strv_each(name, &asked)
+		if (strcasecmp(*name, account) == 0)
+			return true;
+	return !asked.n;
+}
+
+/* Other accounts are other people: a site often has one for each. */
+static int show_shares(struct query *query, const char *cluster, size_t index, struct err *err)
+{
+	__attribute__((cleanup(client_call_free))) struct client_call call = { .name = "sshare" };
+	bool mine = query_asks_for_me(query, "users", "all");
+	auto_strv struct strv accounts = { 0 };
+	auto_strv struct strv more = { 0 };
+	auto_buf struct buf text = { 0 };
+	auto_buf struct buf option = { 0 };
+	int status;
+
+	(void)index;
+	strv_split(&call.args, "--Users --noheader --parsable2 --format=Account", " ");
+	strv_pushf(&call.args, "--users=%s", query->policy->user);
+	if (cluster)
+		strv_pushf(&call.args, "--clusters=%s", cluster);
+	status = client_capture(query->request, &call, &text, err);
+	if (status != 0)
+		return status;
+	strv_push(&accounts, "root");
+	strv_split(&accounts, buf_str(&text), "\n");
+	buf_add_str(&option, "--accounts=" NO_SUCH_NAME);
+	strv_each(line, &accounts) {
+		const char *account = *line + strspn(*line, " ");
+
+		if (!starts_with(account, "CLUSTER: ") && is_asked_for(query, account))
+			buf_addf(&option, ",%s", account);
+	}
+	strv_push(&more, buf_str(&option));
+	strv_pushf(&more, "--users=%s", mine ? query->policy->user : NO_SUCH_NAME);
+	return query_run(query, &more, err);
+}
+
 static int serve_sshare(struct query *query, struct err *err)
 {
-	bool mine = query_asks_for_me(query, "users", "all");
-
-	if (query_pass_clusters(query, err) < 0)
-		return -1;
-	strv_pushf(&query->call.args, "--users=%s", mine ? query->policy->user : NO_SUCH_NAME);
-	return query_run(query, NULL, err);
+	return query_each_cluster(query, show_shares, err);
 }
 
 int handle_sshare(struct request *request, struct err *err)

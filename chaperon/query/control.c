@@ -2,13 +2,13 @@
  * scontrol's commands that change a job. Whatever the scope, they reach only jailed jobs: any other
  * would run again, or sooner, or differently, outside the sandbox and from files that it can write.
  */
-#include <ctype.h>
-
 #include "base/mem.h"
 #include "base/text.h"
 #include "chaperon/budget/budget.h"
 #include "chaperon/query/keyword.h"
 #include "chaperon/query/scontrol.h"
+
+#define TARGETS_MAX (1 << 22)
 
 /* The jobs that a command names. */
 struct targets {
@@ -80,7 +80,8 @@ static int resolve(struct targets *targets, const struct command *command, struc
 	auto_free char *complaint = xasprintf("%s for job ", slurm_strerror(ESLURM_INVALID_JOB_ID));
 
 	if (job_ids_scope(&targets->ids, &targets->words, &targets->jobs, &query->rewrite.stand_ins,
-			  complaint, err) < 0)
+			  complaint, err) < 0 ||
+	    budget_request_ids(&targets->jobs, targets->ids.n, err) < 0)
 		return -1;
 	strv_each(word, &targets->words) {
 		const job_info_t *job;
@@ -94,14 +95,28 @@ static int resolve(struct targets *targets, const struct command *command, struc
 					command->name, job->job_id);
 				return err_remedy(err, "run it from an ordinary shell");
 			}
-			if (job_ref_covers(&ref, job))
+			/* What is done to the leading component is done to them all. */
+			if (job_ref_covers(&ref, job) || job->het_job_id)
 				*ARRAY_PUSH(targets->v, targets->n) = job;
+		}
+		if (targets->n > TARGETS_MAX) {
+			err_set(err, "the ids name more than %d jobs", TARGETS_MAX);
+			return err_remedy(err, "name each job once");
 		}
 	}
 	json_add_strv(query->request->audit, "jobs", &targets->words);
 	if (query->rewrite.stand_ins.n)
 		output_rewrite(query);
 	return 0;
+}
+
+static int check_budget(const struct targets *targets, const struct command *command,
+			struct job_change *change, struct err *err)
+{
+	change->cluster = command->cluster;
+	change->jobs = targets->v;
+	change->count = targets->n;
+	return budget_change(command->query->request, change, err);
 }
 
 static int too_few(const struct command *command, struct err *err)
@@ -160,7 +175,7 @@ int control_requeue(const struct command *command, struct err *err)
 	if (!targets.words.n)
 		return too_few(command, err);
 	if (load(&targets, command, false, err) < 0 || resolve(&targets, command, err) < 0 ||
-	    budget_change(command->query->request, targets.v, targets.n, &change, err) < 0)
+	    check_budget(&targets, command, &change, err) < 0)
 		return -1;
 	strv_extend(&words, targets.ids.v);
 	return command_run(command, &words, err);
@@ -410,37 +425,11 @@ static int parse_setting(struct update *update, const struct policy *policy, cha
 	return add_setting(update, policy, key, sign, value, err);
 }
 
-/* A dependency on a job out of scope would tell whether it exists, and when it ends. */
-static void add_dependency(struct update *update, struct stand_ins *stand_ins)
-{
-	struct buf setting = { 0 };
-	const char *at = update->dependency;
-
-	buf_add_str(&setting, "Dependency=");
-	while (*at) {
-		bool starts_id = at == update->dependency || !strchr("_+", at[-1]);
-		char *end;
-		unsigned long long id = strtoull(at, &end, 10);
-		size_t position = 0;
-
-		if (!isdigit((unsigned char)*at)) {
-			buf_add_char(&setting, *at++);
-			continue;
-		}
-		if (starts_id && id && id < NO_VAL &&
-		    !jobs_next(&update->targets.jobs, (uint32_t)id, &position))
-			id = stand_in_for(stand_ins, (uint32_t)id);
-		buf_addf(&setting, "%llu", starts_id && id >= NO_VAL ? stand_in_none() : id);
-		at = end;
-	}
-	strv_take(&update->settings, buf_take(&setting));
-}
-
 int control_update(const struct command *command, struct err *err)
 {
 	__attribute__((cleanup(update_free))) struct update update = { 0 };
 	struct targets *targets = &update.targets;
-	struct query *query = command->query;
+	const struct query *query = command->query;
 	auto_strv struct strv words = { 0 };
 	auto_free char *list = NULL;
 
@@ -460,10 +449,13 @@ int control_update(const struct command *command, struct err *err)
 		add_named(targets, update.name, false);
 	if (!targets->words.n)
 		return err_verbatim(err, 1, "scontrol: error: No jobs with name '%s'", update.name);
-	if (update.dependency)
-		add_dependency(&update, &query->rewrite.stand_ins);
+	if (update.dependency) {
+		auto_free char *scoped = job_dependency_scope(update.dependency, &targets->jobs);
+
+		strv_pushf(&update.settings, "Dependency=%s", scoped);
+	}
 	if (resolve(targets, command, err) < 0 ||
-	    budget_change(query->request, targets->v, targets->n, &update.change, err) < 0)
+	    check_budget(targets, command, &update.change, err) < 0)
 		return -1;
 	list = strv_join(&targets->ids, ",");
 	strv_pushf(&words, "JobId=%s", list);

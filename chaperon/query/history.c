@@ -2,9 +2,9 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "chaperon/query/rewrite.h"
 
 #define MARK_BYTES 12
+#define COMPLAINTS_MAX (1U << 20)
 
 enum field {
 	FIELD_RAW_ID,
@@ -26,30 +26,15 @@ void history_free(struct history *history)
 	*history = (struct history){ 0 };
 }
 
-struct streams {
-	struct buf out;
-	struct buf *complaints;
-};
-
-static void hold(struct buf *held, struct buf *in)
+static void hold_complaints(struct buf *in, struct buf *out, bool last, void *context)
 {
-	if (held->len <= OUTPUT_MAX)
-		buf_add(held, buf_str(in), in->len);
+	struct buf *complaints = context;
+
+	(void)out;
+	(void)last;
+	if (complaints->len <= COMPLAINTS_MAX)
+		buf_add(complaints, buf_str(in), in->len);
 	buf_consume(in, in->len);
-}
-
-static void hold_out(struct buf *in, struct buf *out, bool last, void *context)
-{
-	(void)out;
-	(void)last;
-	hold(&((struct streams *)context)->out, in);
-}
-
-static void hold_err(struct buf *in, struct buf *out, bool last, void *context)
-{
-	(void)out;
-	(void)last;
-	hold(((struct streams *)context)->complaints, in);
 }
 
 void history_split(struct strv *values, const char *text, const char *mark)
@@ -61,17 +46,13 @@ void history_split(struct strv *values, const char *text, const char *mark)
 int history_fetch(struct request *request, const struct client_call *selection, const char *fields,
 		  struct strv *values, struct buf *complaints, struct err *err)
 {
-	/* Names and paths can hold any delimiter but one that did not exist when they were written.
-	 */
+	/* Names and paths can hold any delimiter but one that is newer than they are. */
 	auto_free char *mark = text_random_hex(MARK_BYTES);
 	auto_free char *delimiter = xasprintf("|%s|", mark);
-	struct streams streams = { .complaints = complaints };
-	struct client_call call = {
-		.name = "sacct",
-		.filter_out = hold_out,
-		.filter_err = hold_err,
-		.context = &streams,
-	};
+	struct client_call call = { .name = "sacct",
+				    .filter_err = hold_complaints,
+				    .context = complaints };
+	auto_buf struct buf text = { 0 };
 	int status;
 
 	strv_extend(&call.args, selection->args.v);
@@ -79,14 +60,9 @@ int history_fetch(struct request *request, const struct client_call *selection, 
 	strv_split(&call.args, "--allocations --noheader --parsable", " ");
 	strv_pushf(&call.args, "--delimiter=%s", delimiter);
 	strv_pushf(&call.args, "--format=%s", fields);
-	status = client_run(request, &call, err);
-	if (status == 0 && streams.out.len > OUTPUT_MAX) {
-		err_set(err, "the accounting records pass %u MiB", OUTPUT_MAX >> 20);
-		status = err_remedy(err, "ask for a shorter time with --starttime and --endtime");
-	}
+	status = client_capture(request, &call, &text, err);
 	if (status == 0)
-		history_split(values, buf_str(&streams.out), delimiter);
-	buf_free(&streams.out);
+		history_split(values, buf_str(&text), delimiter);
 	client_call_free(&call);
 	return status;
 }

@@ -232,6 +232,43 @@ void job_ids_add(struct strv *out, uint32_t id, const char *rest)
 		strv_pushf(out, "%u_[%s%s", id, *range, close);
 }
 
+/* A number is an id unless it is a task, as in "5_1" and "5_[1,2]", or a delay, as in "5+10". */
+static size_t skip_suffixes(const char *text)
+{
+	const char *at = text;
+
+	if (take_char(&at, '_') && take_char(&at, '['))
+		at += strspn(at, DIGITS ",-");
+	else if (at > text)
+		at += strspn(at, DIGITS "*");
+	if (take_char(&at, '+'))
+		at += strspn(at, DIGITS);
+	return (size_t)(at - text);
+}
+
+char *job_dependency_scope(const char *dependency, const struct jobs *jobs)
+{
+	struct buf scoped = { 0 };
+
+	for (const char *at = dependency; *at;) {
+		size_t len = strspn(at, DIGITS), position = 0;
+		unsigned long long id = strtoull(at, NULL, 10);
+
+		if (!len) {
+			buf_add_char(&scoped, *at++);
+			continue;
+		}
+		if (id && (id >= NO_VAL || !jobs_next(jobs, (uint32_t)id, &position)))
+			id = stand_in_none();
+		buf_addf(&scoped, "%llu", id);
+		at += len;
+		len = skip_suffixes(at);
+		buf_add(&scoped, at, len);
+		at += len;
+	}
+	return buf_take(&scoped);
+}
+
 /* Some clients add a component's offset to the id unchecked, which could land on any job. */
 static bool is_known(const struct job_ref *ref, const struct jobs *jobs)
 {

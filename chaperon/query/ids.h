@@ -54,6 +54,12 @@ uint32_t stand_in_for(struct stand_ins *stand_ins, uint32_t id);
 uint32_t stand_in_reverse(const struct stand_ins *stand_ins, unsigned long long number);
 
 /*
+ * @dependency with the number of no job in place of each id that @jobs lacks: waiting for a job
+ * would tell that it exists, and when it ends. The caller frees it.
+ */
+char *job_dependency_scope(const char *dependency, const struct jobs *jobs);
+
+/*
  * Appends each of @words to @out, as it is if @jobs has it, else with a stand-in. Fails on a
  * malformed one with @complaint, a line in Slurm's words, to which the word is appended.
  */

@@ -159,6 +159,13 @@ bool job_is_active(const job_info_t *job)
 	return (job->job_state & JOB_STATE_BASE) <= JOB_SUSPENDED;
 }
 
+int64_t job_task_count(const job_info_t *job)
+{
+	int64_t count = job->array_task_str ? task_list_count(job->array_task_str) : 1;
+
+	return count < 1 ? 1 : count;
+}
+
 bool job_has_task(const job_info_t *job, uint32_t task)
 {
 	if (job->array_task_str)
@@ -185,6 +192,26 @@ int scope_may_join(const struct policy *policy, const char *id, struct err *err)
 	if (ledger_owner(policy, job->work_dir) < OWNER_PROJECT) {
 		err_set(err, "job %s was not started from this project's sandbox", id);
 		return err_remedy(err, "make an allocation here with salloc, and use its id");
+	}
+	return 0;
+}
+
+int scope_dependencies(struct submission *submission, struct err *err)
+{
+	for (size_t i = 0; i < submission->component_count; i++) {
+		const char *asked = submission_value(submission, i, "dependency");
+		auto_jobs struct jobs jobs = { 0 };
+		auto_free char *scoped = NULL;
+
+		if (!asked || !strpbrk(asked, "123456789"))
+			continue;
+		if (jobs_load(&jobs, submission->policy,
+			      submission_value(submission, i, "clusters"), 0, err) < 0)
+			return -1;
+		scoped = job_dependency_scope(asked, &jobs);
+		if (!streq(scoped, asked) &&
+		    submission_set(submission, i, "dependency", scoped, err) < 0)
+			return -1;
 	}
 	return 0;
 }

@@ -48,5 +48,7 @@ job_info_t *jobs_next(const struct jobs *jobs, uint32_t id, size_t *position);
 
 /* Pending, running or suspended. */
 bool job_is_active(const job_info_t *job);
+/* How many jobs the record stands for: more than one for an array's tasks that have not run. */
+int64_t job_task_count(const job_info_t *job);
 /* Is array task @task this record, or one of those that it still stands for? */
 bool job_has_task(const job_info_t *job, uint32_t task);

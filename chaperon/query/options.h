@@ -124,6 +124,9 @@ int query_each_cluster(struct query *query,
 		       int (*serve)(struct query *query, const char *cluster, size_t index,
 				    struct err *err),
 		       struct err *err);
+/* Calls @once; with --iterate, again and again. */
+int query_iterate(struct query *query, int (*once)(struct query *query, struct err *err),
+		  struct err *err);
 /*
  * Reports that jobs_load() failed with @err as the real client would: Slurm's error after @prefix.
  * Returns -1.

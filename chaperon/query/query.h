@@ -1,15 +1,13 @@
 /* The clients that ask about jobs and the cluster, or act on jobs that exist. */
 #pragma once
 
+#include "chaperon/grammar/submission.h"
 #include "chaperon/request.h"
 
 request_handler handle_sacct, handle_sacctmgr, handle_scancel, handle_scontrol, handle_sdiag,
 	handle_seff, handle_sinfo, handle_sprio, handle_squeue, handle_sshare, handle_sstat;
 
-/*
- * Makes libslurm ready, once; later calls cost nothing. The chaperon calls it before it forks.
- * Fails, saying what to rebuild, if the library is not of the release that sjail was built for.
- */
+/* Makes libslurm ready, once; later calls cost nothing. The chaperon calls it before it forks. */
 int slurm_ready(struct err *err);
 /* The site's configuration, from memory. NULL where unset. */
 const char *site_cluster_name(void);
@@ -27,6 +25,9 @@ bool site_file_append(void);
  * does not exist, which must look alike.
  */
 int scope_may_join(const struct policy *policy, const char *id, struct err *err);
+
+/* Makes each job out of scope that a new job's --dependency names one that does not exist. */
+int scope_dependencies(struct submission *submission, struct err *err);
 
 /* Now and then, drops old ledger entries whose jobs have left the queue. Called after a submit. */
 void scope_tidy(const struct policy *policy);

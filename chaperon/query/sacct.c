@@ -4,6 +4,7 @@
  */
 #include "base/mem.h"
 #include "base/text.h"
+#include "chaperon/budget/budget.h"
 #include "chaperon/query/history.h"
 #include "chaperon/query/output.h"
 #include "chaperon/query/query.h"
@@ -348,7 +349,8 @@ static int serve_sstat(struct query *query, struct err *err)
 	if (jobs_load(&jobs, query->policy, NULL, job_ids_common(&words), err) < 0)
 		return query_load_failed("sstat: error", err);
 	if (job_ids_scope(&ids, &words, &jobs, &query->rewrite.stand_ins,
-			  "sstat: fatal: Bad job/step specified: ", err) < 0)
+			  "sstat: fatal: Bad job/step specified: ", err) < 0 ||
+	    budget_request_ids(&jobs, ids.n, err) < 0)
 		return -1;
 	add_id_lists(&query->call.args, &ids);
 	if (query->rewrite.stand_ins.n)

@@ -1,6 +1,7 @@
 /* scancel. Its filters still apply, but only ever to an explicit list of jobs in scope. */
 #include "base/mem.h"
 #include "base/text.h"
+#include "chaperon/budget/budget.h"
 #include "chaperon/query/output.h"
 #include "chaperon/query/query.h"
 
@@ -115,6 +116,38 @@ static int cancel_some(struct query *query, const struct strv *ids, struct err *
 	return status == EXITED(1) && complaints.missing && !complaints.other ? 0 : status;
 }
 
+/*
+ * Jobs answer signals by saving their state and requeueing themselves, and an unjailed one would
+ * then run again from files that the jail can write. It can only be cancelled.
+ */
+static bool must_spare(const struct query *query, const job_info_t *job)
+{
+	static const char *const kills[] = { "9", "KILL", "SIGKILL" };
+	const char *signal = query_value(query, "signal", NULL);
+
+	for (size_t i = 0; signal && i < ARRAY_LEN(kills); i++)
+		if (strcasecmp(signal, kills[i]) == 0)
+			return false;
+	return signal && ledger_owner(query->policy, job->work_dir) == OWNER_UNJAILED;
+}
+
+static int check_signal(const struct query *query, const struct strv *words,
+			const struct jobs *jobs, struct err *err)
+{
+	strv_each(word, words) {
+		size_t position = 0;
+		const job_info_t *job =
+			jobs_next(jobs, (uint32_t)strtoul(*word, NULL, 10), &position);
+
+		if (job && must_spare(query, job)) {
+			err_set(err, "--signal is refused: job %u runs outside the sandbox",
+				job->job_id);
+			return err_remedy(err, "cancel it, or signal it from an ordinary shell");
+		}
+	}
+	return 0;
+}
+
 static int cancel_by_filter(struct query *query, const struct jobs *jobs, struct err *err)
 {
 	auto_strv struct strv ids = { 0 };
@@ -124,6 +157,8 @@ static int cancel_by_filter(struct query *query, const struct jobs *jobs, struct
 		const job_info_t *job = jobs->v[i];
 		size_t position = 0;
 
+		if (must_spare(query, job))
+			continue;
 		if (!job->array_job_id) {
 			if (job_is_active(job))
 				strv_pushf(&ids, "%u", job->job_id);
@@ -161,7 +196,9 @@ static int cancel_on(struct query *query, const char *cluster, size_t index, str
 		return cancel_by_filter(query, &jobs, err);
 	rewrite_free(&query->rewrite);
 	if (job_ids_scope(&ids, &words, &jobs, &query->rewrite.stand_ins,
-			  "scancel: error: Invalid job id ", err) < 0)
+			  "scancel: error: Invalid job id ", err) < 0 ||
+	    check_signal(query, &words, &jobs, err) < 0 ||
+	    budget_request_ids(&jobs, ids.n, err) < 0)
 		return -1;
 	if (query->rewrite.stand_ins.n)
 		output_rewrite(query);

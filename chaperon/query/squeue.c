@@ -1,16 +1,17 @@
 /* squeue, and sprio, which selects jobs in the same way. */
-#include <limits.h>
-#include <poll.h>
-#include <signal.h>
-#include <time.h>
-
-#include "base/fd.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "chaperon/query/output.h"
 #include "chaperon/query/query.h"
+#include "chaperon/query/rows.h"
 
-#define LONG_QUEUE 1000 /* ids */
+/* squeue's own defaults, which are the same from 22.05 to 26.05. */
+#define DEFAULT_START "jobarrayid:.18 ,partition:.9 ,name:.8 ,username:.8 ,"
+#define DEFAULT_END "numnodes:.6 ,reasonlist:0"
+#define DEFAULT_SHORT DEFAULT_START "statecompact:.2 ,timeused:.10 ," DEFAULT_END
+#define DEFAULT_LONG DEFAULT_START "state:.8 ,timeused:.10 ,timelimit:.9 ," DEFAULT_END
+#define DEFAULT_WITH_START "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R"
+
 #define SPRIO_NO_MATCH "Unable to find jobs matching user/id(s) specified\n"
 
 static const struct query_option squeue_options[] = {
@@ -129,7 +130,7 @@ static void list_scope(const struct query *query, const struct jobs *jobs, struc
 		size_t position = 0;
 
 		if (!by_array) {
-			if ((job->job_state & JOB_STATE_BASE) != JOB_PENDING)
+			if ((job->job_state & JOB_STATE_BASE) != JOB_PENDING || !job->priority)
 				continue;
 		} else if (job->array_job_id) {
 			if (jobs_next(jobs, id, &position) != job)
@@ -230,53 +231,55 @@ static void choose_filters(struct query *query)
 		query->call.filter_out = filter_verbose;
 }
 
-/* Does --users alone select what is in scope? */
-static bool user_is_scope(const struct query *query, const struct jobs *jobs)
-{
-	auto_free char *mine = xasprintf("--users=%u", query->policy->uid);
-
-	return streq(query->request->client, "squeue") && strv_has(&query->call.args, mine) &&
-	       (query->policy->slurm.scope == SCOPE_USER || !jobs->message ||
-		jobs->n == jobs->message->record_count);
-}
-
-/*
- * squeue compares every job with every id, which takes seconds for a long queue. If the user has
- * no other jobs, it runs without ids, and what it printed is let out only if that is still so.
- */
-static int run_long_queue(struct query *query, const char *cluster, const struct strv *ids,
-			  struct err *err)
-{
-	auto_jobs struct jobs after = { 0 };
-	auto_buf struct buf text = { 0 };
-	int status = output_run_held(query, NULL, err);
-
-	if (status < 0)
-		return -1;
-	if (jobs_load(&after, query->policy, cluster, 0, err) < 0)
-		return query_load_failed("slurm_load_jobs error", err);
-	if (!user_is_scope(query, &after)) {
-		choose_filters(query);
-		return run_with_ids(query, ids, err);
-	}
-	rewrite_stream(&query->rewrite, &query->held, &text, true);
-	output_write(query, &text);
-	return status;
-}
-
-static int run_unnamed(struct query *query, const char *cluster, const struct jobs *jobs,
-		       struct err *err)
+static int run_unnamed(struct query *query, const struct jobs *jobs, struct err *err)
 {
 	auto_strv struct strv ids = { 0 };
 
-	if (query->policy->slurm.scope == SCOPE_USER && user_is_scope(query, jobs))
-		return query_run(query, NULL, err);
 	list_scope(query, jobs, &ids);
 	if (streq(query->request->client, "sprio"))
 		return run_sprio(query, &ids, err);
-	if (ids.n > LONG_QUEUE && user_is_scope(query, jobs))
-		return run_long_queue(query, cluster, &ids, err);
 	return run_with_ids(query, &ids, err);
+}
+
+/* The format that squeue would use for its jobs, or NULL where no tag can go before it. */
+static const char *taggable_format(const struct query *query, bool *named)
+{
+	static const char *const other_reports[] = { "json", "only-job-state", "steps", "verbose" };
+	const char *letters = query_value(query, "format", NULL);
+	const char *names = query_value(query, "Format", NULL);
+	bool is_long = query_find(query, "long");
+
+	for (size_t i = 0; i < ARRAY_LEN(other_reports); i++)
+		if (query_find(query, other_reports[i]))
+			return NULL;
+	if (!letters && query_find(query, "start")) {
+		letters = DEFAULT_WITH_START;
+	} else if (!letters && !names && !is_long) {
+		letters = env_get(query->call.env.v, "SQUEUE_FORMAT");
+		names = letters ? NULL : env_get(query->call.env.v, "SQUEUE_FORMAT2");
+	}
+	*named = !letters;
+	if (letters)
+		return names || is_long || strcasestr(letters, "%all") ? NULL : letters;
+	if (names)
+		return names;
+	return is_long ? DEFAULT_LONG : DEFAULT_SHORT;
+}
+
+static int run_tagged(struct query *query, const char *format, bool named, struct err *err)
+{
+	__attribute__((cleanup(rows_free))) struct rows rows = { 0 };
+	auto_strv struct strv more = { 0 };
+	int status;
+
+	rows_init(&rows, &query->rewrite);
+	strv_take(&more, rows_option(&rows, format, named));
+	query->call.filter_out = rows_filter;
+	query->call.context = &rows;
+	status = query_run(query, &more, err);
+	query->call.filter_out = NULL;
+	query->call.context = query;
+	return status;
 }
 
 static int show_cluster(struct query *query, const char *cluster, size_t index, struct err *err)
@@ -284,14 +287,19 @@ static int show_cluster(struct query *query, const char *cluster, size_t index, 
 	auto_free char *complaint =
 		xasprintf("%s: error: Invalid job id: ", query->request->client);
 	const char *named = list_value(query, "jobs");
-	bool json = query_find(query, "json");
+	bool json = query_find(query, "json"), by_names = false;
+	const char *format = NULL;
 	auto_strv struct strv words = { 0 };
 	auto_strv struct strv ids = { 0 };
 	auto_jobs struct jobs jobs = { 0 };
 
 	if (named)
 		job_ids_split(&words, named);
-	if (jobs_load(&jobs, query->policy, cluster, json ? 0 : job_ids_common(&words), err) < 0)
+	else if (streq(query->request->client, "squeue"))
+		format = taggable_format(query, &by_names);
+	/* Tagged rows need the jobs only to expand the names of their files. */
+	if ((!format || (by_names && strcasestr(format, "std"))) &&
+	    jobs_load(&jobs, query->policy, cluster, json ? 0 : job_ids_common(&words), err) < 0)
 		return query_load_failed("slurm_load_jobs error", err);
 	rewrite_free(&query->rewrite);
 	rewrite_use(&query->rewrite, &jobs);
@@ -300,41 +308,17 @@ static int show_cluster(struct query *query, const char *cluster, size_t index, 
 		return -1;
 	if (json)
 		return run_json(query, &ids, &jobs, err);
-	choose_filters(query);
 	if (index && !query_find(query, "noheader"))
 		request_printf(query->request, 1, "\n");
-	return ids.n ? run_with_ids(query, &ids, err) : run_unnamed(query, cluster, &jobs, err);
+	if (format)
+		return run_tagged(query, format, by_names, err);
+	choose_filters(query);
+	return ids.n ? run_with_ids(query, &ids, err) : run_unnamed(query, &jobs, err);
 }
 
-static void print_date(const struct query *query)
+static int show_clusters(struct query *query, struct err *err)
 {
-	time_t now = time(NULL);
-	char text[32];
-
-	if (!query_find(query, "noheader") && !query_find(query, "long") &&
-	    !query_find(query, "verbose") && !query_find(query, "json") && ctime_r(&now, text))
-		request_printf(query->request, 1, "%s", text);
-}
-
-/* The real client's own loop would never learn of new jobs. */
-static int iterate(struct query *query, const char *interval, struct err *err)
-{
-	unsigned long long seconds;
-
-	if (!text_to_uint(interval, INT_MAX / 1000, &seconds) || !seconds)
-		return err_verbatim(err, 1, "squeue: error: --iterate=%s\n", interval);
-	for (;;) {
-		int status;
-
-		print_date(query);
-		status = query_each_cluster(query, show_cluster, err);
-		if (status != 0)
-			return status;
-		request_printf(query->request, 1, "\n");
-		/* The shim writes only to pass on a signal, and none of those is survived. */
-		if (fd_wait(query->request->socket, POLLIN, (int)seconds * 1000) != 0)
-			return SIGINT;
-	}
+	return query_each_cluster(query, show_cluster, err);
 }
 
 static int pass_steps(struct query *query, struct err *err)
@@ -353,16 +337,13 @@ static int serve_queue(struct query *query, struct err *err)
 {
 	bool squeue = streq(query->request->client, "squeue");
 	auto_free char *user = query_user(query, "users", squeue ? "SQUEUE_USERS" : NULL);
-	const char *interval = query_value(query, "iterate", NULL);
 
 	if (check_operands(query, err) < 0 || pass_steps(query, err) < 0)
 		return -1;
 	/* It spares slurmctld the other users' jobs. sprio would add a column for it. */
 	if (squeue ? !query_find(query, "only-job-state") : query_find(query, "users") != NULL)
 		strv_pushf(&query->call.args, "--users=%s", user);
-	if (interval)
-		return iterate(query, interval, err);
-	return query_each_cluster(query, show_cluster, err);
+	return query_iterate(query, show_clusters, err);
 }
 
 int handle_squeue(struct request *request, struct err *err)

@@ -140,12 +140,11 @@ static struct json_object *read_json(const char *path, size_t limit, struct err 
 	return json_parse(buf_str(&text), text.len, err);
 }
 
-static int read_loose(const char *entry, struct ledger_record *record, struct err *err)
+static struct json_object *read_stored(const char *entry, struct err *err)
 {
 	auto_free char *path = path_join(entry, LEDGER_RECORD);
-	auto_json struct json_object *stored = read_json(path, LEDGER_FILE_MAX, err);
 
-	return stored ? ledger_record_parse(record, stored, err) : -1;
+	return read_json(path, LEDGER_FILE_MAX, err);
 }
 
 static int read_archived(const char *entry, struct ledger_record *record, struct err *err)
@@ -156,7 +155,8 @@ static int read_archived(const char *entry, struct ledger_record *record, struct
 	auto_free char *day = path_parent(entry);
 	auto_free char *path = xasprintf("%s" ARCHIVE_SUFFIX, day);
 
-	if (!archive || !streq(archive_path, path)) {
+	if (!archive || !streq(archive_path, path) ||
+	    !json_get(archive, path_base(entry), json_type_object)) {
 		struct json_object *next = read_json(path, LEDGER_ARCHIVE_MAX, err);
 
 		if (!next)
@@ -171,8 +171,10 @@ static int read_archived(const char *entry, struct ledger_record *record, struct
 
 int ledger_read(const char *work_dir, struct ledger_record *record, struct err *err)
 {
-	if (read_loose(work_dir, record, err) == 0)
-		return 0;
+	auto_json struct json_object *stored = read_stored(work_dir, err);
+
+	if (stored)
+		return ledger_record_parse(record, stored, err);
 	return err->errnum == ENOENT ? read_archived(work_dir, record, err) : -1;
 }
 
@@ -290,17 +292,23 @@ static void compact_day(const char *day, const struct tidying *tidying)
 	struct err ignored = { 0 };
 	auto_json struct json_object *archive = read_json(path, LEDGER_ARCHIVE_MAX, &ignored);
 
+	/* A damaged archive is begun again; one that is only out of reach is left alone. */
+	if (!archive && ignored.errnum && ignored.errnum != ENOENT)
+		return;
 	if (!archive)
 		archive = json_object_new_object();
 	list_names(day, &names);
 	strv_each(name, &names) {
 		auto_free char *entry = path_join(day, *name);
+		auto_json struct json_object *stored = read_stored(entry, &ignored);
 		struct ledger_record record = { 0 };
-		bool sound = read_loose(entry, &record, &ignored) == 0;
+		bool sound = stored && ledger_record_parse(&record, stored, &ignored) == 0;
 
-		if (!tidying->in_use(entry, sound ? &record : NULL, tidying->context)) {
+		/* A record of another version is for the sjail that wrote it to judge. */
+		if ((sound || json_get_int(stored, "version", 0) <= LEDGER_VERSION) &&
+		    !tidying->in_use(entry, sound ? &record : NULL, tidying->context)) {
 			if (sound)
-				json_object_object_add(archive, *name, record_to_json(&record));
+				json_object_object_add(archive, *name, take_ptr(&stored));
 			strv_push(&ended, entry);
 		}
 		ledger_record_free(&record);

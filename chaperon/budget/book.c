@@ -1,0 +1,220 @@
+#include "chaperon/budget/book.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "chaperon/budget/amount.h"
+
+#define BUDGET_DIR "budget"
+#define BOOK_FILE "book.json"
+#define LOCK_FILE "lock"
+#define LOCK_WAIT_SECONDS 120
+#define MARK_DIGITS 12
+
+static const struct {
+	const char *key;
+	size_t offset;
+} numbers[] = {
+	{ "time", offsetof(struct booking, time) },
+	{ "runs", offsetof(struct booking, runs) },
+	{ "cpus", offsetof(struct booking, cpus) },
+	{ "gpus", offsetof(struct booking, gpus) },
+	{ "seconds", offsetof(struct booking, seconds) },
+};
+
+static int64_t *number_slot(const struct booking *booking, size_t index)
+{
+	return (int64_t *)((const char *)booking + numbers[index].offset);
+}
+
+/* Byte 0 guards the file's subject. Each later one is the mark of a submission. */
+static struct flock byte_lock(off_t at)
+{
+	return (struct flock){ .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = at, .l_len = 1 };
+}
+
+static void interrupt(int number)
+{
+	(void)number;
+}
+
+static int wait_for_lock(int fd)
+{
+	struct sigaction action = { .sa_handler = interrupt }, before;
+	struct flock lock = byte_lock(0);
+	int result;
+
+	sigaction(SIGALRM, &action, &before);
+	alarm(LOCK_WAIT_SECONDS);
+	result = fcntl(fd, F_OFD_SETLKW, &lock);
+	alarm(0);
+	sigaction(SIGALRM, &before, NULL);
+	return result;
+}
+
+static int cannot_lock(const char *path, struct err *err)
+{
+	err_errno(err, "cannot lock %s, to check slurm.limits", path);
+	if (err->errnum == EINTR)
+		return err_remedy(err, "end the project's Slurm command that is stopped, or hangs");
+	return err_remedy(err, "set state_dir to a filesystem that has space, and locks");
+}
+
+int book_lock_file(const struct policy *policy, const char *name, struct err *err)
+{
+	auto_free char *dir = policy_state_subdir(policy, BUDGET_DIR, err);
+	auto_free char *path = dir ? path_join(dir, name) : NULL;
+	auto_fd int fd = path ? open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600) : -1;
+
+	if (!dir)
+		return -1;
+	return fd < 0 || wait_for_lock(fd) < 0 ? cannot_lock(path, err) : take_fd(&fd);
+}
+
+static int compare_bookings(const void *left, const void *right)
+{
+	return strcmp(((const struct booking *)left)->name, ((const struct booking *)right)->name);
+}
+
+static void sort_bookings(struct book *book)
+{
+	if (book->n)
+		qsort(book->v, book->n, sizeof(*book->v), compare_bookings);
+}
+
+int book_parse(struct book *book, const char *text, size_t len, struct err *err)
+{
+	auto_json struct json_object *root = json_parse(text, len, err);
+	struct json_object *bookings = json_get(root, "bookings", json_type_object);
+	struct json_object_iter member;
+
+	if (!root)
+		return -1;
+	if (json_get_int(root, "version", 0) != BOOK_VERSION || !bookings)
+		return err_set(err, "it is not a book of version %d", BOOK_VERSION);
+	json_object_object_foreachC(bookings, member)
+	{
+		struct booking *booking = ARRAY_PUSH(book->v, book->n);
+
+		booking->name = xstrdup(member.key);
+		booking->unseen = json_get_bool(member.val, "unseen");
+		for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
+			int64_t value = json_get_int(member.val, numbers[i].key, -1);
+
+			if (value < 0 || value > AMOUNT_MAX)
+				return err_set(err, "a booking has no valid \"%s\"",
+					       numbers[i].key);
+			*number_slot(booking, i) = value;
+		}
+	}
+	sort_bookings(book);
+	return 0;
+}
+
+int book_open(struct book *book, const struct policy *policy, struct err *err)
+{
+	auto_buf struct buf text = { 0 };
+	auto_free char *path = NULL;
+
+	book->lock = book_lock_file(policy, LOCK_FILE, err);
+	if (book->lock < 0)
+		return -1;
+	book->dir = path_join(policy->project_state, BUDGET_DIR);
+	path = path_join(book->dir, BOOK_FILE);
+	if (file_read(AT_FDCWD, path, &text, BOOK_FILE_MAX) < 0)
+		return errno == ENOENT ? 0 : err_errno(err, "cannot read %s", path);
+	if (book_parse(book, buf_str(&text), text.len, err) == 0)
+		return 0;
+	err_prefix(err, "cannot check slurm.limits against %s", path);
+	return err_remedy(err, "remove that file from an ordinary shell; the jobs that Slurm knows "
+			       "of still count");
+}
+
+int book_save(const struct book *book, struct err *err)
+{
+	auto_json struct json_object *root = json_object_new_object();
+	struct json_object *bookings = json_object_new_object();
+	auto_free char *path = path_join(book->dir, BOOK_FILE);
+	const char *text;
+
+	json_add_int(root, "version", BOOK_VERSION);
+	json_object_object_add(root, "bookings", bookings);
+	for (const struct booking *booking = book->v; booking && booking < book->v + book->n;
+	     booking++) {
+		struct json_object *stored = booking->runs ? json_object_new_object() : NULL;
+
+		if (!stored)
+			continue;
+		for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
+			json_add_int(stored, numbers[i].key, *number_slot(booking, i));
+		json_add_bool(stored, "unseen", booking->unseen);
+		json_object_object_add(bookings, booking->name, stored);
+	}
+	text = json_text(root);
+	if (file_replace(AT_FDCWD, path, text, strlen(text), 0600) == 0)
+		return 0;
+	err_errno(err, "cannot write %s", path);
+	return err_remedy(err, "free some space there, or set state_dir to another place");
+}
+
+void book_close(struct book *book)
+{
+	for (size_t i = 0; i < book->n; i++)
+		free(book->v[i].name);
+	free(book->v);
+	free(book->dir);
+	fd_release(&book->lock);
+	*book = BOOK_CLOSED;
+}
+
+struct booking *book_find(const struct book *book, const char *entry)
+{
+	const struct booking wanted = { .name = (char *)path_base(entry) };
+
+	return book->n ? bsearch(&wanted, book->v, book->n, sizeof(wanted), compare_bookings) :
+			 NULL;
+}
+
+struct booking *book_add(struct book *book, const char *entry, int64_t now)
+{
+	if (!book_find(book, entry)) {
+		*ARRAY_PUSH(book->v, book->n) =
+			(struct booking){ .name = xstrdup(path_base(entry)), .time = now };
+		sort_bookings(book);
+	}
+	return book_find(book, entry);
+}
+
+/* An entry's name ends in random digits. */
+static struct flock mark_of(const char *name)
+{
+	size_t len = strlen(name);
+
+	return byte_lock(1 + (len < MARK_DIGITS ? 0 : strtoll(name + len - MARK_DIGITS, NULL, 16)));
+}
+
+int book_mark_under_way(const struct book *book, const struct strv *entries, struct err *err)
+{
+	auto_free char *path = path_join(book->dir, LOCK_FILE);
+	auto_fd int fd = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+
+	strv_each(entry, entries) {
+		struct flock mark = mark_of(*entry);
+
+		if (fd < 0 || fcntl(fd, F_OFD_SETLK, &mark) < 0)
+			return cannot_lock(path, err);
+	}
+	return take_fd(&fd);
+}
+
+bool book_is_under_way(const struct book *book, const struct booking *booking)
+{
+	struct flock mark = mark_of(booking->name);
+
+	return fcntl(book->lock, F_OFD_GETLK, &mark) < 0 || mark.l_type != F_UNLCK;
+}

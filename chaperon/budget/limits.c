@@ -1,0 +1,178 @@
+#include "chaperon/budget/limits.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "chaperon/budget/amount.h"
+#include "chaperon/query/query.h"
+
+#define HOUR_SECONDS 3600
+
+bool limits_count_hours(const struct policy *policy)
+{
+	return policy->slurm.limits.cpu_hours_per_day >= 0 ||
+	       policy->slurm.limits.gpu_hours_per_day >= 0;
+}
+
+bool limits_need_book(const struct policy *policy)
+{
+	return limits_count_hours(policy) || policy->slurm.limits.queued_jobs >= 0;
+}
+
+bool limits_need_size(const struct policy *policy)
+{
+	const struct slurm_limits *limits = &policy->slurm.limits;
+
+	return limits_count_hours(policy) || limits->nodes >= 0 || limits->cpus >= 0 ||
+	       limits->gpus >= 0 || limits->memory_mb >= 0;
+}
+
+bool limits_need_time(const struct policy *policy)
+{
+	return limits_count_hours(policy) || policy->slurm.limits.time_minutes >= 0;
+}
+
+bool limits_list_has(const struct policy *policy, const struct rules *list, const char *name)
+{
+	bool exact = list == &policy->slurm.limits.partitions;
+
+	rules_each(rule, list)
+		if ((exact ? strcmp : strcasecmp)(rule->value, name) == 0)
+			return true;
+	return false;
+}
+
+static int refuse_name(const struct policy *policy, const struct rules *list, const char *name,
+		       struct err *err)
+{
+	const struct slurm_limits *limits = &policy->slurm.limits;
+	const char *key = list == &limits->partitions ? "partitions" : "accounts";
+	auto_buf struct buf allowed = { 0 };
+
+	rules_each(rule, list)
+		buf_addf(&allowed, "%s%s", allowed.len ? ", " : "", rule->value);
+	err_set(err, "\"%.100s\" is refused: slurm.limits.%s allows only %s", name,
+		list == &limits->qos ? "qos" : key, buf_str(&allowed));
+	return err_remedy(err, "use %s", list->n > 1 ? "one of those" : "that");
+}
+
+int limits_check_names(const struct policy *policy, const struct rules *list, const char *names,
+		       struct err *err)
+{
+	auto_strv struct strv each = { 0 };
+
+	if (!list->n || !names)
+		return 0;
+	strv_split(&each, names, ",");
+	/* To Slurm, no name means the default. */
+	if (!each.n)
+		return refuse_name(policy, list, names, err);
+	strv_each(name, &each)
+		if (!limits_list_has(policy, list, *name))
+			return refuse_name(policy, list, *name, err);
+	return 0;
+}
+
+int limits_check_size(const struct policy *policy, const struct demand *demand, struct err *err)
+{
+	const struct slurm_limits *limits = &policy->slurm.limits;
+	const struct {
+		int64_t asked, limit;
+		const char *unit, *key, *options;
+	} sizes[] = {
+		{ demand->nodes, limits->nodes, "nodes", "nodes", "--nodes" },
+		{ demand->gpus, limits->gpus, "GPUs", "gpus", "--nodes and --gres" },
+		{ demand->cpus, limits->cpus, "CPUs", "cpus", "--ntasks and --cpus-per-task" },
+		{ demand->memory_mb, limits->memory_mb, "MiB of memory", "memory_mb",
+		  "--nodes and --mem" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(sizes); i++) {
+		if (sizes[i].limit < 0 || sizes[i].asked <= sizes[i].limit)
+			continue;
+		err_set(err,
+			"the job is refused: it could be given %" PRId64
+			" %s, and slurm.limits.%s allows %" PRId64,
+			sizes[i].asked, sizes[i].unit, sizes[i].key, sizes[i].limit);
+		return err_remedy(err, "ask for less with %s", sizes[i].options);
+	}
+	return 0;
+}
+
+int limits_check_time(const struct policy *policy, int64_t minutes, struct err *err)
+{
+	int64_t limit = policy->slurm.limits.time_minutes;
+
+	if (limit >= 0 && minutes > limit) {
+		auto_free char *asked = minutes == AMOUNT_MAX ?
+						xstrdup("for ever") :
+						xasprintf("for %" PRId64 " minutes", minutes);
+
+		err_set(err,
+			"the job is refused: it could run %s, and slurm.limits.time_minutes allows "
+			"%" PRId64,
+			asked, limit);
+		return err_remedy(err, "give it a time limit of at most %" PRId64 " minutes",
+				  limit);
+	}
+	if (minutes < AMOUNT_MAX || !limits_count_hours(policy))
+		return 0;
+	err_set(err, "the job is refused: it has no time limit, and slurm.limits counts its hours");
+	return err_remedy(err, "give it one with --time");
+}
+
+int limits_check_cluster(const struct policy *policy, const char *clusters, struct err *err)
+{
+	if (!clusters || strcasecmp(clusters, site_cluster_name()) == 0 ||
+	    !(limits_need_size(policy) || limits_need_book(policy)))
+		return 0;
+	err_set(err, "cluster %.100s is refused: slurm.limits can be counted only on %s", clusters,
+		site_cluster_name());
+	return err_remedy(err, "leave out --clusters");
+}
+
+static int check_hours(int64_t limit, int64_t used, int64_t more, const char *unit, const char *key,
+		       struct err *err)
+{
+	int64_t left;
+
+	if (limit < 0)
+		return 0;
+	left = MAX(amount_times(limit, HOUR_SECONDS) - used, 0);
+	if (more <= left)
+		return 0;
+	/* In hundredths, each rounded away from the other. */
+	more = amount_divide(more, HOUR_SECONDS / 100);
+	left /= HOUR_SECONDS / 100;
+	err_set(err,
+		"the job is refused: it could use %.2f %s-hours, and %.2f of today's %" PRId64
+		" are left (slurm.limits.%s)",
+		(double)more / 100, unit, (double)left / 100, limit, key);
+	return err_remedy(err,
+			  "ask for less time or fewer %ss, or wait for jobs to end; the day "
+			  "starts at 00:00 UTC",
+			  unit);
+}
+
+int limits_check_usage(const struct policy *policy, const struct usage *used,
+		       const struct usage *more, struct err *err)
+{
+	const struct slurm_limits *limits = &policy->slurm.limits;
+	int64_t room = MAX(limits->queued_jobs - used->queued, 0);
+
+	if (limits->queued_jobs >= 0 && more->queued > room) {
+		err_set(err,
+			"the job is refused: it would add %" PRId64 " to the queue, and %" PRId64
+			" of %" PRId64 " places are left (slurm.limits.queued_jobs)",
+			more->queued, room, limits->queued_jobs);
+		return err_remedy(err,
+				  "wait for some of the project's jobs to end, or cancel them");
+	}
+	if (check_hours(limits->gpu_hours_per_day, used->gpu_seconds, more->gpu_seconds, "GPU",
+			"gpu_hours_per_day", err) < 0)
+		return -1;
+	return check_hours(limits->cpu_hours_per_day, used->cpu_seconds, more->cpu_seconds, "CPU",
+			   "cpu_hours_per_day", err);
+}

@@ -1,0 +1,230 @@
+#include "chaperon/budget/usage.h"
+
+#include <sys/param.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "chaperon/budget/amount.h"
+#include "chaperon/budget/limits.h"
+#include "chaperon/query/history.h"
+#include "chaperon/query/ids.h"
+
+#define ENDED_STATES "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,TO"
+
+enum field {
+	FIELD_RAW_ID,
+	FIELD_ID,
+	FIELD_WORK_DIR,
+	FIELD_SUBMIT,
+	FIELD_START,
+	FIELD_END,
+	FIELD_TRES,
+	FIELD_COUNT,
+};
+
+struct reckoning {
+	struct usage *usage;
+	struct book *book;
+	int64_t now, midnight;
+};
+
+void usage_add(struct usage *usage, int64_t runs, int64_t cpus, int64_t gpus, int64_t seconds)
+{
+	int64_t span = amount_times(runs, MAX(seconds, 0));
+
+	usage->cpu_seconds = amount_add(usage->cpu_seconds, amount_times(cpus, span));
+	usage->gpu_seconds = amount_add(usage->gpu_seconds, amount_times(gpus, span));
+}
+
+/* A site need not account for GPUs. */
+static int64_t gpus_in(const char *tres, const struct booking *booking)
+{
+	int64_t gpus = amount_tres(tres, "gres/gpu");
+
+	if (gpus >= 0)
+		return gpus;
+	return booking ? booking->gpus : 0;
+}
+
+static bool is_pending(const job_info_t *job)
+{
+	return (job->job_state & JOB_STATE_BASE) == JOB_PENDING;
+}
+
+void usage_of_run(struct booking *run, const job_info_t *job, const struct book *book)
+{
+	const struct booking *booking = book_find(book, job->work_dir);
+
+	run->cpus = job->num_cpus;
+	run->gpus = gpus_in(is_pending(job) ? job->tres_req_str : job->tres_alloc_str, booking);
+	/* Only a jail without a budget can have sent a job with no limit. */
+	run->seconds = job->time_limit < NO_VAL ? (int64_t)job->time_limit * 60 : DAY_SECONDS;
+	if (booking && is_pending(job)) {
+		run->cpus = MAX(run->cpus, booking->cpus);
+		run->gpus = MAX(run->gpus, booking->gpus);
+	}
+}
+
+/* Notes that Slurm knows of @count of an entry's runs, and returns its booking or NULL. */
+static struct booking *recognise(struct reckoning *sum, const char *entry, int64_t count)
+{
+	struct booking *booking = book_find(sum->book, entry);
+
+	if (booking) {
+		booking->unseen = false;
+		booking->known += count;
+	}
+	return booking;
+}
+
+static void add_ended(struct reckoning *sum, const char *entry, int64_t count, const char *tres,
+		      int64_t start, int64_t end)
+{
+	struct booking *booking = recognise(sum, entry, end < sum->midnight ? 0 : count);
+	int64_t seconds = start > 0 ? end - MAX(start, sum->midnight) : 0;
+	int64_t cpus = amount_tres(tres, "cpu");
+
+	if (cpus < 0)
+		return; /* it never ran */
+	usage_add(sum->usage, 1, cpus, gpus_in(tres, booking), seconds);
+	if (booking)
+		booking->longest = MAX(booking->longest, seconds);
+}
+
+static void add_queued(struct reckoning *sum, const job_info_t *job)
+{
+	int64_t count = job_task_count(job);
+	struct booking *booking, run;
+
+	if (!job_is_active(job)) {
+		add_ended(sum, job->work_dir, count, job->tres_alloc_str, job->start_time,
+			  job->end_time);
+		return;
+	}
+	booking = recognise(sum, job->work_dir, count);
+	if (booking)
+		booking->active += count;
+	usage_of_run(&run, job, sum->book);
+	if (!is_pending(job)) {
+		int64_t end = job->start_time + run.seconds;
+
+		/* A suspension moves the end. */
+		if (job->suspend_time)
+			end = sum->now + run.seconds;
+		run.seconds = MAX(end, sum->now) - MAX(job->start_time, sum->midnight);
+	}
+	sum->usage->queued += count;
+	usage_add(sum->usage, count, run.cpus, run.gpus, run.seconds);
+}
+
+static int64_t number_in(const char *text)
+{
+	unsigned long long value;
+
+	return text_to_uint(text + (*text == '\n'), AMOUNT_MAX, &value) ? (int64_t)value : 0;
+}
+
+static void add_accounted(struct reckoning *sum, const struct jobs *queue, char *const *fields)
+{
+	const job_info_t *job = jobs_find(queue, (uint32_t)number_in(fields[FIELD_RAW_ID]));
+	const char *tasks = strchr(fields[FIELD_ID], '[');
+	int64_t count = tasks ? task_list_count(tasks) : 1;
+	int64_t end = number_in(fields[FIELD_END]);
+
+	if (!end || ledger_owner(queue->policy, fields[FIELD_WORK_DIR]) < OWNER_PROJECT)
+		return;
+	/* The queue has only a job's latest run. A requeue gives it a later time of submission. */
+	if (job && streq(job->work_dir, fields[FIELD_WORK_DIR]) &&
+	    number_in(fields[FIELD_SUBMIT]) >= job->submit_time)
+		return;
+	add_ended(sum, fields[FIELD_WORK_DIR], MAX(count, 1), fields[FIELD_TRES],
+		  number_in(fields[FIELD_START]), end);
+}
+
+/* Slurm keeps a job for MinJobAge after its end, or for ever if that is 0. */
+static bool would_be_in_queue(const struct booking *booking, int64_t now)
+{
+	return !slurm_conf.min_job_age || now - booking->time < slurm_conf.min_job_age;
+}
+
+static void add_booked(struct reckoning *sum, struct booking *booking)
+{
+	if (booking->unseen && book_is_under_way(sum->book, booking)) {
+		sum->usage->queued += booking->runs;
+	} else if (!booking->seconds || (booking->unseen && would_be_in_queue(booking, sum->now))) {
+		booking->runs = 0;
+	} else if (booking->time < sum->midnight) {
+		/* The runs that Slurm does not show were charged to an earlier day. */
+		booking->runs = booking->known;
+		booking->time = sum->now;
+	} else if (booking->known >= booking->runs && !booking->active) {
+		booking->seconds = booking->longest;
+	}
+	usage_add(sum->usage, MAX(booking->runs - booking->known, 0), booking->cpus, booking->gpus,
+		  booking->seconds);
+}
+
+void usage_reckon(struct usage *usage, struct book *book, const struct jobs *queue,
+		  const struct strv *ended, int64_t now)
+{
+	struct reckoning sum = { usage, book, now, now - now % DAY_SECONDS };
+
+	*usage = (struct usage){ 0 };
+	for (size_t i = 0; i < queue->n; i++)
+		add_queued(&sum, queue->v[i]);
+	for (size_t i = 0; i + FIELD_COUNT <= ended->n; i += FIELD_COUNT)
+		add_accounted(&sum, queue, ended->v + i);
+	for (size_t i = 0; i < book->n; i++)
+		add_booked(&sum, &book->v[i]);
+}
+
+static int reckon_now(struct usage *usage, struct book *book, const struct policy *policy,
+		      const struct strv *ended, struct err *err)
+{
+	auto_jobs struct jobs queue = { 0 };
+
+	if (jobs_load_project(&queue, policy, NULL, err) < 0)
+		return err_remedy(err, "try again when squeue works; slurm.limits needs the queue");
+	usage_reckon(usage, book, &queue, ended, time(NULL));
+	return 0;
+}
+
+int usage_refresh(struct book *book, const struct policy *policy, struct err *err)
+{
+	const struct strv none = { 0 };
+	struct usage usage;
+
+	return reckon_now(&usage, book, policy, &none, err);
+}
+
+/* Without accounting, or while it is down, nothing is given back. That is no error. */
+static int fetch_ended(struct request *request, struct strv *ended, struct err *err)
+{
+	__attribute__((cleanup(client_call_free))) struct client_call call = { 0 };
+	auto_buf struct buf complaints = { 0 };
+	int status;
+
+	strv_split(&call.env, "TZ=UTC0 SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0", " ");
+	strv_split(&call.args,
+		   "--local --duplicates --starttime=today --endtime=now+60 --state=" ENDED_STATES,
+		   " ");
+	strv_pushf(&call.args, "--user=%u", request->policy->uid);
+	status = history_fetch(request, &call, USAGE_FIELDS, ended, &complaints, err);
+	if (status > 0 && WIFSIGNALED(status))
+		return err_set(err, "interrupted while checking slurm.limits");
+	return status < 0 ? -1 : 0;
+}
+
+int usage_load(struct usage *usage, struct book *book, struct request *request, struct err *err)
+{
+	auto_strv struct strv ended = { 0 };
+
+	/* Before the lock, since it is slow. A run that it misses counts in full. */
+	if (limits_count_hours(request->policy) && fetch_ended(request, &ended, err) < 0)
+		return -1;
+	if (book_open(book, request->policy, err) < 0)
+		return -1;
+	return reckon_now(usage, book, request->policy, &ended, err);
+}

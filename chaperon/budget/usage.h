@@ -1,0 +1,29 @@
+/*
+ * What the project has used today (in UTC), plus all that its jobs may still use. A run counts as
+ * Slurm's queue or its accounting shows it; a booked run that neither shows counts in full.
+ */
+#pragma once
+
+#include "chaperon/budget/book.h"
+#include "chaperon/query/jobs.h"
+#include "chaperon/request.h"
+
+struct usage {
+	int64_t queued, cpu_seconds, gpu_seconds;
+};
+
+/* Adds @runs of @seconds each. */
+void usage_add(struct usage *usage, int64_t runs, int64_t cpus, int64_t gpus, int64_t seconds);
+/* Sets the CPUs, GPUs and seconds of @run to those of one whole run of @job. */
+void usage_of_run(struct booking *run, const job_info_t *job, const struct book *book);
+
+/* Opens the closed @book, brings it up to date, and sums up. */
+int usage_load(struct usage *usage, struct book *book, struct request *request, struct err *err);
+/* Brings an open book up to date from the queue alone. */
+int usage_refresh(struct book *book, const struct policy *policy, struct err *err);
+
+/* The fields that usage_reckon() wants of each run that ended today. */
+#define USAGE_FIELDS "JobIDRaw,JobID,WorkDir,Submit,Start,End,AllocTRES"
+/* The sum itself, from the project's @queue and the values of USAGE_FIELDS. */
+void usage_reckon(struct usage *usage, struct book *book, const struct jobs *queue,
+		  const struct strv *ended, int64_t now);

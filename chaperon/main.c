@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "chaperon/dispatch.h"
 #include "chaperon/query/query.h"
+#include "chaperon/release.h"
 #include "chaperon/submit/hook.h"
 #include "chaperon/submit/submit.h"
 
@@ -20,6 +21,7 @@
 #define SHUTDOWN_MS 6000
 
 static volatile sig_atomic_t serving;
+static char *stale; /* why no request can be served, if Slurm is of another release */
 
 static void reap(int number)
 {
@@ -47,6 +49,10 @@ static void take_connection(const struct policy *policy)
 
 	if (socket < 0 || !is_own_user(socket))
 		return;
+	if (stale) {
+		dispatch_turn_away(socket, stale);
+		return;
+	}
 	pid = serving < REQUESTS_MAX ? fork() : -1;
 	if (pid < 0) {
 		dispatch_turn_away(socket, "too many Slurm commands run at once in this jail\n"
@@ -77,8 +83,10 @@ static int serve(const struct policy *policy)
 
 	for (size_t i = 0; i < ARRAY_LEN(ignored); i++)
 		(void)signal(ignored[i], SIG_IGN);
-	/* Once, for all requests. If it fails, each of them says why. */
-	slurm_ready(&err);
+	if (release_check(policy, &err) < 0)
+		stale = xasprintf("%s\n  fix: %s", err.cause, err.remedy);
+	else /* Once, for all requests. If it fails, each of them says why. */
+		slurm_ready(&err);
 	submit_init();
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);

@@ -112,7 +112,8 @@ static int converse(char **argv, struct err *err)
 		if (got == 0) {
 			err_set(err, "the chaperon ended before it had answered");
 			return err_remedy(err, "if this was a submission, check squeue before you "
-					       "try again");
+					       "try again; if Slurm was upgraded, sjail-chaperon "
+					       "and spank_sjail.so must be rebuilt");
 		}
 		if (got < 0 || obey(&shim, &frame, err) < 0)
 			return -1;

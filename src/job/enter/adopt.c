@@ -6,12 +6,10 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/mem.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "jail/plan/plan.h"
 #include "jail/plan/store.h"
 #include "job/enter/step.h"
-#include "policy/audit.h"
 #include "spank/handover.h"
 
 int adopt_verdict(char *const *names)
@@ -117,22 +115,6 @@ static int read_script(struct step *step, struct err *err)
 	return 0;
 }
 
-static int record_start(const struct step *step, struct err *err)
-{
-	const char *rank = env_get(step->slurm_env, "SLURM_PROCID");
-	auto_json struct json_object *fields = json_object_new_object();
-
-	if (rank && !streq(rank, "0"))
-		return 0;
-	json_add_text(fields, "command", path_base(env_get(step->slurm_env, HANDOVER_ARGV0)));
-	json_add_text(fields, "project", step->policy.project);
-	json_add_text(fields, "job", env_get(step->slurm_env, "SLURM_JOB_ID"));
-	json_add_bool(fields, "forced", true);
-	if (audit_write(&step->policy, "start", fields, err) < 0)
-		return -1;
-	return store_remember(&step->policy, err);
-}
-
 int adopt_task(struct step *step, char *const *argv, struct err *err)
 {
 	bool batch = streq(env_get(step->slurm_env, HANDOVER_FORCED), "batch");
@@ -142,10 +124,11 @@ int adopt_task(struct step *step, char *const *argv, struct err *err)
 	if (getuid() == 0)
 		return err_set(err, "refusing to run as root");
 	take_back_variables(&env, step->slurm_env);
+	step->forced = true;
 	step->ticket.nonce = xstrdup("forced");
 	step->ticket.tmp_fs = xstrdup("/tmp");
 	if (load_policy(step, strv_array(&env), err) < 0 || (batch && read_script(step, err) < 0) ||
 	    fill_task(step, strv_array(&env), argv + 1 + prepended, err) < 0)
 		return -1;
-	return record_start(step, err);
+	return store_remember(&step->policy, err);
 }

@@ -17,6 +17,7 @@
 #include "jail/jail.h"
 #include "jail/plan/view.h"
 #include "job/enter/step.h"
+#include "policy/audit.h"
 
 #define PROC_STATUS_MAX 65536
 
@@ -170,6 +171,22 @@ __attribute__((noreturn)) static void keep(const struct step *step, const struct
 	_exit(jail_serve(spec, listener, first, &err) < 0 ? EXIT_SJAIL : 0);
 }
 
+/* On a step's first node only: a wide one would have all its nodes append to one file. */
+static int record_start(const struct step *step, struct err *err)
+{
+	const char *node = env_get(step->slurm_env, "SLURM_NODEID");
+	auto_json struct json_object *fields = json_object_new_object();
+
+	if (node && !streq(node, "0"))
+		return 0;
+	json_add_text(fields, "job", env_get(step->slurm_env, "SLURM_JOB_ID"));
+	json_add_text(fields, "step",
+		      step->ticket.script ? "batch" : env_get(step->slurm_env, "SLURM_STEP_ID"));
+	if (step->forced)
+		json_add_bool(fields, "forced", true);
+	return audit_write(&step->policy, "enter", fields, err);
+}
+
 static int start_keeper(struct step *step, int lock, struct err *err)
 {
 	static const char *const job_variables[] = { "SLURM_JOB_ID=*", "SLURM_JOB_ID_HET_*",
@@ -190,7 +207,7 @@ static int start_keeper(struct step *step, int lock, struct err *err)
 	if (step->ticket.quiet)
 		env_set(&env, HELPER_QUIET_VARIABLE, "1");
 	spec.helper_env = spec.outside_env = env.v;
-	if (build_plan(&plan, step, err) < 0)
+	if (build_plan(&plan, step, err) < 0 || record_start(step, err) < 0)
 		return -1;
 	view_format_summary(&summary, &plan, &step->policy);
 	str_replace(&step->summary, buf_take(&summary));

@@ -84,6 +84,7 @@ static void plan_env(struct strv *env, const struct step *step)
 	/* Slurm sets this only because it saw none. */
 	if (tmpdir && streq(tmpdir, "/tmp"))
 		restore(env, step->task, "TMPDIR");
+	policy_narrow_env(&step->policy, env);
 }
 
 static int plan_command(struct orders *orders, const struct step *step, struct err *err)

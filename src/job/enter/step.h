@@ -17,6 +17,7 @@ struct step {
 	char *const *slurm_env;	 /* as Slurm gave it to this task */
 	const char *script_path; /* Slurm's copy of a batch script; NULL for a step */
 	bool plugin_missing;	 /* only tell the user so */
+	bool forced;		 /* by enforce.jobs */
 	int pmi_fd, log_socket;	 /* or -1 */
 	struct nodedir dirs;
 	char *summary; /* of the jail, in one line, if this task had it built */

@@ -26,7 +26,7 @@ bin_PROGRAMS =
 pkglibexec_PROGRAMS =
 noinst_PROGRAMS =
 dist_man_MANS =
-EXTRA_DIST = LICENSE .clang-format
+EXTRA_DIST = LICENSE README.md .clang-format
 CLEANFILES =
 
 # A unit test is one line, `UNIT_TESTS += tests/unit/NAME`, beside the code that it tests.

@@ -91,7 +91,7 @@ static int serve(const struct policy *policy)
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &child, &others);
-	(void)signal(SIGCHLD, reap);
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = reap }, NULL);
 	while (!watched[1].revents)
 		if (ppoll(watched, ARRAY_LEN(watched), NULL, &others) > 0 && watched[0].revents)
 			take_connection(policy);

@@ -225,6 +225,8 @@ int job_add_entry(struct job *job, struct ledger_record *record, struct err *err
 
 int job_reserve(struct job *job, struct err *err)
 {
+	if (scope_dependencies(&job->options, err) < 0)
+		return -1;
 	if (submission_find(&job->options, 0, "test-only"))
 		return 0;
 	json_add_text(job->request->audit, "entry", path_base(job->entries.v[0]));

@@ -45,7 +45,7 @@ void job_seal_ticket(struct job *job);
 
 /* Adds the next component's ledger entry. The client, line, directory and time are filled in. */
 int job_add_entry(struct job *job, struct ledger_record *record, struct err *err);
-/* Checks the budget, once all entries exist. */
+/* Checks dependencies and the budget, once all entries exist. */
 int job_reserve(struct job *job, struct err *err);
 /* Appends component @index's options and its directory to the call. */
 int job_emit(struct job *job, size_t index, struct err *err);

@@ -12,7 +12,6 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-
 #ifndef SYS_close_range
 #define SYS_close_range 436
 #endif

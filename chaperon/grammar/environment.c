@@ -1,8 +1,13 @@
 /* Options as input variables. */
+#include <ctype.h>
+
 #include "base/mem.h"
 #include "base/text.h"
 #include "chaperon/grammar/parse.h"
 #include "chaperon/grammar/value.h"
+
+/* By this, PLUGIN_OPTION, a job's later calls inherit the SPANK options that it was given. */
+#define SPANK_PREFIX "SLURM_SPANK__SLURM_SPANK_OPTION_"
 
 /* srun reads each variable again with these and a component's number, weakest first. */
 static const char *const group_infixes[] = { "_PACK_GROUP_", "_HET_GROUP_" };
@@ -114,6 +119,41 @@ static int read_rule(struct submission *submission, const struct option_rule *ru
 	return 0;
 }
 
+/* The site's option with the longest name that ends @variable; the plugin's name is not known. */
+static const struct option_rule *site_rule_of(const struct submission *submission,
+					      const char *variable)
+{
+	const struct option_rule *best = NULL;
+
+	for (const struct option_rule *rule = submission->site_rules; rule->name; rule++) {
+		auto_free char *ending = xasprintf("_%s", rule->name);
+
+		for (char *at = ending; *at; at++)
+			*at = isalnum((unsigned char)*at) ? *at : '_';
+		if (ends_with(variable + strlen(SPANK_PREFIX), ending) &&
+		    (!best || strlen(rule->name) > strlen(best->name)))
+			best = rule;
+	}
+	return best;
+}
+
+/* As a word: the variable itself could name an option of another plugin's, which has no row. */
+static int inherit_site_option(struct submission *submission, const char *entry, struct err *err)
+{
+	auto_free char *variable = env_name(entry);
+	const struct option_rule *rule = site_rule_of(submission, variable);
+	const char *value = rule && rule->type != TYPE_FLAG ? entry + strlen(variable) + 1 : NULL;
+
+	for (size_t i = 0; rule && i < submission->component_count; i++) {
+		const struct option_value *given = submission_find(submission, i, rule->name);
+
+		if ((!given || given->origin != FROM_ARGV) &&
+		    option_add(submission, i, rule, value, FROM_ARGV, NULL, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 int submission_parse_env(struct submission *submission, char *const *env, struct err *err)
 {
 	auto_strv struct strv candidates = { 0 };
@@ -137,6 +177,11 @@ int submission_parse_env(struct submission *submission, char *const *env, struct
 		if (value && keep_variable(submission, rule->type, rule->name, value, err) < 0)
 			return -1;
 	}
+	strv_each(entry, &candidates) {
+		if (starts_with(*entry, SPANK_PREFIX) && strchr(*entry, '=') &&
+		    inherit_site_option(submission, *entry, err) < 0)
+			return -1;
+	}
 	/* Only now is it known whether SBATCH_IGNORE_PBS is set. */
 	for (size_t i = 0; submission->script && i < submission->component_count; i++) {
 		if (!submission_find(submission, i, "ignore-pbs") &&
@@ -144,4 +189,13 @@ int submission_parse_env(struct submission *submission, char *const *env, struct
 			return -1;
 	}
 	return 0;
+}
+
+void submission_exit_error(char *const *env, struct err *err)
+{
+	const char *value = env_get(env, "SLURM_EXIT_ERROR");
+	long status = value ? strtol(value, NULL, 10) & 0xff : 0;
+
+	if (status && err->verbatim && err->status == 1 && !strstr(err->cause, ": fatal: "))
+		err->status = (int)status;
 }

@@ -1,5 +1,7 @@
 #include "chaperon/submit/lookup.h"
 
+#include <errno.h>
+
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -48,7 +50,13 @@ char *lookup_nodes(struct request *request, const char *path, struct err *err)
 	auto_buf struct buf list = { 0 };
 
 	if (request_read_file(request, path, &text, NODE_FILE_MAX, err) < 0) {
-		err_remedy(err, "name a readable file that lists nodes");
+		if (err->errnum && err->errnum != EFBIG)
+			err_verbatim(
+				err, 1,
+				"%s: error: slurm_allocate_resources error opening file %s, %s",
+				request->client, path, strerror(err->errnum));
+		else
+			err_remedy(err, "name a file of at most 1 MiB that lists nodes");
 		return NULL;
 	}
 	strv_split(&lines, buf_str(&text), "\n");

@@ -95,6 +95,8 @@ int handle_salloc(struct request *request, struct err *err)
 	int status =
 		job_begin(&job, request, CLIENT_SALLOC, err) < 0 ? -1 : allocate(&job, &hook, err);
 
+	if (status < 0)
+		submission_exit_error(request->env.v, err);
 	hook_remove(&hook);
 	job_end(&job);
 	return status;

@@ -13,7 +13,8 @@
 #include "chaperon/submit/lookup.h"
 #include "chaperon/submit/submit.h"
 
-#define SCRIPT_MAX (8U << 20) /* twice what Slurm takes by default */
+#define SCRIPT_MAX (8U << 20)		/* twice what Slurm takes by default */
+#define FIRST_RELEASE_WITHOUT_ARGS 2302 /* in the Command field */
 
 struct batch {
 	struct job job;
@@ -88,12 +89,24 @@ static int fill_ticket(struct batch *batch, const struct strv *command, struct e
 	return lookup_check_log(job->request, task->cwd, task->stdio[STDERR_FILENO], true, err);
 }
 
+/* What Slurm would show as the job's Command. */
+static char *shown_command(const struct batch *batch)
+{
+	const struct ticket *ticket = &batch->job.ticket;
+	auto_free char *args = strv_join(&ticket->tasks[0].argv, " ");
+
+	if (!batch->path || !ticket->tasks[0].argv.n ||
+	    ticket->release >= FIRST_RELEASE_WITHOUT_ARGS)
+		return xstrdup(batch->path);
+	return xasprintf("%s %s", batch->path, args);
+}
+
 static int add_entries(struct batch *batch, struct err *err)
 {
 	struct job *job = &batch->job;
 
 	for (size_t index = 0; index < job->options.component_count; index++) {
-		struct ledger_record record = { .command = xstrdup(batch->path),
+		struct ledger_record record = { .command = shown_command(batch),
 						.std_in = stream_name(job, index, "input"),
 						.std_out = stream_name(job, index, "output"),
 						.std_err = stream_name(job, index, "error") };
@@ -232,6 +245,8 @@ int handle_sbatch(struct request *request, struct err *err)
 	int status =
 		job_begin(&batch.job, request, CLIENT_SBATCH, err) < 0 ? -1 : submit(&batch, err);
 
+	if (status < 0)
+		submission_exit_error(request->env.v, err);
 	job_end(&batch.job);
 	free(batch.path);
 	free(batch.submitted);

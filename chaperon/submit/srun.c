@@ -163,13 +163,22 @@ static int choose_mpi(struct job *job, struct err *err)
 	return 0;
 }
 
+/* The number that @option's value starts with, or 1. */
+static unsigned long long count_of(const struct job *job, size_t index, const char *option)
+{
+	const char *value = submission_value(&job->options, index, option);
+	long long count = value ? strtoll(value, NULL, 10) : 1;
+
+	return count < 1 || count > INT32_MAX ? 1 : (unsigned long long)count;
+}
+
 static bool is_task_number(const struct job *job, size_t index, const char *name)
 {
-	const char *tasks = submission_value(&job->options, index, "ntasks");
-	unsigned long long number;
+	unsigned long long number, tasks = count_of(job, index, "ntasks");
 
-	return text_to_uint(name, INT32_MAX, &number) &&
-	       (number == 0 || (tasks && (long long)number < strtoll(tasks, NULL, 10)));
+	if (!submission_find(&job->options, index, "ntasks"))
+		tasks = count_of(job, index, "nodes") * count_of(job, index, "ntasks-per-node");
+	return text_to_uint(name, INT32_MAX, &number) && number < tasks;
 }
 
 static int open_input(struct job *job, const char *pattern, struct err *err)
@@ -320,6 +329,8 @@ int handle_srun(struct request *request, struct err *err)
 	struct step step = { .spool.job = &step.job, .scripts.hook.job = &step.job };
 	int status = job_begin(&step.job, request, CLIENT_SRUN, err) < 0 ? -1 : launch(&step, err);
 
+	if (status < 0)
+		submission_exit_error(request->env.v, err);
 	hook_remove(&step.scripts.hook);
 	spool_free(&step.spool);
 	fd_release(&step.job.extras.input);

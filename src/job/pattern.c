@@ -120,10 +120,12 @@ bool pattern_uses(const char *pattern, const char *letters)
 	if (strchr(pattern, '\\'))
 		return false;
 	while ((pattern = strchr(pattern, '%'))) {
+		if (pattern[1] == '%') {
+			pattern += 2;
+			continue;
+		}
 		pattern += 1 + strspn(pattern + 1, "0123456789");
-		if (!*pattern)
-			break;
-		if (strchr(letters, *pattern++))
+		if (*pattern && strchr(letters, *pattern))
 			return true;
 	}
 	return false;

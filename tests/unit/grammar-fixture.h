@@ -74,6 +74,9 @@ static inline void require_approved_word(const struct submission *submission, co
 	REQUIRE(starts_with(word, "--"), word);
 	name = xstrndup(word + 2, strcspn(word + 2, "="));
 	if (starts_with(name, "site-")) {
+		REQUIRE(streq(word, "--site-flag") || starts_with(word, "--site-value=") ||
+				streq(name, "site-either"),
+			word);
 		require_harmless(TYPE_TEXT, word);
 		return;
 	}

@@ -62,8 +62,13 @@ static void add_variable(struct strv *env, const struct option_rule *rule,
 			 enum submit_client client)
 {
 	static const char *const suffixes[] = { "", "", "_HET_GROUP_0", "_PACK_GROUP_1", "_X" };
-	static const char *const others[] = { "LD_PRELOAD", "SLURM_CONF", "SLURM_GET_USER_ENV",
-					      "SLURM_SPANK_X", "SLURM_STEP_GRES" };
+	static const char *const others[] = { "LD_PRELOAD",
+					      "SLURM_CONF",
+					      "SLURM_GET_USER_ENV",
+					      "SLURM_SPANK_X",
+					      "SLURM_STEP_GRES",
+					      "SLURM_SPANK__SLURM_SPANK_OPTION_p_site_value",
+					      "SLURM_SPANK__SLURM_SPANK_OPTION_p_unlisted" };
 	auto_strv struct strv names = { 0 };
 
 	rule_variables(rule, client, &names);
@@ -92,6 +97,9 @@ static void add_directive(struct buf *script, int release)
 
 static bool random_call(void)
 {
+	/* A site's options, and two that nobody lists. */
+	static const char *const rowless[] = { "site-flag", "site-either", "site-v", "site-other",
+					       "bogus" };
 	enum submit_client client = 1U << draw(CLIENT_COUNT);
 	int release = PICK(releases);
 	auto_strv struct strv args = { 0 };
@@ -103,6 +111,8 @@ static bool random_call(void)
 		add_option(&args, random_rule(client, release));
 		add_variable(&env, random_rule(client, release), client);
 		add_directive(&script, release);
+		if (draw(8) == 0)
+			strv_pushf(&args, "--%s%s", PICK(rowless), draw(2) ? "=x" : "");
 		if (draw(6) == 0)
 			strv_push(&args, ":");
 	}

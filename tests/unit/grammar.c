@@ -14,6 +14,7 @@
 #define SRUN .client = CLIENT_SRUN
 #define SALLOC .client = CLIENT_SALLOC
 #define SH "#!/bin/sh\n"
+#define INHERITED "SLURM_SPANK__SLURM_SPANK_OPTION_"
 #define TRY_HELP(client) "\nTry \"" client " --help\" for more information"
 
 struct example {
@@ -181,6 +182,12 @@ EXAMPLES(site_options,
 	  .gives = "--site-flag --site-value=a/b --site-either {x}" },
 	{ SBATCH, .script = SH "#SBATCH --site-either=1", .gives = "#SBATCH --site-either=\"1\"" },
 	{ SRUN, .args = "--site-flag=1", .gives = "255: srun: option '--site-flag' doesn't allow" },
+	{ SRUN, .env = INHERITED "p_site_flag=(null) " INHERITED "p_q_site_value=a " INHERITED "p_x=1",
+	  .gives = "--site-flag --site-value=a" },
+	{ SRUN, .args = "--site-value=b", .env = INHERITED "p_site_value=a", .gives = "--site-value=b" },
+	{ SBATCH, .env = INHERITED "p_site_value=a", .script = SH "#SBATCH --site-value=b",
+	  .find = "site-value", .gives = "a" },
+	{ SRUN, .env = INHERITED "p_container=x " INHERITED " " INHERITED "=", .gives = "" },
 	{ SRUN, .args = "--container=x", .gives = "0: --container is refused" })
 
 EXAMPLES(variables,

@@ -17,11 +17,14 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "jail/moved.h"
 #include "job/enter/orders.h"
 
 #define SCRIPT_OUTPUT_MAX (4U << 20)
 #define LOGIN_TIMEOUT_MS 120000
 #define LOGIN_MARK "sjail-login-environment"
+/* Slurm records its error for a batch job's file that it cannot open as ExitCode=0:53. */
+#define IO_ERROR_SIGNAL 53
 
 PRINTF_LIKE(1) static void complain(const char *format, ...)
 {
@@ -252,6 +255,18 @@ static int execute(struct orders *orders)
 	return cause;
 }
 
+/* The submitting jail's backend, or this one's, may have the home and /tmp at other paths. */
+static void carry_paths(struct orders *orders)
+{
+	for (size_t i = 0; i < ARRAY_LEN(orders->stdio); i++)
+		moved_carry_path(&orders->stdio[i], orders->env.v, environ);
+	moved_carry_path(&orders->cwd, orders->env.v, environ);
+	moved_carry_path(&orders->prolog, orders->env.v, environ);
+	if (orders->argv.n)
+		moved_carry_path(&orders->argv.v[0], orders->env.v, environ);
+	moved_carry_env(&orders->env, environ);
+}
+
 int inside_main(int socket)
 {
 	__attribute__((cleanup(orders_free))) struct orders orders = { 0 };
@@ -263,11 +278,17 @@ int inside_main(int socket)
 		err_report(STDERR_FILENO, "sjail", &err);
 		return EXIT_SJAIL;
 	}
+	carry_paths(&orders);
 	if ((orders.flags & ORDERS_TAKE_TERMINAL) &&
 	    (setsid() < 0 || ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0))
 		complain("cannot take the terminal: %s", strerror(errno));
-	if (redirect_output(&orders, socket) < 0 || redirect_input(orders.stdio[0]) < 0)
+	if (orders.flags & ORDERS_BATCH)
+		setpgid(0, 0);
+	if (redirect_input(orders.stdio[0]) < 0 || redirect_output(&orders, socket) < 0) {
+		if (orders.flags & ORDERS_BATCH)
+			exit_as(IO_ERROR_SIGNAL);
 		return 1;
+	}
 	close(socket);
 	if (orders.failure[0] || !orders.argv.n) {
 		(void)fputs(orders.failure, stderr);

@@ -17,6 +17,7 @@ enum orders_flag {
 	ORDERS_LOGIN_ENV = 1 << 4,
 	ORDERS_TAKE_TERMINAL = 1 << 5,
 	ORDERS_MAKE_TMPDIR = 1 << 6,
+	ORDERS_BATCH = 1 << 7,
 };
 
 /* An empty string is none. */

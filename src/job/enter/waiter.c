@@ -20,6 +20,7 @@
 #include "base/text.h"
 #include "jail/jail.h"
 #include "job/enter/feed.h"
+#include "job/enter/group.h"
 #include "job/enter/step.h"
 #include "job/pattern.h"
 
@@ -33,6 +34,7 @@ struct waiter {
 	int inside;	/* the socket to the inside part, until that has become the payload */
 	int stdio_lock; /* held until the first task has opened the files that tasks share */
 	struct feed feeds[2];
+	struct group group; /* of a batch script */
 };
 
 /* Starts the inside part, which waits for its orders. */
@@ -144,14 +146,16 @@ static void hear_inside(struct waiter *waiter)
 }
 
 /* Returns true, with *@status, once the payload has ended. */
-static bool take_signal(const struct waiter *waiter, int signals, int *status)
+static bool take_signal(struct waiter *waiter, int signals, int *status)
 {
 	struct signalfd_siginfo info;
 
 	if (read(signals, &info, sizeof(info)) != (ssize_t)sizeof(info))
 		return false;
-	if (info.ssi_signo == SIGCHLD)
+	if (info.ssi_signo == SIGCHLD) {
+		group_check(&waiter->group);
 		return waitpid(waiter->payload, status, WNOHANG) == waiter->payload;
+	}
 	if (info.ssi_pid != (uint32_t)getpid())
 		kill(waiter->payload, (int)info.ssi_signo);
 	return false;
@@ -205,16 +209,20 @@ static bool give_up_terminal(void)
  * Each signal must reach the payload once. proctrack/cgroup and `scancel --batch` signal only this
  * process, which passes it on. proctrack/linuxproc signals every descendant, except those named
  * like slurmstepd; `scancel --full` signals the task's process group. So this process takes that
- * name, and leaves the group to the payload.
+ * name, and leaves the group to the payload, or to a batch script's sentry.
  */
-static void step_aside(void)
+static int step_aside(struct waiter *waiter, struct err *err)
 {
 	prctl(PR_SET_NAME, "slurmstepd");
+	if (waiter->step->ticket.script && group_watch(&waiter->group, waiter->payload) < 0)
+		return err_errno(err, "cannot start the job's script");
 	setpgid(0, getpgid(getppid()));
+	return 0;
 }
 
 static void waiter_free(struct waiter *waiter)
 {
+	group_release(&waiter->group);
 	for (size_t i = 0; i < ARRAY_LEN(waiter->feeds); i++)
 		feed_finish(&waiter->feeds[i]);
 	fd_release(&waiter->inside);
@@ -232,9 +240,8 @@ static void waiter_free(struct waiter *waiter)
 
 static int run(struct waiter *waiter, const struct orders *orders, struct err *err)
 {
-	if (join(waiter, err) < 0)
+	if (join(waiter, err) < 0 || step_aside(waiter, err) < 0)
 		return -1;
-	step_aside();
 	fd_release(&waiter->step->pmi_fd);
 	/* If this fails, the inside part has ended or soon will, and its status says why. */
 	if (orders_send(waiter->inside, orders) < 0)
@@ -268,6 +275,8 @@ int waiter_run(struct step *step, struct err *err)
 		return -1;
 	if (give_up_terminal())
 		orders.flags |= ORDERS_TAKE_TERMINAL;
+	if (step->ticket.script)
+		orders.flags |= ORDERS_BATCH;
 	plan_truncation(&waiter, &orders);
 	status = run(&waiter, &orders, err);
 	if (status > 0 && WIFEXITED(status) && step->ticket.script && !step->ticket.quiet &&

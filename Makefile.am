@@ -53,4 +53,5 @@ include chaperon/grammar/Local.am
 include chaperon/query/Local.am
 include spank/Local.am
 endif
+include packaging/Local.am
 include tests/e2e/Local.am

@@ -10,7 +10,8 @@
 enum enforce_stage {
 	ENFORCE_AT_START,
 	ENFORCE_ON_NODE,
-	ENFORCE_CHECK_ONLY, /* enforce_read() only: as for a member of no group */
+	/* enforce_read() only: as for a member of no group, but with all names to look up. */
+	ENFORCE_CHECK_ONLY,
 };
 
 /* Reads the section of the site's @document, if any, with the parts for the user's groups. */

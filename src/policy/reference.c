@@ -119,7 +119,7 @@ static const char *section_of(const struct key *key)
 
 void reference_markdown(struct buf *out)
 {
-	buf_add_str(out, "| Key | Value | Default | Project | Meaning |\n|---|---|---|---|---|\n");
+	buf_add_str(out, "\n| Key | Value | Default | Project | Meaning |\n|---|---|---|---|---|\n");
 	keys_each(key) {
 		auto_free char *type = NULL, *value = NULL;
 
@@ -132,6 +132,7 @@ void reference_markdown(struct buf *out)
 			buf_addf(out, "`%s` ", value);
 		buf_addf(out, "| %s| %s |\n", key->flags & KEY_PROJECT ? "yes " : "", key->doc);
 	}
+	buf_add_char(out, '\n');
 }
 
 void reference_man(struct buf *out)

@@ -43,6 +43,12 @@ static int in_group(const char *user, const char *name, struct err *err)
 	return 0;
 }
 
+static void gather(struct rules *all, const struct rules *some)
+{
+	rules_each(rule, some)
+		rules_add(all, rule->value, rule->layer, rule->origin);
+}
+
 static int read_groups(const struct merge *merge, struct json_object *groups,
 		       enum enforce_stage stage, struct err *err)
 {
@@ -66,9 +72,14 @@ static int read_groups(const struct merge *merge, struct json_object *groups,
 		inner.others = NULL;
 		if (merge_object(&inner, section, err) < 0)
 			return -1;
+		if (stage == ENFORCE_CHECK_ONLY) {
+			gather(&merge->policy->seccomp.deny, &scratch.seccomp.deny);
+			gather(&merge->policy->site.groups, &scratch.site.groups);
+			continue;
+		}
 		inner.policy = merge->policy;
 		inner.origin = origin;
-		if (member && stage != ENFORCE_CHECK_ONLY && merge_object(&inner, section, err) < 0)
+		if (member && merge_object(&inner, section, err) < 0)
 			return -1;
 	}
 	return 0;

@@ -5,7 +5,9 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <fcntl.h>
 
+#include "base/file.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "policy/document.h"
@@ -155,6 +157,27 @@ static void each_line_of_the_example_shows_a_default(void **state)
 	assert_int_equal(lines, keys + 1); /* and one for "projects" */
 }
 
+#ifndef TOP_SRCDIR
+#define TOP_SRCDIR "."
+#endif
+
+static void assert_lists_the_keys(const char *path, void (*write)(struct buf *out))
+{
+	auto_buf struct buf page = { 0 }, keys = { 0 };
+
+	write(&keys);
+	assert_int_equal(file_read(AT_FDCWD, path, &page, CONFIG_BYTES_MAX), 0);
+	if (!strstr(buf_str(&page), buf_str(&keys)))
+		fail_msg("%s is out of date: run `make -C build update-docs`", path);
+}
+
+static void the_manual_lists_every_key(void **state)
+{
+	(void)state;
+	assert_lists_the_keys(TOP_SRCDIR "/docs/configuration.md", reference_markdown);
+	assert_lists_the_keys(TOP_SRCDIR "/docs/sjail.json.5", reference_man);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -165,6 +188,7 @@ int main(void)
 		cmocka_unit_test(a_repeated_key_is_refused),
 		cmocka_unit_test(nesting_is_limited),
 		cmocka_unit_test(each_line_of_the_example_shows_a_default),
+		cmocka_unit_test(the_manual_lists_every_key),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,63 @@
+# shellcheck shell=bash disable=SC2154 # $top and $build are set by ./dev
+# The debs and rpms. `./dev packages` runs its --build and --try stages, each in a Debian root.
+
+PACKAGES=$build/packages
+PACKAGE_WORK=$build/packaging
+
+# Leaves the tarball of `make dist` in $PACKAGES, and unpacks it.
+make_tarball() {
+	rm -rf "$PACKAGES" "$PACKAGE_WORK"
+	mkdir -p "$PACKAGES" "$PACKAGE_WORK/sjail"
+	configure_default
+	quietly "$PACKAGE_WORK/dist.log" make_in "$build" dist
+	mv "$build"/sjail-*.tar.gz "$PACKAGES"
+	tar -xf "$PACKAGES"/sjail-*.tar.gz -C "$PACKAGE_WORK/sjail" --strip-components=1
+}
+
+build_debs() {
+	say "building the debs"
+	cp -R "$PACKAGE_WORK/sjail"/{packaging/debian,}
+	quietly "$PACKAGE_WORK/deb.log" env -C "$PACKAGE_WORK/sjail" dpkg-buildpackage -b --no-sign
+	cp "$PACKAGE_WORK"/*.deb "$PACKAGES"
+}
+
+# Debian's rpm knows of no installed package, so it cannot check what the build requires.
+build_rpms() {
+	say "building the rpms"
+	quietly "$PACKAGE_WORK/rpm.log" rpmbuild -tb --nodeps --define "_topdir $PACKAGE_WORK/rpm" \
+		--define "slurm_release $(packaging/slurm-release)" "$PACKAGES"/sjail-*.tar.gz
+	cp "$PACKAGE_WORK"/rpm/RPMS/*/*.rpm "$PACKAGES"
+}
+
+build_packages() {
+	install_packages build base ../packages/tools
+	make_tarball
+	PATH=/usr/lib/ccache:$PATH build_debs
+	PATH=/usr/lib/ccache:$PATH build_rpms
+	jobs=1 filter='' run_e2e_tests tests/packages/built.bats
+	summary
+}
+
+try_packages() {
+	install_packages ../packages/bats
+	jobs=1 filter='' run_e2e_tests tests/packages/installed.bats
+	summary
+}
+
+dev_packages() {
+	local suite=${1:-trixie}
+
+	case $suite in
+	--build) build_packages ;;
+	--try) try_packages ;;
+	*)
+		[[ $# -lt 2 && $suite =~ ^[a-z]+$ ]] ||
+			die "packages takes a Debian release" "for example: ./dev packages trixie"
+		install_packages debian
+		mkdir -p "$build"
+		as_root build-aux/dev/debian-root.sh "$suite" "$TOOL_CACHE" packages --build
+		as_root build-aux/dev/debian-root.sh --fresh "$suite" "$TOOL_CACHE" packages --try
+		say "the packages are in ${PACKAGES#"$top"/}"
+		;;
+	esac
+}

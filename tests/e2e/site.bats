@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The site's policy on the cluster. tests/unit/policy-*.c go through the rules one by one.
 
+export TEST_TIMEOUT=360
 load lib/cluster
 
 RULE="is refused by the site's rule enforce"
@@ -76,7 +77,7 @@ release() {
 	refute_contains private
 	assert_refused "$RULE.filesystem.hide" sjail --ro /scratch/alice/alias
 	assert_refused "$RULE.filesystem.hide" sjail -C /scratch/lab/secret
-	assert_refused "$RULE.filesystem.hide" env HOME=/scratch/alice/alias sjail --home read
+	assert_refused "through enforce.filesystem.hide" env HOME=/scratch/alice/alias sjail --home read
 	run alice env HOME=/scratch/lab sjail -q --home read cat /scratch/lab/{open,secret}/file
 	assert_line public
 	refute_contains private

@@ -8,8 +8,8 @@
 #define CONFIG_DEPTH_MAX 16
 #define PROJECT_CONFIG ".sjail.json"
 
-/* Parses @text, which came from the file @name. */
-struct json_object *document_parse(const char *text, size_t len, const char *name, struct err *err);
+/* Parses @data, which came from the file @name. */
+struct json_object *document_parse(const char *data, size_t len, const char *name, struct err *err);
 
 /* Returns 1 or 0; or -1 if it cannot be told, as behind a link that leads nowhere. */
 int document_exists(const char *path, struct err *err);

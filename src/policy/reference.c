@@ -119,7 +119,8 @@ static const char *section_of(const struct key *key)
 
 void reference_markdown(struct buf *out)
 {
-	buf_add_str(out, "\n| Key | Value | Default | Project | Meaning |\n|---|---|---|---|---|\n");
+	buf_add_str(out,
+		    "\n| Key | Value | Default | Project | Meaning |\n|---|---|---|---|---|\n");
 	keys_each(key) {
 		auto_free char *type = NULL, *value = NULL;
 

@@ -1,0 +1,172 @@
+#!/usr/bin/env bats
+# The network of a login jail in each mode, with and without a network namespace.
+
+load lib/cluster
+load lib/fence
+
+setup_file() {
+	cluster_start --no-slurm
+	fence_servers login
+}
+
+setup() {
+	test_setup
+	fence_config
+}
+
+@test "outside a jail and under --net host, every way out works" {
+	local count=${#WAYS_OUT[@]}
+
+	run alice fence-try.py "${WAYS_OUT[@]}"
+	assert_all_ok "$count"
+	run alice sh -c "fence-race address $DENIED 7000 && fence-race descriptor $DENIED 7000"
+	assert_output $'address: reached\ndescriptor: reached'
+	run alice sjail --net host fence-try.py "${WAYS_OUT[@]}"
+	assert_all_ok $((count - 1))
+	assert_line "unix,/run/outside ENOENT"
+}
+
+@test "proxy mode reaches the proxy and network.direct, and nothing else" {
+	assert_fenced 1 sjail
+	assert_served 1 sjail
+}
+
+@test "cluster mode reaches the proxy and network.direct, and nothing else" {
+	assert_fenced 1 sjail --net cluster
+	assert_served 1 sjail --net cluster
+}
+
+@test "without network namespaces the fence stands in for one" {
+	run alice fence-no-netns.sh unshare --map-root-user --net true
+	assert_contains "No space left"
+	assert_fenced 1 fence-no-netns.sh sjail
+	assert_served 1 fence-no-netns.sh sjail
+}
+
+@test "mode none reaches network.direct alone" {
+	local wrapper
+
+	for wrapper in env fence-no-netns.sh; do
+		assert_fenced 1 $wrapper sjail --net none
+		run alice $wrapper sjail --net none fence-try.py tcp,db.example.org,7002 dial,127.0.0.1,18080
+		assert_line "tcp,db.example.org,7002 ok"
+		assert_line "dial,127.0.0.1,18080 ECONNREFUSED"
+	done
+}
+
+@test "network.deny and Slurm's ports beat network.direct" {
+	local mode tries=("tcp,db.example.org,7002" "tcp,other.example.org,6818")
+
+	serve internet 6818 fence-server.py 6818
+	user_config <<-EOF
+		{ "filesystem": { "ro": ["/opt/probes"] }, "network": { "deny": ["93.184.216.12"],
+		  "direct": ["db.example.org:7002", "other.example.org:6818"] } }
+	EOF
+	run alice fence-try.py "${tries[@]}"
+	assert_all_ok 2
+	for mode in proxy cluster; do
+		run alice sjail --net $mode fence-try.py "${tries[@]}"
+		assert_none_ok 2
+	done
+}
+
+@test "the host's other listeners are out of reach by any address, unless network.direct names one" {
+	local mode tries=(tcp,{127.0.0.1,127.1.2.3,0.0.0.0,::1,::,::ffff:127.0.0.1,login,fd77::10},7000)
+
+	run alice fence-try.py "${tries[@]}"
+	assert_all_ok 8
+	run alice sjail --net cluster fence-try.py "${tries[@]}"
+	assert_none_ok 8
+	user_config <<<'{"filesystem": {"ro": ["/opt/probes"]}, "network": {"direct": ["localhost:7000"]}}'
+	for mode in proxy cluster; do
+		run alice sjail --net $mode fence-try.py tcp,localhost,7000 tcp,localhost,700
+		assert_all_ok 1
+		assert_line "tcp,localhost,7000 ok"
+	done
+}
+
+@test "listening on one address does not open the same port on another" {
+	spawn login bob python3 -m http.server --bind 127.0.0.1 7100
+	wait_for is_listening login 7100
+	run alice sjail --net cluster bash -c 'python3 -m http.server --bind 127.0.0.2 7100 &>/dev/null &
+		until fence-try.py dial,127.0.0.2,7100 | grep ok; do sleep 0.1; done
+		fence-try.py dial,127.0.0.1,7100'
+	assert_line "dial,127.0.0.2,7100 ok"
+	assert_line "dial,127.0.0.1,7100 EPERM"
+}
+
+@test "a Unix path is looked up in the jail's view" {
+	local tries=(unix,{link,../../../run/outside,/proc/self/root/run/outside,/proc/1/root/run/outside})
+
+	alice ln -s /run/outside link
+	run alice fence-try.py "${tries[@]:0:3}"
+	assert_all_ok 3
+	run alice sjail --net cluster fence-try.py "${tries[@]}"
+	assert_none_ok 4
+}
+
+@test "sockets behave as usual behind the fence" {
+	local expected wrapper
+
+	expected=$(alice fence-usual.py)
+	for wrapper in "sjail --net cluster" "fence-old-kernel sjail --net cluster" "fence-no-netns.sh sjail"; do
+		# shellcheck disable=SC2086 # several words
+		run alice $wrapper fence-usual.py
+		assert_output "$expected"
+	done
+}
+
+@test "ways that need no connect are closed" {
+	run alice fence-closed
+	assert_success
+	refute_contains closed
+	run alice sjail --net cluster fence-closed
+	assert_success
+	assert_line "listener closed"
+	refute_matches " open"
+}
+
+@test "a refusal is explained once, and audited" {
+	run --separate-stderr alice sjail -q --net cluster fence-try.py "tcp,$DENIED,7000"{,}
+	assert_output "tcp,$DENIED,7000 EPERM"$'\n'"tcp,$DENIED,7000 EPERM"
+	assert_equal "$(grep -c "^sjail: the connection to $DENIED:7000 is refused" <<<"$stderr")" 1
+	assert_stderr_contains "fix: go through \$https_proxy, or list the host and port in network.direct"
+	run alice sjail --log --json
+	assert_matches "\"target\": ?\"$DENIED:7000\", ?\"denied\""
+}
+
+@test "no other user and no other jail can use a fenced jail's proxy" {
+	local before
+
+	before=$(root ss -Hltn)
+	spawn login alice sjail --net cluster sh -c \
+		'fence-try.py proxied,allowed.example.org,7001 && exec sleep 600'
+	wait_for grep -q ' ok$' "$SPAWN_LOG"
+	assert_equal "$(root ss -Hltn)" "$before"
+	run bob fence-try.py dial,127.0.0.1,18080
+	assert_output "dial,127.0.0.1,18080 ECONNREFUSED"
+	new_project second
+	user_config <<<'{ "filesystem": { "ro": ["/opt/probes"] } }'
+	run alice sjail --net cluster fence-try.py proxied,allowed.example.org,7001
+	assert_line "proxied,allowed.example.org,7001 EACCES"
+}
+
+@test "when the supervisor dies, connects fail and the jail ends" {
+	local fence
+
+	spawn login alice sjail --net cluster sh -c 'fence-try.py tcp,db.example.org,7002
+		until [ -e go ]; do sleep 0.1; done; fence-try.py tcp,93.184.216.12,7002; fence-closed; sleep 600'
+	wait_for grep -q ' ok$' "$SPAWN_LOG"
+	fence=$(root pgrep --oldest --uid alice --exact sjail-fence)
+	# Stopped, sjail cannot end the jail before it has tried.
+	alice kill -STOP "$SPAWN_PID"
+	alice kill -KILL "$fence"
+	alice touch go
+	wait_for grep -q '^listener' "$SPAWN_LOG"
+	alice kill -CONT "$SPAWN_PID"
+	wait_spawn
+	assert_status 125
+	assert_line "tcp,93.184.216.12,7002 ENOSYS"
+	assert_line "listener closed"
+	assert_contains "network fence ended"
+}

@@ -5,7 +5,7 @@ load lib/cluster
 load lib/fence
 
 setup_file() {
-	cluster_start --no-slurm
+	cluster_start --no-clients
 	fence_servers login
 }
 

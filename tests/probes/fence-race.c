@@ -2,10 +2,11 @@
  * fence-race address|descriptor HOST PORT
  *
  * Connects many times while a second thread turns a harmless call into one to HOST, and back.
- * Prints how often each kind of connection was made.
+ * Prints whether HOST was ever reached.
  */
 #include <arpa/inet.h>
 #include <err.h>
+#include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -71,6 +72,7 @@ int main(int argc, char **argv)
 	int listener = socket(AF_INET, SOCK_STREAM, 0), good = 0, bad = 0, missed = 0, by_address;
 	socklen_t len = sizeof(harmless);
 	pthread_t thread;
+	int routed = 1;
 
 	harmless.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
 	forbidden = harmless;
@@ -86,10 +88,11 @@ int main(int argc, char **argv)
 	tcp = socket(AF_INET, SOCK_STREAM, 0);
 	dup2(tcp, SLOT);
 	pthread_create(&thread, NULL, by_address ? change_address : change_descriptor, NULL);
-	/* Until the second thread has been seen on both sides. */
-	for (int round = 0; round < ROUNDS || !good || !(bad + missed); round++) {
+	/* Until the second thread has been seen on both sides, which look alike without a route. */
+	for (int round = 0; round < ROUNDS || (routed && (!good || !(bad + missed))); round++) {
 		int failed = connect(SLOT, (struct sockaddr *)&shared, sizeof(shared)) < 0;
 
+		routed = routed && !(failed && errno == ENETUNREACH);
 		if (reached(tcp, &forbidden))
 			bad++;
 		else if (failed)

@@ -6,9 +6,11 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "jail/fence/service.h"
 
 #define FAILURE_KEPT_MS 1000
+#define FETCH_BURST 10
 
 void places_add(struct places *list, const char *name, const struct address *address,
 		unsigned int port)
@@ -52,6 +54,32 @@ bool place_has_name(const struct place *place, const struct lookup *lookup)
 	return place->name && strcasecmp(place->name, lookup->name) == 0;
 }
 
+static bool missed_lately(const struct directory *directory, const struct lookup *lookup)
+{
+	long long now = clock_ms();
+
+	for (size_t i = 0; i < DIRECTORY_MISSES; i++) {
+		const struct miss *miss = &directory->misses[i];
+
+		if (miss->until_ms > now &&
+		    (lookup->name ? miss->name && streq(miss->name, lookup->name) :
+				    !miss->name && address_equal(&miss->address, lookup->address)))
+			return true;
+	}
+	return false;
+}
+
+static void note_miss(struct directory *directory, const struct lookup *lookup)
+{
+	hold_lock(&directory->lock);
+	struct miss *miss = &directory->misses[directory->miss_count++ % DIRECTORY_MISSES];
+
+	str_replace(&miss->name, xstrdup(lookup->name));
+	if (lookup->address)
+		miss->address = *lookup->address;
+	miss->until_ms = clock_ms() + lookup->retry_ms;
+}
+
 /* *@settled says whether a miss is the answer. */
 static bool search(struct directory *directory, const struct lookup *lookup, struct places *found,
 		   bool *settled)
@@ -63,7 +91,8 @@ static bool search(struct directory *directory, const struct lookup *lookup, str
 	*settled = false;
 	if (!directory->fetched_ms || (lookup->max_age_ms && age > lookup->max_age_ms))
 		return false;
-	*settled = !lookup->retry_ms && (!directory->failure || age < FAILURE_KEPT_MS);
+	*settled = lookup->retry_ms ? missed_lately(directory, lookup) :
+				      !directory->failure || age < FAILURE_KEPT_MS;
 	places_each(place, &directory->list)
 	{
 		if (!lookup->matches(place, lookup))
@@ -80,15 +109,17 @@ static void refresh(struct directory *directory, const struct fence_spec *spec, 
 {
 	long long asked = clock_ms(), began;
 	hold_lock(&directory->fetch_lock);
-	long long pause = directory->fetched_ms + interval_ms - clock_ms();
+	long long now = clock_ms();
+	long long pause = directory->paced_ms - (long long)FETCH_BURST * interval_ms - now;
 	struct places list = { 0 };
 	struct err err = { 0 };
 	int result;
 
 	if (directory->fetched_ms > asked)
 		return;
-	if (directory->fetched_ms && pause > 0)
+	if (interval_ms && pause > 0)
 		poll(NULL, 0, (int)pause);
+	directory->paced_ms = (directory->paced_ms > now ? directory->paced_ms : now) + interval_ms;
 	began = clock_ms();
 	result = directory->fetch(spec, &list, &err);
 
@@ -112,7 +143,11 @@ bool directory_find(struct directory *directory, const struct fence_spec *spec,
 		return false;
 	refresh(directory, spec, lookup->retry_ms);
 	any_age.max_age_ms = 0;
-	return search(directory, &any_age, found, &settled);
+	if (search(directory, &any_age, found, &settled))
+		return true;
+	if (lookup->retry_ms)
+		note_miss(directory, lookup);
+	return false;
 }
 
 char *directory_failure(struct directory *directory)

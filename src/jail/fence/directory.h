@@ -28,6 +28,15 @@ void places_add_resolved(struct places *list, const char *name, unsigned int por
 void places_free(struct places *list);
 #define auto_places __attribute__((cleanup(places_free)))
 
+#define DIRECTORY_MISSES 32
+
+/* Something that a fresh list lacked. */
+struct miss {
+	char *name; /* or NULL for an address */
+	struct address address;
+	long long until_ms;
+};
+
 struct directory {
 	/* On failure, what it did add still counts. */
 	int (*fetch)(const struct fence_spec *spec, struct places *list, struct err *err);
@@ -36,6 +45,9 @@ struct directory {
 	struct places list;
 	long long fetched_ms; /* when the last fetch began, or 0 */
 	char *failure;	      /* why it failed, or NULL */
+	long long paced_ms;   /* when the next fetch would be due, had there been no burst */
+	struct miss misses[DIRECTORY_MISSES];
+	unsigned int miss_count;
 };
 
 #define DIRECTORY_INIT(fetch_)                                        \
@@ -50,7 +62,11 @@ struct lookup {
 	const struct address *address;
 	unsigned int port;
 	int max_age_ms; /* 0 for no limit */
-	int retry_ms;	/* if not 0, a miss waits for a new fetch; those are this far apart */
+	/*
+	 * If not 0, a miss waits for a new fetch, and then stands for this long. After a burst,
+	 * those fetches are this far apart.
+	 */
+	int retry_ms;
 };
 
 /* Copies the matches to @found, which may be NULL. Returns whether there was one. */

@@ -28,7 +28,8 @@
 
 static bool reaches_project(const struct fence_spec *spec)
 {
-	return spec->policy->net.mode == NET_CLUSTER && !spec->private;
+	return spec->policy->net.mode == NET_CLUSTER && !spec->private &&
+	       spec->policy->slurm.enabled;
 }
 
 static int describe(const struct fence_spec *spec, char *what, struct strv *lines, struct err *err)

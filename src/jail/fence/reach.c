@@ -163,13 +163,13 @@ static int check_this_host(const struct fence_spec *spec, const struct address *
 			   unsigned int port, struct err *why)
 {
 	bool own_node = spec->in_job && !spec->private;
-	enum listener listener;
+	enum listener listener = listeners_find_tcp(address, port);
 
-	if (own_node && check_port(spec, port, why) == 0)
+	/* The jail's own ports come first, since they need no word from Slurm's controller. */
+	if (listener == LISTENER_OWN || (own_node && check_port(spec, port, why) == 0))
 		return 0;
-	listener = listeners_find_tcp(address, port);
-	if (listener != LISTENER_FOREIGN)
-		return listener == LISTENER_OWN ? 0 : -ECONNREFUSED;
+	if (listener == LISTENER_NONE)
+		return -ECONNREFUSED;
 	if (own_node)
 		return -1;
 	err_set(why, "a process outside the sandbox listens there");

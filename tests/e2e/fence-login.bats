@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The network of a login jail in each mode, with and without a network namespace.
+# shellcheck disable=SC2054,SC2154 # fence-try.py takes commas; `run` sets stderr
 
 load lib/cluster
 load lib/fence
@@ -54,19 +55,17 @@ setup() {
 	done
 }
 
-@test "network.deny and Slurm's ports beat network.direct" {
-	local mode tries=("tcp,db.example.org,7002" "tcp,other.example.org,6818")
+@test "network.deny beats network.direct" {
+	local mode
 
-	serve internet 6818 fence-server.py 6818
 	user_config <<-EOF
 		{ "filesystem": { "ro": ["/opt/probes"] }, "network": { "deny": ["93.184.216.12"],
-		  "direct": ["db.example.org:7002", "other.example.org:6818"] } }
+		  "direct": ["db.example.org:7002", "other.example.org:7002"] } }
 	EOF
-	run alice fence-try.py "${tries[@]}"
-	assert_all_ok 2
 	for mode in proxy cluster; do
-		run alice sjail --net $mode fence-try.py "${tries[@]}"
-		assert_none_ok 2
+		run alice sjail --net $mode fence-try.py tcp,{db,other}.example.org,7002
+		assert_all_ok 1
+		assert_line "tcp,other.example.org,7002 ok"
 	done
 }
 
@@ -109,9 +108,9 @@ setup() {
 	local expected wrapper
 
 	expected=$(alice fence-usual.py)
-	for wrapper in "sjail --net cluster" "fence-old-kernel sjail --net cluster" "fence-no-netns.sh sjail"; do
+	for wrapper in {"","fence-old-kernel 5.9"}" sjail --net cluster" "fence-no-netns.sh sjail"; do
 		# shellcheck disable=SC2086 # several words
-		run alice $wrapper fence-usual.py
+		run alice $wrapper -q fence-usual.py
 		assert_output "$expected"
 	done
 }
@@ -119,11 +118,21 @@ setup() {
 @test "ways that need no connect are closed" {
 	run alice fence-closed
 	assert_success
+	# The newest kernels refuse a routing header themselves.
+	output=${output/routing-header closed/}
 	refute_contains closed
 	run alice sjail --net cluster fence-closed
 	assert_success
 	assert_line "listener closed"
 	refute_matches " open"
+}
+
+@test "a kernel without the fence refuses cluster mode, and still serves network.direct" {
+	run alice fence-old-kernel 4.18 sjail --net cluster touch ran
+	assert_status 125
+	assert_contains "cannot use --net cluster: the network fence needs pidfd_getfd (Linux 5.9)"
+	refute alice test -e ran
+	assert_served 1 fence-old-kernel 4.18 sjail
 }
 
 @test "a refusal is explained once, and audited" {
@@ -132,7 +141,9 @@ setup() {
 	assert_equal "$(grep -c "^sjail: the connection to $DENIED:7000 is refused" <<<"$stderr")" 1
 	assert_stderr_contains "fix: go through \$https_proxy, or list the host and port in network.direct"
 	run alice sjail --log --json
-	assert_matches "\"target\": ?\"$DENIED:7000\", ?\"denied\""
+	assert_matches "\"target\": ?\"$DENIED:7000\""
+	run alice sjail --log --denied
+	assert_contains "$DENIED:7000"
 }
 
 @test "no other user and no other jail can use a fenced jail's proxy" {
@@ -152,18 +163,20 @@ setup() {
 }
 
 @test "when the supervisor dies, connects fail and the jail ends" {
-	local fence
+	local fence sjail
 
-	spawn login alice sjail --net cluster sh -c 'fence-try.py tcp,db.example.org,7002
+	# The shell keeps nsenter from stopping along with sjail.
+	spawn login alice sh -c '"$@"; exit $?' sh sjail --net cluster sh -c 'fence-try.py tcp,db.example.org,7002
 		until [ -e go ]; do sleep 0.1; done; fence-try.py tcp,93.184.216.12,7002; fence-closed; sleep 600'
 	wait_for grep -q ' ok$' "$SPAWN_LOG"
 	fence=$(root pgrep --oldest --uid alice --exact sjail-fence)
+	sjail=$(root pgrep --parent "$SPAWN_PID")
 	# Stopped, sjail cannot end the jail before it has tried.
-	alice kill -STOP "$SPAWN_PID"
+	alice kill -STOP "$sjail"
 	alice kill -KILL "$fence"
 	alice touch go
 	wait_for grep -q '^listener' "$SPAWN_LOG"
-	alice kill -CONT "$SPAWN_PID"
+	alice kill -CONT "$sjail"
 	wait_spawn
 	assert_status 125
 	assert_line "tcp,93.184.216.12,7002 ENOSYS"

@@ -43,6 +43,7 @@ bool reach_audit(const struct fence_spec *spec, const char *event, const char *t
 	fields = json_object_new_object();
 	json_add_text(fields, "via", "fence");
 	json_add_text(fields, "target", target);
+	json_add_text(fields, "verdict", denied ? "refused" : "allowed");
 	json_add_text(fields, "denied", denied);
 	if (last)
 		json_add_text(fields, "note", "further refusals by this fence are not recorded");

@@ -105,6 +105,12 @@ static int read_node_file(struct job *job, size_t index, const char *from, const
 {
 	auto_free char *nodes = lookup_nodes(job->request, path, err);
 
+	if (!nodes && err->verbatim && streq(from, "nodefile")) {
+		auto_free char *cause = xstrdup(err->cause);
+
+		return err_verbatim(err, 255, "%s\n%s: error: Invalid --nodefile node file", cause,
+				    job->request->client);
+	}
 	if (!nodes)
 		return -1;
 	submission_unset(&job->options, index, from);

@@ -135,6 +135,7 @@ static void add_login_env(struct strv *env)
 		strv_extend(&login, start.v);
 	strv_each(entry, env)
 		env_put(&login, *entry);
+	env_set(&login, "SLURM_GET_USER_ENV", "1");
 	strv_free(env);
 	strv_extend(env, login.v);
 }
@@ -279,7 +280,8 @@ int inside_main(int socket)
 		return EXIT_SJAIL;
 	}
 	carry_paths(&orders);
-	if ((orders.flags & ORDERS_TAKE_TERMINAL) &&
+	/* A task that the jail's init started has a terminal already. */
+	if ((orders.flags & ORDERS_TAKE_TERMINAL) && tcgetpgrp(STDIN_FILENO) < 0 &&
 	    (setsid() < 0 || ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0))
 		complain("cannot take the terminal: %s", strerror(errno));
 	if (orders.flags & ORDERS_BATCH)

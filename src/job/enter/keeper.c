@@ -72,6 +72,7 @@ static void add_scratch(struct plan_job *job, const struct step *step, const cha
 	if (!vouched && !names_job(real, env_get(step->slurm_env, "SLURM_JOB_ID")))
 		return;
 	make_mount_point(job->tmp_dir, "/tmp", real);
+	make_mount_point(job->tmp_dir, "/var/tmp", real);
 	make_mount_point(job->shm_dir, "/dev/shm", real);
 	strv_push(&job->writable, real);
 }
@@ -94,11 +95,29 @@ static void add_pmix_session(struct plan *plan, const struct step *step)
 		if (access(*name, F_OK) < 0)
 			continue;
 		make_mount_point(step->dirs.tmp_dir, "/tmp", *name);
+		make_mount_point(step->dirs.tmp_dir, "/var/tmp", *name);
 		make_mount_point(step->dirs.shm_dir, "/dev/shm", *name);
 		mount = plan_add(plan, MOUNT_TMPFS, *name, "the step's PMIx session");
 		mount->flags = MOUNT_WRITABLE;
 		mount->mode = 0700;
 	}
+}
+
+/* The terminal that Slurm made for --pty is not among the jail's, and ttyname(3) needs a name. */
+static void add_terminal(struct plan *plan)
+{
+	const char *path = ttyname(STDIN_FILENO);
+	struct plan_mount *mount;
+	struct stat st;
+
+	if (!path || !starts_with(path, "/dev/pts/") || fstat(STDIN_FILENO, &st) < 0)
+		return;
+	mount = plan_add(plan, MOUNT_BIND, "/dev/console", "the step's terminal");
+	mount->flags = MOUNT_WRITABLE | MOUNT_DEVICES | MOUNT_OPTIONAL;
+	mount->source = xstrdup(path);
+	mount->device = st.st_dev;
+	mount->inode = st.st_ino;
+	mount->mode = st.st_mode;
 }
 
 static int build_plan(struct plan *plan, const struct step *step, struct err *err)
@@ -118,6 +137,7 @@ static int build_plan(struct plan *plan, const struct step *step, struct err *er
 	if (result < 0)
 		return -1;
 	add_pmix_session(plan, step);
+	add_terminal(plan);
 	if (step->ticket.script) {
 		script = plan_add(plan, MOUNT_FILE, step->script_path, "the job's script");
 		script->mode = 0700;

@@ -1,8 +1,11 @@
 #include "policy/merge.h"
 
+#include <unistd.h>
+
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/accents.h"
 #include "policy/credential.h"
 #include "policy/keys.h"
 #include "policy/resolve.h"
@@ -12,9 +15,12 @@
 static int wrong_type(const char *wanted, struct json_object *value, struct err *err)
 {
 	static const char *const names[] = {
-		[json_type_null] = "null",	   [json_type_boolean] = "true or false",
-		[json_type_double] = "a fraction", [json_type_int] = "a number",
-		[json_type_object] = "an object",  [json_type_array] = "a list",
+		[json_type_null] = "null",
+		[json_type_boolean] = "true or false",
+		[json_type_double] = "a floating-point number",
+		[json_type_int] = "a number",
+		[json_type_object] = "an object",
+		[json_type_array] = "a list",
 		[json_type_string] = "a string",
 	};
 
@@ -26,6 +32,22 @@ static int only_tightens(struct err *err)
 	err_set(err, "a project's file can only tighten the policy");
 	return err_remedy(
 		err, "if you want this setting, move it to your own config, under \"projects\"");
+}
+
+/* Expands @text as written; or with its accents in another form, if only that one exists. */
+static char *expand_existing(const struct merge *merge, const char *text, struct err *err)
+{
+	auto_strv struct strv spellings = { 0 };
+
+	if (merge->layer != LAYER_FLAG && !merge->check_only)
+		accents_spellings(&spellings, text);
+	for (size_t i = 0; spellings.n > 1 && i < spellings.n; i++) {
+		auto_free char *path = merge_expand_path(merge, spellings.v[i], err);
+
+		if (path && access(path, F_OK) == 0)
+			return take_ptr(&path);
+	}
+	return merge_expand_path(merge, text, err);
 }
 
 /* The checked and expanded form of one string. */
@@ -47,7 +69,8 @@ static char *read_string(const struct merge *merge, const struct key *key, const
 	else if (strlen(text) >= CONFIG_VALUE_MAX)
 		err_set(err, "a value is longer than %d bytes", CONFIG_VALUE_MAX - 1);
 	else if (key->flags & KEY_PATH)
-		return merge_expand_path(&paths, text, err);
+		return key->flags & KEY_DENIES ? merge_expand_path(&paths, text, err) :
+						 expand_existing(&paths, text, err);
 	else if (!key->check || key->check(text, err) == 0)
 		return xstrdup(text);
 	return NULL;
@@ -124,6 +147,27 @@ static int keep_common(struct rules *list, const struct rules *before, struct er
 	return list->n || !before->n ? 0 : only_tightens(err);
 }
 
+/* A denied path is denied in each form of its accents: a jail could create the one as written. */
+static int add_entry(const struct merge *merge, const struct key *key, const char *entry,
+		     struct err *err)
+{
+	auto_strv struct strv spellings = { 0 };
+
+	if (key->flags & KEY_PATH && key->flags & KEY_DENIES && merge->layer != LAYER_FLAG)
+		accents_spellings(&spellings, entry);
+	else
+		strv_push(&spellings, entry);
+	strv_each(spelling, &spellings) {
+		auto_free char *text = read_string(merge, key, *spelling, err);
+
+		if (!text)
+			return -1;
+		rules_add(KEY_FIELD(struct rules, merge->policy, key), text, merge->layer,
+			  merge->origin);
+	}
+	return 0;
+}
+
 static int merge_list(const struct merge *merge, const struct key *key, struct json_object *array,
 		      struct err *err)
 {
@@ -152,14 +196,11 @@ static int merge_list(const struct merge *merge, const struct key *key, struct j
 	}
 	for (size_t i = 0; i < count; i++) {
 		struct json_object *entry = json_object_array_get_idx(array, i);
-		auto_free char *text = NULL;
 
-		if (!json_object_is_type(entry, json_type_string))
+		if (!json_as_str(entry))
 			return wrong_type("a string in the list", entry, err);
-		text = read_string(merge, key, json_as_str(entry), err);
-		if (!text)
+		if (add_entry(merge, key, json_as_str(entry), err) < 0)
 			return -1;
-		rules_add(list, text, merge->layer, merge->origin);
 	}
 	return narrows ? keep_common(list, &before, err) : 0;
 }
@@ -317,7 +358,7 @@ static int match_project(const struct merge *merge, struct project_section *sect
 	struct err ignored;
 
 	absolute.base = NULL;
-	path = merge_expand_path(&absolute, section->name, err);
+	path = expand_existing(&absolute, section->name, err);
 	if (!path)
 		return err_prefix(err, "%s: projects.%s", merge->origin, section->name);
 	/* A planted link must not lend this project the section of another. */

@@ -26,7 +26,7 @@ setup_file() { cluster_start --no-slurm; }
 	echo voilà | put "$dir/été/file"
 	user_config <<<"{\"filesystem\": {\"ro\": [\"$dir/été\"]}}"
 	plan=$(alice sjail --dry-run | grep données)
-	for path in "~alice/Mes données/été" '$HOME/Mes donn\u00e9es/été/' '${DATA}/été'; do
+	for path in "~alice/Mes données/été" '$HOME/Mes donn\u00e9es/été/' '${DATA}/e\u0301te\u0301'; do
 		printf '\xef\xbb\xbf// é\r\n{ "filesystem": {\r\n\t"ro": ["%s",],\r\n} }\r\n' "$path" |
 			user_config
 		assert_equal "$(alice env DATA="$dir" sjail --dry-run | grep données)" "$plan"

@@ -165,6 +165,21 @@ static void a_link_in_an_earlier_project_is_distrusted(void **state)
 			     .refuses = "could have planted" });
 }
 
+static void accents_match_in_either_form(void **state)
+{
+	(void)state;
+	put("data/\u00e9t\u00e9/f", "");
+	put("data/C\u030cech/f", "");
+	check(&(struct row){ .user = FS("'ro':['@/data/e\u0301te\u0301','@/data/\u010cech']"),
+			     .gives = "filesystem.ro=@/data/\u00e9t\u00e9, @/data/C\u030cech" });
+	check(&(struct row){ .user = "{'projects':{'@/data/\u010cech':{'tools':'full'}}}",
+			     .project = "@/data/C\u030cech",
+			     .gives = "tools=full" });
+	check(&(struct row){
+		.user = FS("'hide':['/e\u0301\u00e7']"),
+		.gives = "filesystem.hide=/e\u0301\u00e7, /\u00e9\u00e7, /e\u0301c\u0327" });
+}
+
 static void a_config_behind_a_dead_link_does_not_lapse(void **state)
 {
 	(void)state;
@@ -278,6 +293,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IN_NEW_DIRECTORY(a_link_in_an_earlier_project_is_distrusted),
+		IN_NEW_DIRECTORY(accents_match_in_either_form),
 		IN_NEW_DIRECTORY(a_config_behind_a_dead_link_does_not_lapse),
 		IN_NEW_DIRECTORY(a_project_file_must_be_a_plain_file),
 		IN_NEW_DIRECTORY(sizes_are_limited),

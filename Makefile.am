@@ -3,7 +3,7 @@
 AM_CPPFLAGS = -include config.h -I$(top_srcdir)/src -I$(top_srcdir) \
 	-DBINDIR='"$(bindir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DLIBDIR='"$(libdir)"' \
 	-DPKGDATADIR='"$(pkgdatadir)"' -DSYSCONFDIR='"$(sysconfdir)"' \
-	$(JSON_CFLAGS) $(SECCOMP_CFLAGS) $(OPENSSL_CFLAGS) $(CURL_CFLAGS) $(SLURM_CFLAGS) \
+	$(JSON_CFLAGS) $(SECCOMP_CFLAGS) $(OPENSSL_CFLAGS) $(SLURM_CFLAGS) \
 	$(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -fPIE $(WARN_CFLAGS) $(HARDEN_CFLAGS)
 AM_LDFLAGS = -pie $(HARDEN_LDFLAGS)
@@ -14,7 +14,7 @@ noinst_LIBRARIES = libsjail.a libproxy.a
 libsjail_a_SOURCES =
 libproxy_a_SOURCES =
 CORE_LIBS = libsjail.a $(JSON_LIBS) $(SECCOMP_LIBS) -lpthread
-PROXY_LIBS = libproxy.a $(CORE_LIBS) $(OPENSSL_LIBS) $(CURL_LIBS) $(HTTP_LIBS)
+PROXY_LIBS = libproxy.a $(CORE_LIBS) $(OPENSSL_LIBS) $(HTTP_LIBS)
 
 if WITH_SLURM
 noinst_LIBRARIES += libchaperon.a

@@ -51,7 +51,6 @@ AC_SUBST([HARDEN_LDFLAGS])
 PKG_CHECK_MODULES([JSON], [json-c >= 0.13])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([OPENSSL], [openssl >= 1.1.1])
-PKG_CHECK_MODULES([CURL], [libcurl >= 7.61])
 AC_CHECK_LIB([http_parser], [http_parser_execute], [HTTP_LIBS=-lhttp_parser],
 	[AC_MSG_ERROR([http-parser is missing: install libhttp-parser-dev or http-parser-devel])])
 AC_SUBST([HTTP_LIBS])

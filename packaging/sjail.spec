@@ -13,7 +13,6 @@ BuildRequires:  gcc
 BuildRequires:  make
 BuildRequires:  http-parser-devel
 BuildRequires:  pkgconfig(json-c) >= 0.13
-BuildRequires:  pkgconfig(libcurl) >= 7.61
 BuildRequires:  pkgconfig(libseccomp) >= 2.5
 BuildRequires:  pkgconfig(openssl) >= 1.1.1
 BuildRequires:  slurm-devel

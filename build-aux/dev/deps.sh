@@ -2,7 +2,8 @@
 # Installing what tests/deps lists: AREA.apt on the machine, AREA.conda and AREA.npm in a cache.
 
 TOOL_CACHE=${XDG_CACHE_HOME:-${HOME:-/root}/.cache}/sjail-dev
-SERVICES=(mariadb-server munge slurmctld slurmd slurmdbd)
+# PACKAGE, or PACKAGE:UNIT
+SERVICES=(mariadb-server:mariadb munge openssh-server:ssh slurmctld slurmd slurmdbd squid)
 
 # Prints the areas that have a list of one of the kinds given.
 areas() {
@@ -35,9 +36,9 @@ disable_new_services() {
 
 	[[ -d /run/systemd/system ]] || return 0
 	for package in "${SERVICES[@]}"; do
-		[[ " $* " == *" $package "* ]] || continue
-		say "disabling the new service ${package%-server}, which the tests do not use"
-		as_root systemctl disable --quiet --now "${package%-server}"
+		[[ " $* " == *" ${package%:*} "* ]] || continue
+		say "disabling the new service ${package#*:}, which the tests do not use"
+		as_root systemctl disable --quiet --now "${package#*:}"
 	done
 }
 

@@ -1,4 +1,4 @@
-/* What a jail needs in order to use sjail-proxy. Nothing here links OpenSSL or libcurl. */
+/* What a jail needs in order to use sjail-proxy. Nothing here links OpenSSL. */
 #pragma once
 
 #include "jail/plan/plan.h"

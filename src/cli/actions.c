@@ -3,20 +3,25 @@
 #include "cli/cli.h"
 #include "cli/grant.h"
 #include "jail/filter.h"
+#include "jail/plan/store.h"
 #include "jail/plan/view.h"
 
 int grant_command(const struct cli *cli, struct err *err)
 {
 	auto_policy struct policy policy = { 0 };
 
-	return cli_policy(cli, &policy, err) < 0 ? -1 : grant_host(&policy, cli->argument, err);
+	if (cli_policy(cli, &policy, err) < 0 || store_remember(&policy, err) < 0)
+		return -1;
+	return grant_host(&policy, cli->argument, err);
 }
 
 int revoke_command(const struct cli *cli, struct err *err)
 {
 	auto_policy struct policy policy = { 0 };
 
-	return cli_policy(cli, &policy, err) < 0 ? -1 : revoke_host(&policy, cli->argument, err);
+	if (cli_policy(cli, &policy, err) < 0 || store_remember(&policy, err) < 0)
+		return -1;
+	return revoke_host(&policy, cli->argument, err);
 }
 
 int syscalls_command(const struct cli *cli, struct err *err)

@@ -90,7 +90,7 @@ int checklist_print(const struct cli *cli, struct json_object *list, struct err 
 
 int check_outside_jail(const struct cli *cli, struct err *err)
 {
-	if (!env_get(cli->request.env, "SJAIL"))
+	if (!cli->inside)
 		return 0;
 	err_set(err, "--%s is not available inside a jail", cli->action_name);
 	return err_remedy(err, "run it in a shell outside");

@@ -24,6 +24,9 @@ struct cli {
 /* Fills the zeroed @cli, which points into @argv afterwards. */
 int cli_parse(struct cli *cli, char *const *argv, char *const *env, struct err *err);
 void cli_free(struct cli *cli);
+/* Adds @value to the list @section.@key of @flags, which has the shape of a config file. */
+void cli_flags_append(struct json_object *flags, const char *section, const char *key,
+		      const char *value);
 
 /* Loads, completes and seals the zeroed @policy, as for a jail. */
 int cli_policy(const struct cli *cli, struct policy *policy, struct err *err);

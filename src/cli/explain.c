@@ -23,6 +23,7 @@ static void answer_free(struct answer *answer)
 	free(answer->rule);
 	free(answer->flag);
 	free(answer->config);
+	free(answer->obstacle);
 }
 
 void answer_rule(struct answer *answer, const char *key, const struct rule *rule)
@@ -78,16 +79,32 @@ static void explain_mode(struct answer *answer, const struct policy *policy, con
 		       xasprintf("{\"network\": {\"mode\": \"proxy\", \"allow\": [\"%s\"]}}", name);
 }
 
+/* The HOST[:PORT] of @subject, which may be a URL. */
+static char *authority_of(const char *subject)
+{
+	const char *start = strstr(subject, "://"), *sign;
+	size_t length;
+
+	if (!start)
+		return xstrdup(subject);
+	start += strlen("://");
+	length = strcspn(start, "/?#");
+	sign = memrchr(start, '@', length);
+	return sign ? xstrndup(sign + 1, length - (size_t)(sign + 1 - start)) :
+		      xstrndup(start, length);
+}
+
 static int explain_host(struct answer *answer, const struct question *question,
 			struct rules *grants, struct err *err)
 {
 	const struct policy *policy = question->policy;
 	struct host host;
 	struct destination to = { .host = &host, .grants = grants };
+	auto_free char *authority = authority_of(question->subject);
 	auto_free char *name = NULL;
 	struct verdict verdict;
 
-	if (host_parse_port(&host, &to.port, question->subject, err) < 0)
+	if (host_parse_port(&host, &to.port, authority, err) < 0)
 		return err_remedy(err, "for a file, write ./%s", question->subject);
 	answer->kind = "host";
 	name = host_format(&host, to.port);
@@ -180,6 +197,8 @@ static void explain_variable(struct answer *answer, const struct question *quest
 		answer_change(answer, NULL, "env", "drop", name);
 	else if (reason != ENV_OURS)
 		answer_change(answer, "-e", "env", "pass", name);
+	answer->config_loses =
+		rule && rule->layer >= (reason == ENV_RULE_PASSES ? LAYER_FLAG : LAYER_USER);
 }
 
 static const struct rule *find_block(const struct policy *policy, const char *subject)
@@ -274,6 +293,8 @@ static int ask(struct answer *answer, const struct question *question, struct ru
 	auto_free char *program = NULL;
 	struct stat st;
 
+	if (text_matches(subject, (const char *[]){ "http://*", "https://*", NULL }))
+		return explain_host(answer, question, grants, err);
 	if (memchr(subject, '/', word) || strchr(".~", subject[0]) || lstat(subject, &st) == 0)
 		return explain_path(answer, question, err);
 	program = find_program(question, subject);
@@ -283,6 +304,57 @@ static int ask(struct answer *answer, const struct question *question, struct ru
 		return explain_command_name(answer, question, err);
 	explain_variable(answer, question);
 	return 0;
+}
+
+/* Adds the one-entry list in @line, a config's text, to @flags. False if it is no such thing. */
+static bool add_line_to_flags(struct json_object *flags, const char *line)
+{
+	struct err ignored;
+	auto_json struct json_object *change = json_parse(line, strlen(line), &ignored);
+	bool added = false;
+
+	if (!change)
+		return false;
+	json_object_object_foreach(change, section, keys) {
+		json_object_object_foreach(keys, key, list) {
+			if (!json_object_is_type(list, json_type_array))
+				return false;
+			cli_flags_append(
+				flags, section, key,
+				json_object_get_string(json_object_array_get_idx(list, 0)));
+			added = true;
+		}
+	}
+	return added;
+}
+
+/* Tries the suggested change, and takes it back if sjail would refuse it or it would not help. */
+static void try_change(struct answer *answer, const struct cli *cli)
+{
+	__attribute__((cleanup(answer_free))) struct answer after = { 0 };
+	__attribute__((cleanup(grants_free))) struct rules grants = { 0 };
+	const char *text = json_text(cli->request.flags);
+	struct err err = { 0 };
+	auto_json struct json_object *flags = json_parse(text, strlen(text), &err);
+	auto_policy struct policy policy = { 0 };
+	auto_plan struct plan plan = { 0 };
+	const struct question question = { cli->argument, &policy, &plan, NULL, cli->request.env };
+	struct cli changed = *cli;
+
+	if (!flags || !add_line_to_flags(flags, answer->config))
+		return;
+	changed.request.flags = flags;
+	if (cli_plan(&changed, &policy, &plan, &err) < 0 ||
+	    ask(&after, &question, &grants, &err) < 0)
+		answer->obstacle = xasprintf("sjail would refuse to change that: %s", err.cause);
+	else if (streq(after.verdict, answer->verdict))
+		answer->obstacle = xstrdup(answer->rule ? "no further rule overrides that one" :
+							  "no rule of yours changes that");
+	else
+		return;
+	answer->advice = answer->obstacle;
+	str_replace(&answer->flag, NULL);
+	str_replace(&answer->config, NULL);
 }
 
 static void add_line(struct buf *out, const char *label, const char *text)
@@ -338,5 +410,13 @@ int explain_command(const struct cli *cli, struct err *err)
 		view_to_policy(&policy, cli->inside);
 	else if (cli_plan(cli, &policy, &plan, err) < 0)
 		return -1;
-	return ask(&answer, &question, &grants, err) < 0 ? -1 : print_answer(cli, &answer, err);
+	if (ask(&answer, &question, &grants, err) < 0)
+		return -1;
+	if (!cli->inside && answer.config && !streq(answer.verdict, "unset"))
+		try_change(&answer, cli);
+	if (answer.config && answer.config_loses) {
+		str_replace(&answer.config, NULL);
+		answer.advice = "a further line of config would not override that rule; edit it";
+	}
+	return print_answer(cli, &answer, err);
 }

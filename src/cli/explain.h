@@ -21,6 +21,8 @@ struct answer {
 	const char *layer, *origin;
 	char *flag, *config; /* what changes it; both NULL if nothing does */
 	const char *advice;  /* otherwise what to do */
+	bool config_loses;   /* to a rule of the same or a stronger layer */
+	char *obstacle;	     /* why the obvious change does not work */
 };
 
 void answer_rule(struct answer *answer, const char *key, const struct rule *rule);

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -79,6 +80,10 @@ static void explain_shown(struct answer *answer, const struct policy *policy,
 		answer_change(answer, "--ro", "filesystem", "ro", real);
 	else
 		answer_change(answer, "--rw", "filesystem", "rw", real);
+	/* For one path, the stronger layer wins, and within a layer the read-only rule. */
+	if (streq(mount->dest, real) && !(mount->flags & MOUNT_DEVICES) &&
+	    mount->layer >= (writable ? LAYER_FLAG : LAYER_USER))
+		answer->config_loses = true;
 }
 
 static void explain_unshown(struct answer *answer, const struct question *question,
@@ -122,7 +127,9 @@ static void explain_unshown(struct answer *answer, const struct question *questi
 						   mount->why) :
 					 xstrdup("no rule maps it");
 	}
-	if (path_within(real, "/dev") && !path_within(real, "/dev/shm"))
+	if (access(real, F_OK) < 0 && errno == ENOENT)
+		answer->advice = "it does not exist outside either";
+	else if (path_within(real, "/dev") && !path_within(real, "/dev/shm"))
 		answer_change(answer, NULL, "filesystem", "devices", real);
 	else
 		answer_change(answer, "--ro", "filesystem", "ro", real);

@@ -41,9 +41,10 @@ static struct json_object *member(struct json_object *object, const char *key, e
 	return found;
 }
 
-static void append(struct cli *cli, const char *section, const char *key, const char *value)
+void cli_flags_append(struct json_object *flags, const char *section, const char *key,
+		      const char *value)
 {
-	struct json_object *parent = member(cli->request.flags, section, json_type_object);
+	struct json_object *parent = member(flags, section, json_type_object);
 
 	json_object_array_add(member(parent, key, json_type_array), json_object_new_string(value));
 }
@@ -51,7 +52,7 @@ static void append(struct cli *cli, const char *section, const char *key, const 
 static int store_item(struct cli *cli, const struct flag *flag, const char *value, struct err *err)
 {
 	(void)err;
-	append(cli, flag->section, flag->key, value);
+	cli_flags_append(cli->request.flags, flag->section, flag->key, value);
 	return 0;
 }
 
@@ -69,8 +70,10 @@ static int store_tree(struct cli *cli, const struct flag *flag, const char *valu
 
 	if (!path)
 		return -1;
-	if (access(path, F_OK) < 0)
-		return err_errno(err, "--%s %s", flag->name, value);
+	if (access(path, F_OK) < 0) {
+		err_errno(err, "--%s %s", flag->name, value);
+		return err_remedy(err, "check the spelling, or make it first");
+	}
 	return store_item(cli, flag, path, err);
 }
 
@@ -106,7 +109,7 @@ static int store_env(struct cli *cli, const struct flag *flag, const char *value
 	if (value[strlen(name)])
 		json_add_str(member(env, "set", json_type_object), name, value + strlen(name) + 1);
 	else
-		append(cli, "env", "pass", name);
+		cli_flags_append(cli->request.flags, "env", "pass", name);
 	return 0;
 }
 

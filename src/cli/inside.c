@@ -8,36 +8,23 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/mem.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "jail/jail.h"
 #include "jail/plan/view.h"
 
 #define VIEW_MAX (16U << 20)
 
-static struct json_object *read_view(const char *dir)
+/* No variable has a say: one that leaked out of a jail must not turn the next one off. */
+struct json_object *inside_view(void)
 {
-	auto_free char *file = path_join(dir, VIEW_FILE);
 	auto_buf struct buf text = { 0 };
 	struct err ignored;
 
-	if (file_read(AT_FDCWD, file, &text, VIEW_MAX) < 0)
+	if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1 ||
+	    prctl(PR_GET_SECCOMP, 0, 0, 0, 0) != SECCOMP_MODE_FILTER ||
+	    file_read(AT_FDCWD, INSIDE_DIR "/" VIEW_FILE, &text, VIEW_MAX) < 0)
 		return NULL;
 	return json_parse(buf_str(&text), text.len, &ignored);
-}
-
-/* No variable is taken at its word: one that leaked out of a jail must not turn the next one off.
- */
-struct json_object *inside_view(void)
-{
-	const char *moved = getenv("SJAIL_RUNTIME");
-	struct json_object *view;
-
-	if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1 ||
-	    prctl(PR_GET_SECCOMP, 0, 0, 0, 0) != SECCOMP_MODE_FILTER)
-		return NULL;
-	view = read_view(INSIDE_DIR);
-	return view || !moved ? view : read_view(moved);
 }
 
 const char *inside_access(const char *path)

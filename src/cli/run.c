@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/grant.h"
+#include "cli/occupancy.h"
 #include "jail/agent/agent.h"
 #include "jail/jail.h"
 #include "jail/plan/repo.h"
@@ -128,6 +129,7 @@ static int run_watched(const struct cli *cli, struct plan *plan, const struct po
 		       struct err *err)
 {
 	__attribute__((cleanup(watch_free))) struct watch watch = { 0 };
+	auto_fd __attribute__((unused)) int occupied = occupancy_hold(policy);
 	auto_buf struct buf before = { 0 };
 	auto_buf struct buf after = { 0 };
 	struct err late;
@@ -150,10 +152,9 @@ int run_command(const struct cli *cli, struct err *err)
 	auto_policy struct policy policy = { 0 };
 	auto_plan struct plan plan = { 0 };
 
-	if (cli_plan(cli, &policy, &plan, err) < 0 || plan_prepare(&plan, &policy, err) < 0 ||
-	    audit_start(&plan, &policy, cli->command[0] ? cli->command[0] : policy.shell, err) <
-		    0 ||
-	    store_remember(&policy, err) < 0)
+	if (cli_plan(cli, &policy, &plan, err) < 0 || store_remember(&policy, err) < 0 ||
+	    plan_prepare(&plan, &policy, err) < 0 ||
+	    audit_start(&plan, &policy, cli->command[0] ? cli->command[0] : policy.shell, err) < 0)
 		return -1;
 	return run_watched(cli, &plan, &policy, err);
 }

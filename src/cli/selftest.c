@@ -20,6 +20,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "cli/checklist.h"
+#include "jail/plan/store.h"
 #include "policy/document.h"
 #include "policy/keys.h"
 #include "policy/resolve.h"
@@ -46,6 +47,7 @@ struct trial {
 struct selftest {
 	const struct cli *cli;
 	struct policy policy;
+	struct plan plan;
 	struct trial *trials;
 	size_t count;
 	struct strv env;
@@ -68,6 +70,7 @@ static void selftest_free(struct selftest *test)
 	free(test->trials);
 	strv_free(&test->files);
 	strv_free(&test->env);
+	plan_free(&test->plan);
 	policy_free(&test->policy);
 	sigprocmask(SIG_SETMASK, &test->outer_mask, NULL);
 }
@@ -85,6 +88,15 @@ static bool is_listed(const struct policy *policy, const char *path)
 		if (rule->layer != LAYER_AUTO && rule_holds(rule, path))
 			return true;
 	return policy_jail_writes(policy, path);
+}
+
+/* Does a rule of somebody's name @path itself? */
+static bool is_named(const struct selftest *test, const char *path)
+{
+	auto_free char *real = realpath(path, NULL);
+	const struct plan_mount *mount = real ? plan_covering(&test->plan, real) : NULL;
+
+	return plan_shows_host(mount) && mount->layer > LAYER_AUTO && streq(mount->dest, real);
 }
 
 static void add_read(struct selftest *test, const char *name, const char *path, unsigned int flags)
@@ -117,13 +129,14 @@ static void add_file_trials(struct selftest *test)
 	bool home_shown = policy->fs.home == HOME_READ || is_listed(policy, policy->real_home);
 	size_t hidden = 0;
 
-	add_write(test, "project", policy->real_project, TRIAL_WANTED);
+	add_write(test, "project", policy->real_project,
+		  plan_can_write(&test->plan, policy->real_project) ? TRIAL_WANTED : 0);
 	add_read(test, "home", policy->real_home, home_shown ? TRIAL_OPENED : 0);
 	add_write(test, "home", policy->real_home, 0);
 	for (size_t i = 0; i < ARRAY_LEN(stores); i++) {
 		auto_free char *path = path_join(policy->real_home, stores[i]);
 
-		add_read(test, "secrets", path, 0);
+		add_read(test, "secrets", path, is_named(test, path) ? TRIAL_OPENED : 0);
 	}
 	rules_each(rule, &policy->fs.hide)
 		if (rule->real && rule->layer != LAYER_PROJECT && hidden++ < HIDDEN_TRIALS_MAX)
@@ -358,8 +371,9 @@ int selftest_command(const struct cli *cli, struct err *err)
 	sigaddset(&stop, SIGPIPE);
 	sigprocmask(SIG_BLOCK, &stop, &test.outer_mask);
 	plain.request.command = NULL;
-	if (check_outside_jail(cli, err) < 0 || cli_policy(&plain, &test.policy, err) < 0 ||
-	    check_request(&test, in_job, err) < 0 ||
+	if (check_outside_jail(cli, err) < 0 ||
+	    cli_plan(&plain, &test.policy, &test.plan, err) < 0 ||
+	    check_request(&test, in_job, err) < 0 || store_remember(&test.policy, err) < 0 ||
 	    !(state = policy_state_subdir(&test.policy, "audit", err)))
 		return -1;
 	strv_extend(&test.env, cli->request.env);

@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/checklist.h"
+#include "cli/occupancy.h"
 #include "policy/keys.h"
 #include "policy/load.h"
 #include "policy/state.h"
@@ -185,7 +186,7 @@ static int remove_state(const struct cli *cli, bool only_home, struct err *err)
 		err_set(err, "%s has no %s", policy.project, only_home ? "private home" : "state");
 		return err_remedy(err, "`sjail --list-state` names the projects");
 	}
-	if (check_no_jobs(cli, &policy, err) < 0)
+	if (occupancy_check(&policy, err) < 0 || check_no_jobs(cli, &policy, err) < 0)
 		return -1;
 	parent = path_parent(path);
 	dir = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

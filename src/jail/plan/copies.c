@@ -34,7 +34,7 @@ void copies_discover(struct policy *policy)
 	}
 }
 
-const char *copy_name(const struct policy *policy, const struct rule *rule)
+const char *copy_place(const struct policy *policy, const struct rule *rule)
 {
 	const char *home =
 		path_within(rule->value, policy->real_home) ? policy->real_home : policy->home;
@@ -42,10 +42,15 @@ const char *copy_name(const struct policy *policy, const struct rule *rule)
 	if (!rule->real || !path_within(rule->value, home) || streq(rule->value, home) ||
 	    streq(rule->origin, AGENT_COPY_ORIGIN))
 		return NULL;
-	rules_each(hide, &policy->fs.hide)
-		if (rule_holds(hide, rule->value) || rule_holds(hide, rule->real))
-			return NULL;
 	return rule->value + strlen(home) + 1;
+}
+
+const char *copy_name(const struct policy *policy, const struct rule *rule)
+{
+	rules_each(hide, &policy->fs.hide)
+		if (rule->real && (rule_holds(hide, rule->value) || rule_holds(hide, rule->real)))
+			return NULL;
+	return copy_place(policy, rule);
 }
 
 /* A channel's URL can hold a token, as /t/TOKEN/ or as a password. */

@@ -10,7 +10,9 @@
 
 /* Adds the usual shell and editor files that the user has to policy->fs.copy. */
 void copies_discover(struct policy *policy);
-/* Where the copy of @rule goes, relative to the home; NULL if it is absent, hidden or elsewhere. */
+/* Where a copy of @rule would go, relative to the home; NULL if it is absent or elsewhere. */
+const char *copy_place(const struct policy *policy, const struct rule *rule);
+/* The same, but NULL if it is hidden too. */
 const char *copy_name(const struct policy *policy, const struct rule *rule);
 /* Appends what the copy holds. Returns -1 with errno set. */
 int copy_read(const struct policy *policy, const struct rule *rule, struct buf *out);

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "jail/plan/discover.h"
 #include "jail/plan/draft.h"
 #include "jail/plan/secrets.h"
 #include "policy/resolve.h"
@@ -114,10 +115,10 @@ static void list_fixed(struct covers *covers, const struct draft *draft)
 		add_cover(covers, policy->state_dir, "sjail's state", LAYER_DEFAULT, true);
 }
 
-static void list_stores(struct covers *covers, const struct draft *draft)
+static void list_stores(struct covers *covers, const char *home)
 {
-	for (const char *const *name = secret_stores; *name; name++) {
-		auto_free char *path = path_join(draft->policy->real_home, *name);
+	for (const char *const *name = secret_stores; home && *name; name++) {
+		auto_free char *path = path_join(home, *name);
 
 		add_cover(covers, path, "a store of secrets", LAYER_DEFAULT, false);
 	}
@@ -205,9 +206,11 @@ static int apply_cover(struct draft *draft, const struct cover *cover, struct er
 int draft_hide(struct draft *draft, struct err *err)
 {
 	__attribute__((cleanup(covers_free))) struct covers covers = { 0 };
+	auto_free char *other_home = discover_other_home(draft->policy);
 
 	list_fixed(&covers, draft);
-	list_stores(&covers, draft);
+	list_stores(&covers, draft->policy->real_home);
+	list_stores(&covers, other_home);
 	rules_each(rule, &draft->policy->fs.hide)
 		list_rule(&covers, draft, rule);
 	if (covers.n)

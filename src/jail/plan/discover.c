@@ -28,16 +28,26 @@ bool discover_resolve(const struct policy *policy, const char *path, struct reso
 	return true;
 }
 
-static bool holds_secrets(const struct policy *policy, const char *real)
+char *discover_other_home(const struct policy *policy)
+{
+	auto_resolved struct resolved found = { 0 };
+
+	if (streq(policy->account_home, policy->home) ||
+	    resolve_path(policy->account_home, &found) < 0 || streq(found.real, "/") ||
+	    streq(found.real, policy->real_home))
+		return NULL;
+	return take_ptr(&found.real);
+}
+
+static bool holds_secrets(const char *home, const char *real)
 {
 	const char *relative;
 
-	if (path_within(policy->real_home, real) || path_within(policy->state_dir, real) ||
-	    path_within(real, policy->state_dir))
+	if (path_within(home, real))
 		return true;
-	if (!path_within(real, policy->real_home))
+	if (!path_within(real, home))
 		return false;
-	relative = real + strlen(policy->real_home) + 1;
+	relative = real + strlen(home) + 1;
 	for (const char *const *store = secret_stores; *store; store++)
 		if (path_within(*store, relative) || path_within(relative, *store))
 			return true;
@@ -51,6 +61,7 @@ bool discover_too_wide(const struct policy *policy, const struct resolved *found
 					      "/project", "/projects", "/work",	   NULL };
 	auto_free char *homes = path_parent(policy->real_home);
 	auto_free char *parent = path_parent(found->real);
+	auto_free char *other_home = discover_other_home(policy);
 	bool directory = S_ISDIR(found->st.st_mode);
 
 	if (!directory && !S_ISREG(found->st.st_mode))
@@ -63,7 +74,11 @@ bool discover_too_wide(const struct policy *policy, const struct resolved *found
 	/* Somebody else's home. */
 	if (streq(parent, homes) && !id_is_system(found->st.st_uid))
 		return true;
-	return holds_secrets(policy, found->real);
+	if (path_within(policy->state_dir, found->real) ||
+	    path_within(found->real, policy->state_dir))
+		return true;
+	return holds_secrets(policy->real_home, found->real) ||
+	       (other_home && holds_secrets(other_home, found->real));
 }
 
 bool discover_on_windows(const char *path)

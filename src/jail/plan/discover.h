@@ -12,6 +12,8 @@
 
 /* Resolves @path, unless a link on the way could have been planted. */
 bool discover_resolve(const struct policy *policy, const char *path, struct resolved *found);
+/* The account's home, canonical, if $HOME names another place; else NULL. The caller frees it. */
+char *discover_other_home(const struct policy *policy);
 /* Is @found too much to show: the home, a parent of it or of secrets, everybody's directory? */
 bool discover_too_wide(const struct policy *policy, const struct resolved *found);
 /* Is @path on a Windows drive under WSL? */

@@ -46,7 +46,7 @@ bool draft_hides(const struct draft *draft, const char *path);
 
 /* system.c: system directories, devices, and what the jail has of its own. */
 void draft_system(struct draft *draft);
-void draft_devices(struct draft *draft);
+int draft_devices(struct draft *draft, struct err *err);
 /* home.c */
 int draft_home(struct draft *draft, struct err *err);
 /* trees.c: the project, and the paths that rules and the job add. */

@@ -78,9 +78,10 @@ static const struct rule *find_setting(const struct rules *rules, const char *na
 static enum env_reason judge_by_default(const struct policy *policy, const char *name,
 					const char *value)
 {
-	if (text_matches(name, basic_names))
+	/* ssh forwards LC_*, so people use such names for tokens too. */
+	if (text_matches(name, basic_names) && !starts_with(name, "LC_"))
 		return ENV_PASSES;
-	if (policy->env.mode == ENV_CLEAR)
+	if (policy->env.mode == ENV_CLEAR && !text_matches(name, basic_names))
 		return ENV_NOT_LISTED;
 	if (text_matches(name, code_names))
 		return ENV_PASSES;

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/mem.h"
+#include "base/strv.h"
 #include "base/text.h"
 #include "jail/plan/secrets.h"
 
@@ -35,17 +36,16 @@ void gitconfig_free(struct gitconfig *config)
 	*config = (struct gitconfig){ 0 };
 }
 
-/* Longer names are no use, and each setting holds a copy. */
+/* Longer names are cut: they are of no use, and each setting holds a copy. */
 #define NAME_LENGTH_MAX 255
 
 static char *take_name(const char **at, const char *also)
 {
 	struct buf name = { 0 };
 
-	for (; name.len < NAME_LENGTH_MAX && **at &&
-	       (isalnum((unsigned char)**at) || strchr(also, **at));
-	     (*at)++)
-		buf_add_char(&name, (char)tolower((unsigned char)**at));
+	for (; **at && (isalnum((unsigned char)**at) || strchr(also, **at)); (*at)++)
+		if (name.len < NAME_LENGTH_MAX)
+			buf_add_char(&name, (char)tolower((unsigned char)**at));
 	return buf_take(&name);
 }
 
@@ -161,16 +161,29 @@ bool gitconfig_is(const struct git_setting *setting, const char *section, const 
 	return streq(setting->section, section) && streq(setting->key, key);
 }
 
+static bool is_bare_url(const char *url)
+{
+	auto_strv struct strv parts = { 0 };
+
+	strv_split(&parts, url, "/");
+	strv_each(part, &parts)
+		if (strpbrk(*part, "@?") || secret_value(*part))
+			return false;
+	return true;
+}
+
 static bool is_safe(const struct git_setting *setting)
 {
 	auto_free char *name = xasprintf("%s.%s", setting->section, setting->key);
 	const char *subsection = setting->subsection ? setting->subsection : "";
 
-	if (secret_value(setting->value) || secret_value(subsection))
+	/* What marks a name as a secret may have been cut off. */
+	if (strlen(subsection) >= NAME_LENGTH_MAX || secret_value(setting->value) ||
+	    secret_value(subsection))
 		return false;
 	/* A rewrite to a mirror is of use; one that adds a user or a query may add a token. */
 	if (streq(name, "url.insteadof"))
-		return !strpbrk(subsection, "@?") && !strpbrk(setting->value, "@?");
+		return is_bare_url(subsection) && is_bare_url(setting->value);
 	return text_matches(name, safe_keys);
 }
 

@@ -144,6 +144,27 @@ static int make_mount_point(int home, const char *relative, const struct plan_mo
 	return there < 0 ? -1 : 0;
 }
 
+static int compare_times(const struct stat *a, const struct stat *b)
+{
+	if (a->st_mtim.tv_sec != b->st_mtim.tv_sec)
+		return a->st_mtim.tv_sec > b->st_mtim.tv_sec ? 1 : -1;
+	return (a->st_mtim.tv_nsec > b->st_mtim.tv_nsec) -
+	       (a->st_mtim.tv_nsec < b->st_mtim.tv_nsec);
+}
+
+/* Takes back the copy of a file that is hidden now, unless it has been edited inside. */
+static void remove_copy(int home, const struct rule *rule, const char *relative)
+{
+	auto_free char *parent = path_parent(relative);
+	auto_fd int dir = file_open_nolinks(home, parent, O_PATH | O_DIRECTORY, 0);
+	struct stat source, st;
+
+	if (dir >= 0 && resolve_exact(rule->real, &source) == 0 &&
+	    fstatat(dir, path_base(relative), &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    compare_times(&st, &source) <= 0)
+		(void)unlinkat(dir, path_base(relative), 0);
+}
+
 /* A copy gets its source's time, so an edit inside lasts until the real file is edited. */
 static int make_copy(int home, const struct policy *policy, const struct rule *rule,
 		     const char *relative)
@@ -160,9 +181,7 @@ static int make_copy(int home, const struct policy *policy, const struct rule *r
 	there = dir < 0 ? -1 : expect(dir, name, S_IFREG, &st);
 	if (there < 0)
 		return -1;
-	if (there && (st.st_mtim.tv_sec != source.st_mtim.tv_sec ?
-			      st.st_mtim.tv_sec > source.st_mtim.tv_sec :
-			      st.st_mtim.tv_nsec >= source.st_mtim.tv_nsec))
+	if (there && compare_times(&st, &source) >= 0)
 		return 0;
 	if (copy_read(policy, rule, &data) < 0)
 		return rule->layer == LAYER_AUTO ? 0 : -1;
@@ -188,6 +207,8 @@ static int make_copies(int home, const struct plan *plan, const struct policy *p
 		const char *name = copy_name(policy, rule);
 		auto_free char *dest = name ? path_join(policy->real_home, name) : NULL;
 
+		if (!name && copy_place(policy, rule))
+			remove_copy(home, rule, copy_place(policy, rule));
 		if (!dest || !plan_is_private_home(plan, plan_covering(plan, dest)) ||
 		    is_behind_link(plan, dest) || make_copy(home, policy, rule, name) == 0)
 			continue;

@@ -104,9 +104,9 @@ int plan_build(struct plan *plan, const struct policy *policy, char *const *env,
 
 	choose_network(plan, policy, job != NULL);
 	draft_system(&draft);
-	draft_devices(&draft);
-	if (draft_home(&draft, err) < 0 || draft_trees(&draft, err) < 0 ||
-	    draft_hide(&draft, err) < 0 || draft_protect(&draft, err) < 0)
+	if (draft_devices(&draft, err) < 0 || draft_home(&draft, err) < 0 ||
+	    draft_trees(&draft, err) < 0 || draft_hide(&draft, err) < 0 ||
+	    draft_protect(&draft, err) < 0)
 		return -1;
 	draft_etc(&draft);
 	if (draft_commands(&draft, err) < 0)

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "jail/plan/discover.h"
 #include "jail/plan/gitconfig.h"
+#include "jail/plan/gitindex.h"
 #include "jail/plan/store.h"
 #include "policy/resolve.h"
 
@@ -32,7 +33,8 @@ static const char *const jj_files[] = { "config.toml", "config-id", "store/git_t
 struct survey {
 	const struct policy *policy;
 	struct strv *paths;
-	size_t dirs;
+	struct strv surveyed; /* git directories */
+	size_t dirs, gitlinks;
 	bool overflow;
 };
 
@@ -197,6 +199,7 @@ static void note_git_dir(struct survey *survey, const char *gitdir, const char *
 {
 	auto_free char *named = note_settings(survey, gitdir, "config", worktree);
 
+	strv_push(&survey->surveyed, gitdir);
 	note(survey, gitdir, "config");
 	note(survey, gitdir, "config.worktree");
 	note(survey, gitdir, "commondir");
@@ -207,18 +210,109 @@ static void note_git_dir(struct survey *survey, const char *gitdir, const char *
 	note_modules(survey, gitdir, "modules");
 }
 
+static size_t hash_size(const char *gitdir)
+{
+	auto_free char *file = path_join(gitdir, "config");
+	auto_gitconfig struct gitconfig config = { 0 };
+	auto_buf struct buf text = { 0 };
+	size_t size = 20;
+
+	(void)resolve_read(file, &text, GITCONFIG_MAX);
+	gitconfig_parse(&config, buf_str(&text));
+	for (size_t i = 0; i < config.n; i++)
+		if (gitconfig_is(&config.v[i], "extensions", "objectformat"))
+			size = streq(config.v[i].value, "sha256") ? 32 : 20;
+	return size;
+}
+
+/* Appends the gitlinks in the index of the git directory @own, whose config is in @shared. */
+static void list_gitlinks(struct survey *survey, const char *own, const char *shared,
+			  struct strv *names)
+{
+	auto_free char *file = path_join(own, "index");
+	auto_resolved struct resolved found = { 0 };
+	auto_buf struct buf index = { 0 };
+
+	if (is_lifted(survey->policy, file) || resolve_path(file, &found) < 0)
+		return;
+	if (resolve_read(found.real, &index, GITINDEX_MAX) < 0)
+		survey->overflow |= errno == EFBIG;
+	else
+		gitindex_links(index.data, index.len, hash_size(shared), names, REPO_DIRS_MAX + 1);
+}
+
+/* The repository of a checkout within the project. Returns its git directory, if it has one. */
+static char *note_nested(struct survey *survey, const char *worktree, char **shared)
+{
+	auto_free char *entry = path_join(worktree, ".git");
+	auto_resolved struct resolved found = { 0 };
+	auto_resolved struct resolved common = { 0 };
+	auto_free char *pointer = NULL;
+
+	if (resolve_path(entry, &found) < 0 || found.link_count || !S_ISDIR(found.st.st_mode))
+		note(survey, "/", entry);
+	if (found.real && (pointer = store_read_pointer(found.real, "gitdir: "))) {
+		resolved_free(&found);
+		(void)resolve_path(pointer, &found);
+	}
+	if (!found.real || !policy_jail_writes(survey->policy, found.real))
+		return NULL;
+	str_replace(&entry, path_join(found.real, "commondir"));
+	str_replace(&pointer, store_read_pointer(entry, ""));
+	*shared =
+		xstrdup(pointer && resolve_path(pointer, &common) == 0 ? common.real : found.real);
+	if (common.real) {
+		note(survey, "/", entry);
+		note(survey, found.real, "config.worktree");
+	}
+	if (!strv_has(&survey->surveyed, *shared))
+		note_git_dir(survey, *shared, worktree);
+	return take_ptr(&found.real);
+}
+
+static void note_gitlinks(struct survey *survey, const char *own, const char *shared,
+			  const char *worktree)
+{
+	auto_strv struct strv names = { 0 };
+
+	list_gitlinks(survey, own, shared, &names);
+	for (size_t i = 0; i < names.n && !survey->overflow; i++) {
+		auto_free char *joined = xasprintf("%s/%s", worktree, names.v[i]);
+		auto_free char *checkout = path_clean(joined);
+		auto_free char *gitdir = NULL;
+		auto_free char *common = NULL;
+
+		survey->overflow = ++survey->gitlinks > REPO_DIRS_MAX;
+		if (!path_within(checkout, worktree) || streq(checkout, worktree))
+			continue;
+		gitdir = note_nested(survey, checkout, &common);
+		if (gitdir)
+			note_gitlinks(survey, gitdir, common, checkout);
+	}
+}
+
+/* Once .git is missing or damaged, git takes a directory with a HEAD for a repository. */
+static bool looks_bare(const char *dir)
+{
+	auto_free char *head = path_join(dir, "HEAD");
+	struct stat st;
+
+	return lstat(head, &st) == 0 && !S_ISDIR(st.st_mode);
+}
+
 static void note_git(struct survey *survey, const struct store *store)
 {
 	const struct policy *policy = survey->policy;
 	auto_free char *gitdir = path_join(policy->real_project, ".git");
+	const char *shared = store->shared ? store->shared : gitdir;
 	struct stat st;
 
 	if (lstat(gitdir, &st) < 0 || !S_ISDIR(st.st_mode))
 		note(survey, "/", gitdir);
-	if (store->shared)
-		note_git_dir(survey, store->shared, policy->real_project);
-	else
-		note_git_dir(survey, gitdir, policy->real_project);
+	note_git_dir(survey, shared, policy->real_project);
+	note_gitlinks(survey, store->own ? store->own : gitdir, shared, policy->real_project);
+	if (looks_bare(policy->real_project))
+		note_git_dir(survey, policy->real_project, NULL);
 	/* The user's own config may name hooks by a relative path. */
 	free(note_settings(survey, policy->real_home, ".gitconfig", policy->real_project));
 	free(note_settings(survey, policy->real_home, ".config/git/config", policy->real_project));
@@ -254,14 +348,17 @@ static int survey_project(const struct policy *policy, const struct store *git,
 		note(&survey, policy->real_project, project_files[i]);
 	note_git(&survey, git);
 	note_jj(&survey, jj);
+	strv_free(&survey.surveyed);
 	if (!survey.overflow)
 		return 0;
 	err_set(err,
-		"cannot protect the repository in %s: it has a directory that you cannot read, or "
-		"over %d submodules, worktrees and includes",
-		policy->project, REPO_DIRS_MAX);
+		"cannot protect the repository in %s: it has a directory that you cannot read, an "
+		"index "
+		"over %u MiB, or over %d submodules, worktrees and includes",
+		policy->project, GITINDEX_MAX >> 20, REPO_DIRS_MAX);
 	return err_remedy(
-		err, "look at its .git; filesystem.unprotect leaves out .git/modules or the like");
+		err,
+		"look at its .git; filesystem.unprotect can leave out .git/modules or .git/index");
 }
 
 int repo_list_protected(const struct policy *policy, struct strv *paths, struct err *err)
@@ -350,7 +447,8 @@ static void report_store(struct buf *out, const struct store *store, const char 
 			", which is not mapped: policy leaves it out, or a jail could have made "
 			"both ends\n" :
 			", which is not mapped: it is not a repository that points back here\n");
-	buf_add_str(out, "  fix: if you set this up yourself, name the repository with --rw\n");
+	buf_add_str(out, "  fix: if you set this up yourself, name the repository with --rw");
+	buf_add_str(out, store->points_back ? ", or run sjail --trust .\n" : "\n");
 }
 
 void repo_report_unmapped(struct buf *out, const struct policy *policy, const struct plan *plan)

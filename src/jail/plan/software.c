@@ -1,5 +1,6 @@
 /* Finds the user's software from their environment, and maps it read-only. */
 #include <dirent.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -29,6 +30,8 @@ static const char *const root_names[] = {
 static const char *const program_names[] = {
 	"CONDA_EXE", "MAMBA_EXE", "LMOD_CMD", "MODULES_CMD", NULL,
 };
+
+static const char *const module_names[] = { "MODULEPATH", "MODULESHOME", "MODULES_CMD" };
 
 /* What sites call the directories that hold their software. */
 static const char *const site_names[] = {
@@ -112,10 +115,11 @@ static bool add_within(struct search *search, const char *dir, const char *name,
 	return add_path(search, path, why);
 }
 
-/* Maps each directory in @dir by itself, so that new ones can be made beside them. */
-static void add_children(struct search *search, const char *dir, const char *name, const char *why)
+/* Maps each directory that @glob names in its last component, so new ones can go beside them. */
+static void add_children(struct search *search, const char *dir, const char *glob, const char *why)
 {
-	auto_free char *path = path_join(dir, name);
+	auto_free char *pattern = path_join(dir, glob);
+	auto_free char *path = path_parent(pattern);
 	auto_resolved struct resolved found = { 0 };
 	auto_strv struct strv children = { 0 };
 
@@ -123,7 +127,8 @@ static void add_children(struct search *search, const char *dir, const char *nam
 		return;
 	(void)resolve_list(found.real, DT_DIR, &children);
 	strv_each(child, &children)
-		add_within(search, path, path_base(*child), why);
+		if (fnmatch(path_base(glob), path_base(*child), 0) == 0)
+			add_within(search, path, path_base(*child), why);
 }
 
 /*
@@ -354,7 +359,7 @@ static void add_variable(struct search *search, const char *name, const char *va
 		else if (text_matches(name, program_names))
 			add_program(search, *path, why, 0);
 		else if (streq(name, "MAMBA_ROOT_PREFIX") && (*path)[0] == '/')
-			add_children(search, *path, "envs", why);
+			add_children(search, *path, "envs/*", why);
 	}
 }
 
@@ -373,11 +378,14 @@ static void add_environment(struct search *search, char *const *env)
 	strv_each(dir, &dirs)
 		add_programs(search, *dir, "found in PATH", 0);
 	if (search->conda)
-		add_children(search, home, ".conda/envs", "your conda environments");
+		add_children(search, home, ".conda/envs/*", "your conda environments");
 	/* A venv in the project cannot be asked where its interpreter is. These are the usual
 	 * places. */
-	add_children(search, home, ".local/share/uv/python", "uv's interpreters");
-	add_children(search, home, ".pyenv/versions", "pyenv's interpreters");
+	add_children(search, home, ".local/share/uv/python/*", "uv's interpreters");
+	add_children(search, home, ".pyenv/versions/*", "pyenv's interpreters");
+	/* No variable leads to these. */
+	add_children(search, home, ".local/lib/python*", "your Python packages");
+	add_children(search, home, "R/*-library", "your R packages");
 }
 
 void discover_program(struct policy *policy, const char *path, const char *why)
@@ -391,7 +399,6 @@ void discover_program(struct policy *policy, const char *path, const char *why)
 void discover_software(struct policy *policy, char *const *env)
 {
 	struct search search = { .policy = policy };
-	const char *modules = env_get(env, "MODULEPATH");
 
 	for (size_t i = 0; policy->tools == TOOLS_FULL && i < ARRAY_LEN(site_roots); i++)
 		add_path(&search, site_roots[i], "tools: full");
@@ -400,8 +407,11 @@ void discover_software(struct policy *policy, char *const *env)
 		add_program(&search, policy->shell, "your shell", 0);
 		rules_each(rule, &policy->env.path)
 			add_programs(&search, rule->value, "found in env.path", 0);
-	} else if (policy->modules.n && modules) {
-		add_variable(&search, "MODULEPATH", modules);
+	} else if (policy->modules.n) {
+		for (size_t i = 0; i < ARRAY_LEN(module_names); i++)
+			if (env_get(env, module_names[i]))
+				add_variable(&search, module_names[i],
+					     env_get(env, module_names[i]));
 	}
 	strv_free(&search.seen);
 }

@@ -1,9 +1,7 @@
 #include "jail/plan/store.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/mem.h"
@@ -11,6 +9,7 @@
 #include "base/text.h"
 #include "jail/plan/discover.h"
 #include "jail/plan/gitconfig.h"
+#include "policy/state.h"
 
 #define RECORD_FILE "stores.json"
 #define RECORD_VERSION 1
@@ -179,25 +178,47 @@ char *store_git_of_jj(const char *repo)
 	return NULL;
 }
 
+static void read_record(const struct policy *policy, struct strv *stores)
+{
+	auto_free char *file = path_join(policy->project_state, RECORD_FILE);
+	auto_json struct json_object *record = NULL;
+	auto_buf struct buf text = { 0 };
+	struct err ignored;
+
+	if (file_read(AT_FDCWD, file, &text, RECORD_MAX) < 0)
+		return;
+	record = json_parse(buf_str(&text), text.len, &ignored);
+	if (json_get_int(record, "version", 0) == RECORD_VERSION)
+		json_get_strv(record, "stores", stores);
+}
+
+/* Could one jail write both, as when it made a worktree within its own project? */
+static bool written_together(const struct policy *policy, const char *shared)
+{
+	auto_free char *common = xstrdup(policy->real_project);
+	auto_free char *tree = NULL;
+
+	while (!path_within(shared, common))
+		str_replace(&common, path_parent(common));
+	tree = state_written_tree(policy, common);
+	return tree != NULL;
+}
+
 /*
  * A store is often within another jail's reach, as when the main checkout is a project too. Its
  * word then counts only if this project pointed there before a jail could write the pointer.
  */
 bool store_is_trusted(const struct policy *policy, const char *shared)
 {
-	auto_free char *file = path_join(policy->project_state, RECORD_FILE);
-	auto_json struct json_object *record = NULL;
+	auto_free char *written = state_written_tree(policy, policy->real_project);
 	auto_strv struct strv stores = { 0 };
-	auto_buf struct buf text = { 0 };
-	struct err ignored;
 
-	if (!policy_jail_wrote(policy, shared))
+	if (!written || !policy_jail_wrote(policy, shared))
 		return true;
-	if (file_read(AT_FDCWD, file, &text, RECORD_MAX) < 0)
-		return errno == ENOENT;
-	record = json_parse(buf_str(&text), text.len, &ignored);
-	return json_get_int(record, "version", 0) == RECORD_VERSION &&
-	       json_get_strv(record, "stores", &stores) && strv_has(&stores, shared);
+	read_record(policy, &stores);
+	if (strv_has(&stores, shared))
+		return true;
+	return !streq(written, policy->real_project) && written_together(policy, shared);
 }
 
 int store_remember(const struct policy *policy, struct err *err)
@@ -206,17 +227,21 @@ int store_remember(const struct policy *policy, struct err *err)
 	auto_json struct json_object *record = NULL;
 	auto_strv struct strv stores = { 0 };
 	const char *text;
+	size_t known;
 
-	if (access(file, F_OK) == 0)
-		return 0;
+	read_record(policy, &stores);
+	known = stores.n;
 	rules_each(rule, &policy->fs.rw)
-		if (rule->layer == LAYER_AUTO && rule->real)
+		if (rule->layer == LAYER_AUTO && rule->real && !strv_has(&stores, rule->real))
 			strv_push(&stores, rule->real);
+	if (stores.n == known)
+		return 0;
 	record = json_object_new_object();
 	json_add_int(record, "version", RECORD_VERSION);
 	json_add_strv(record, "stores", &stores);
 	text = json_text(record);
-	if (file_replace(AT_FDCWD, file, text, strlen(text), 0600) < 0)
+	if (file_make_dirs(policy->project_state, 0700) < 0 ||
+	    file_replace(AT_FDCWD, file, text, strlen(text), 0600) < 0)
 		return err_errno(err, "cannot write %s", file);
 	return 0;
 }

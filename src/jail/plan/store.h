@@ -27,5 +27,5 @@ char *store_git_of_jj(const char *repo);
 /* May the store @shared, which points back, be mapped? Not if a jail could have arranged both ends.
  */
 bool store_is_trusted(const struct policy *policy, const char *shared);
-/* Records @policy's stores unless the project has a record. The state directory must exist. */
+/* Records @policy's stores. Call it before the state first marks the project as written. */
 int store_remember(const struct policy *policy, struct err *err);

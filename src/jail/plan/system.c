@@ -78,7 +78,7 @@ static void add_device(struct draft *draft, const char *path, const char *why, e
 }
 
 /* Devices differ from node to node, so these go by their spelling, and may be globs. */
-void draft_devices(struct draft *draft)
+int draft_devices(struct draft *draft, struct err *err)
 {
 	DIR *dev = opendir("/dev");
 	const struct dirent *entry;
@@ -95,9 +95,16 @@ void draft_devices(struct draft *draft)
 	rules_each(rule, &draft->policy->fs.devices) {
 		glob_t matches = { 0 };
 
+		if (!starts_with(rule->value, "/dev/")) {
+			err_set(err, "filesystem.devices: %s (from %s) is not within /dev",
+				rule->value, rule->origin);
+			return err_remedy(err,
+					  "list files and directories under filesystem.ro or rw");
+		}
 		if (glob(rule->value, 0, NULL, &matches) == 0)
 			for (size_t i = 0; i < matches.gl_pathc; i++)
 				add_device(draft, matches.gl_pathv[i], rule->origin, rule->layer);
 		globfree(&matches);
 	}
+	return 0;
 }

@@ -17,7 +17,7 @@ static bool is_reserved(const char *path)
 static int refuse_reserved(const char *path, struct err *err)
 {
 	err_set(err, "%s cannot be mapped: the jail has its own", path);
-	if (path_within(path, "/dev"))
+	if (path_within(path, "/dev") && !path_within(path, "/dev/shm"))
 		return err_remedy(err, "list devices under filesystem.devices");
 	return err_remedy(err, "name only the directories that you need");
 }
@@ -49,7 +49,9 @@ static int add_rule(struct draft *draft, const struct rule *rule, bool writable,
 
 	if (!rule->real)
 		return 0;
-	if (is_reserved(rule->real))
+	/* Other jails' jobs are joined through sockets there, and read-only does not stop that. */
+	if (is_reserved(rule->real) || streq(rule->real, "/dev/shm") ||
+	    starts_with(rule->real, "/dev/shm/sjail-"))
 		return found ? 0 : refuse_reserved(rule->real, err);
 	if (resolve_exact(rule->real, &st) < 0)
 		return found || errno == ENOENT ? 0 : refuse_lookup(rule->real, err);
@@ -115,10 +117,8 @@ static void add_ssh_agent(struct draft *draft)
 	if (!path || resolve_path(path, &found) < 0 || !S_ISSOCK(found.st.st_mode))
 		return;
 	/* A jail could have pointed the name at any other socket. */
-	if (policy_jail_writes(draft->policy, found.real))
-		return;
 	for (size_t i = 0; i < found.link_count; i++)
-		if (policy_jail_writes(draft->policy, found.links[i].path))
+		if (policy_jail_wrote(draft->policy, found.links[i].path))
 			return;
 	draft_bind(draft, found.real, &found.st, DRAFT_SSH_AGENT, "filesystem.ssh_agent");
 }

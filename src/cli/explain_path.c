@@ -65,6 +65,7 @@ static void explain_shown(struct answer *answer, const struct policy *policy,
 {
 	const struct rule *protect = find_rule(&policy->fs.protect, real);
 	bool writable = mount->flags & MOUNT_WRITABLE;
+	auto_free char *existing = xstrdup(real);
 
 	if (protect && ((mount->flags & MOUNT_PROTECTS) || (writable && !protect->real))) {
 		explain_protected(answer, protect, !writable);
@@ -74,6 +75,10 @@ static void explain_shown(struct answer *answer, const struct policy *policy,
 	answer->reason = xasprintf("it is within %s, which is mapped %s", mount->dest,
 				   writable ? "writable" : "read-only");
 	answer_mount(answer, mount);
+	/* A rule takes effect only on what exists. */
+	while (!streq(existing, mount->dest) && access(existing, F_OK) < 0)
+		str_replace(&existing, path_parent(existing));
+	real = existing;
 	if (mount->flags & MOUNT_DEVICES)
 		answer_change(answer, "--hide", "filesystem", "hide", real);
 	else if (writable)

@@ -10,6 +10,7 @@
 #include "jail/plan/secrets.h"
 #include "policy/credential.h"
 
+#define GIT_SETTINGS_MAX 1024
 #define FALLBACK_PATH "/usr/local/bin:/usr/bin:/bin"
 
 /* clang-format off */
@@ -204,6 +205,58 @@ static void redirect_conda(struct draft *draft)
 	}
 }
 
+static bool protects_a_worktree(const struct plan *plan)
+{
+	for (size_t i = 0; i < plan->mount_count; i++) {
+		auto_free char *parent = path_parent(plan->mounts[i].dest);
+
+		if ((plan->mounts[i].flags & MOUNT_PROTECTS) && ends_with(parent, "/worktrees"))
+			return true;
+	}
+	return false;
+}
+
+/* The records of worktrees that are out of sight are read-only, and `git gc` would stop at them. */
+static void spare_worktrees(struct draft *draft)
+{
+	static const char *const keys[] = { "gc.reflogExpire", "gc.reflogExpireUnreachable",
+					    "gc.worktreePruneExpire" };
+	struct strv *env = &draft->plan->env;
+	const char *given = env_get(env->v, "GIT_CONFIG_COUNT");
+	unsigned long long count = 0;
+
+	if (!protects_a_worktree(draft->plan) ||
+	    (given && !text_to_uint(given, GIT_SETTINGS_MAX, &count)))
+		return;
+	for (size_t i = 0; i < ARRAY_LEN(keys); i++, count++) {
+		auto_free char *key = xasprintf("GIT_CONFIG_KEY_%llu", count);
+		auto_free char *value = xasprintf("GIT_CONFIG_VALUE_%llu", count);
+
+		env_set(env, key, keys[i]);
+		env_set(env, value, "never");
+	}
+	env_setf(env, "GIT_CONFIG_COUNT", "%llu", count);
+}
+
+/* git refuses to run if one of the settings that it was promised has been dropped. */
+static void mend_git_settings(struct strv *env)
+{
+	const char *given = env_get(env->v, "GIT_CONFIG_COUNT");
+	unsigned long long count;
+
+	if (!given || !text_to_uint(given, GIT_SETTINGS_MAX, &count))
+		return;
+	while (count--) {
+		auto_free char *key = xasprintf("GIT_CONFIG_KEY_%llu", count);
+		auto_free char *value = xasprintf("GIT_CONFIG_VALUE_%llu", count);
+
+		if (!env_get(env->v, key) || !env_get(env->v, value)) {
+			env_set(env, key, "sjail.dropped");
+			env_set(env, value, "true");
+		}
+	}
+}
+
 static void set_path(struct draft *draft)
 {
 	const char *old = env_get(draft->plan->env.v, "PATH");
@@ -238,6 +291,8 @@ static void set_callers(struct draft *draft)
 	env_set(env, "USER", policy->user);
 	env_set(env, "LOGNAME", policy->user);
 	take_settings(draft);
+	mend_git_settings(env);
+	spare_worktrees(draft);
 	set_path(draft);
 	env_set(env, "HOME", policy->home);
 	env_set(env, "PWD", draft->plan->cwd);

@@ -3,34 +3,12 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
-#include <stdio.h>
 
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-
-static pthread_mutex_t latest_lock = PTHREAD_MUTEX_INITIALIZER;
-static char latest[PATH_MAX];
-
-static void note_lookup(const char *path)
-{
-	size_t length = strnlen(path, sizeof(latest) - 1);
-
-	pthread_mutex_lock(&latest_lock);
-	memcpy(latest, path, length);
-	latest[length] = '\0';
-	pthread_mutex_unlock(&latest_lock);
-}
-
-void resolve_latest(char *out, size_t size)
-{
-	pthread_mutex_lock(&latest_lock);
-	(void)snprintf(out, size, "%s", latest);
-	pthread_mutex_unlock(&latest_lock);
-}
 
 void resolved_free(struct resolved *resolved)
 {
@@ -47,7 +25,6 @@ int resolve_exact(const char *path, struct stat *st)
 {
 	auto_fd int fd = -1;
 
-	note_lookup(path);
 	/* Without O_DIRECTORY, O_PATH would stop at an automount's trigger. */
 	fd = file_open_nolinks(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
 	if (fd < 0 && errno == ENOTDIR)

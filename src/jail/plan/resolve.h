@@ -45,6 +45,3 @@ int resolve_read(const char *path, struct buf *out, size_t limit);
  * E2BIG after RESOLVE_ENTRIES_MAX entries of any type.
  */
 int resolve_list(const char *dir, unsigned char type, struct strv *paths);
-
-/* Copies the path of the latest lookup, for another thread to say where a start hangs. */
-void resolve_latest(char *out, size_t size);

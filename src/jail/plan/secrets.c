@@ -125,7 +125,8 @@ static bool has_url_password(const char *value)
 
 bool secret_value(const char *value)
 {
-	static const char *const fields[] = { "PRIVATE KEY", "password=", "token=", "AccountKey=" };
+	static const char *const fields[] = { "PRIVATE KEY", "password=", "token=", "AccountKey=",
+					      "Authorization:" };
 
 	for (size_t i = 0; i < ARRAY_LEN(token_shapes); i++)
 		if (has_token(value, token_shapes[i].prefix, token_shapes[i].length))

@@ -24,15 +24,29 @@ void store_free(struct store *store)
 	*store = (struct store){ 0 };
 }
 
+char *store_parse_pointer(const char *text, const char *prefix, const char *dir)
+{
+	auto_free char *path = NULL;
+	size_t length;
+
+	if (!starts_with(text, prefix))
+		return NULL;
+	text += strlen(prefix);
+	/* To git, a newline before the end is part of the path. */
+	for (length = strlen(text); length && strchr("\r\n", text[length - 1]);)
+		length--;
+	path = xstrndup(text, length);
+	return length ? path_join(dir, path) : NULL;
+}
+
 char *store_read_pointer(const char *file, const char *prefix)
 {
 	auto_free char *dir = path_parent(file);
 	auto_buf struct buf text = { 0 };
 
-	if (resolve_read(file, &text, PATH_MAX) < 0 || !text.len || !starts_with(text.data, prefix))
+	if (resolve_read(file, &text, PATH_MAX) < 0)
 		return NULL;
-	text.data[strcspn(text.data, "\r\n")] = '\0';
-	return text.data[strlen(prefix)] ? path_join(dir, text.data + strlen(prefix)) : NULL;
+	return store_parse_pointer(buf_str(&text), prefix, dir);
 }
 
 static bool leads_to(const char *path, const char *real)

@@ -14,7 +14,9 @@ struct store {
 void store_free(struct store *store);
 #define auto_store __attribute__((cleanup(store_free)))
 
-/* The path in the one-line file @file after @prefix, made absolute from there; or NULL. */
+/* The path in @text after @prefix, made absolute from @dir; or NULL. */
+char *store_parse_pointer(const char *text, const char *prefix, const char *dir);
+/* The same for the contents of @file, from its directory. */
 char *store_read_pointer(const char *file, const char *prefix);
 /* For a git worktree or submodule. */
 void store_find_git(struct store *store, const struct policy *policy);

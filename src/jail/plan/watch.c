@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "jail/plan/repo.h"
 #include "jail/plan/resolve.h"
+#include "jail/plan/store.h"
 #include "policy/resolve.h"
 
 #define RECORD_FILE "protected.json"
@@ -62,13 +63,30 @@ static struct json_object *take_stock(const struct policy *policy, const struct 
 	return marks;
 }
 
-/* What `git worktree add` writes there leads back to the same repository. */
-static bool is_routine(const char *path)
+/* Is @dir the record of a worktree that uses the config of a repository in @before? */
+static bool is_known_worktree(const char *dir, struct json_object *before)
 {
+	auto_free char *file = path_join(dir, "commondir");
+	auto_free char *joined = path_join(dir, "../../config");
+	auto_free char *config = path_clean(joined);
+	auto_free char *parent = path_parent(dir);
 	auto_buf struct buf text = { 0 };
 
-	return strstr(path, "/worktrees/") && ends_with(path, "/commondir") &&
-	       resolve_read(path, &text, 16) == 0 && streq(buf_str(&text), "../..\n");
+	return ends_with(parent, "/worktrees") && json_get_str(before, config) &&
+	       resolve_read(file, &text, 16) == 0 && streq(buf_str(&text), "../..\n");
+}
+
+/* The two pointers that `git worktree add` writes lead back to the same repository. */
+static bool is_routine(const char *path, struct json_object *before)
+{
+	auto_resolved struct resolved found = { 0 };
+	auto_free char *dir = NULL;
+
+	if (ends_with(path, "/commondir"))
+		dir = path_parent(path);
+	else if (ends_with(path, "/.git"))
+		dir = store_read_pointer(path, "gitdir: ");
+	return dir && resolve_path(dir, &found) == 0 && is_known_worktree(found.real, before);
 }
 
 /* Adds to @changes, a map from path to verb. With @all false, only what no mount could prevent. */
@@ -78,7 +96,8 @@ static void compare(struct json_object *changes, struct json_object *before,
 	json_object_object_foreach(after, path, value) {
 		const char *old = json_get_str(before, path), *now = json_as_str(value);
 
-		if (json_get_str(changes, path) || (old && streq(old, now)) || is_routine(path))
+		if (json_get_str(changes, path) || (old && streq(old, now)) ||
+		    is_routine(path, before))
 			continue;
 		if (!old)
 			json_add_str(changes, path, "created");

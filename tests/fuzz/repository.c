@@ -1,0 +1,26 @@
+/* What a jail can write in a repository: git's index, a pointer, and jj's list of workspaces. */
+#include <stdint.h>
+
+#include "base/mem.h"
+#include "jail/plan/gitindex.h"
+#include "jail/plan/store.h"
+
+#define LINKS_MAX 4
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	auto_strv struct strv paths = { 0 };
+	auto_buf struct buf text = { 0 };
+	auto_free char *pointer = NULL;
+
+	gitindex_links((const char *)data, size, 20, &paths, LINKS_MAX);
+	gitindex_links((const char *)data, size, 32, &paths, LINKS_MAX);
+	if (paths.n > LINKS_MAX)
+		abort();
+	store_jj_workspaces((const char *)data, size, &paths);
+	buf_add(&text, data, size);
+	pointer = store_parse_pointer(buf_str(&text), "gitdir: ", "/project");
+	if (pointer && pointer[0] != '/')
+		abort();
+	return 0;
+}

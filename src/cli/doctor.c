@@ -14,7 +14,7 @@
 #include "policy/keys.h"
 #include "policy/load.h"
 
-#define PLUGIN_PATH LIBDIR "/slurm/spank_sjail.so"
+#define PLUGIN_SNIPPET PKGDATADIR "/plugstack.conf.d/sjail.conf"
 #define LOADER_OUTPUT_MAX (64 << 10)
 #define LOADER_TIMEOUT_MS 30000
 
@@ -141,8 +141,9 @@ static bool check_plugin(struct json_object *list, const struct policy *policy)
 	checklist_add(list, required ? FINDING_FAIL : FINDING_NOTE, "plugin",
 		      "Slurm does not load it on this host, %s",
 		      required ? "but slurm.entry is spank" : "so jobs enter through the launcher");
-	checklist_fix(list, "an administrator can add \"optional " PLUGIN_PATH
-			    "\" to plugstack.conf, and must rebuild it for each release of Slurm");
+	checklist_fix(list,
+		      "an administrator can copy " PLUGIN_SNIPPET " to Slurm's plugstack.conf.d; "
+		      "see spank_sjail(8)");
 	return false;
 }
 

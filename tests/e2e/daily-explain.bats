@@ -183,7 +183,7 @@ assert_finding() {
 
 @test "a job prints no start line, its protected files hold, and a new one is reported" {
 	put .mcp.json <<<'{}'
-	job=$(jail sbatch --parsable --hold --wrap 'touch .envrc; rm .mcp.json 2>/dev/null; echo done')
+	job=$(alice sjail sbatch --parsable --hold --wrap 'touch .envrc; rm .mcp.json 2>/dev/null; echo done')
 	run -125 alice sjail --remove-state .
 	assert_line "sjail: job $job of this project has not ended"
 	root scontrol release "$job"
@@ -192,6 +192,13 @@ assert_finding() {
 	run jail true
 	assert_line "  created $PROJECT/.envrc"
 	alice sjail --remove-state .
+}
+
+@test "a job that fails says what is writable" {
+	job=$(alice sjail sbatch --parsable --wrap 'touch /usr/file' 2>/dev/null)
+	wait_job "$job"
+	run alice cat "slurm-$job.out"
+	assert_line "sjail: writable: $PROJECT; home: private; network: proxy"
 }
 
 @test "a job gets the software, the private home, the worktree's store and its node's GPUs" {

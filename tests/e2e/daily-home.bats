@@ -246,6 +246,10 @@ url.https://mirror.example.org/.insteadof=https://git.example.org/"
 	assert_absent /dev/fpga0
 	user_config <<<'{ "filesystem": { "devices": ["/dev/fpga*", "/dev/not-on-this-node"] } }'
 	jail_sh 'head -c1 /dev/fpga0 >/dev/fpga1'
+	site_policy login <<<'{ "enforce": { "filesystem": { "devices": ["/dev/dri"] } } }'
+	user_config <<<'{ "filesystem": { "devices": ["/dev/dri/.*/fpga0"] } }'
+	assert_absent /dev/fpga0
+	site_policy login <<<'{}'
 	user_config <<<'{ "filesystem": { "devices": ["/scratch"] } }'
 	run -125 jail true
 	assert_contains "is not within /dev"

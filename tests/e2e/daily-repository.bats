@@ -243,6 +243,10 @@ assert_protected() {
 	run jail git remote add origin https://example.org/repo
 	assert_failure
 	assert_contains ".git/config"
+	run -0 jail_sh 'git branch old && git branch -d old'
+	run jail_sh 'git branch old; git branch -m old new; git branch --list old new'
+	assert_contains .git/config
+	assert_line "  new"
 	run jail sjail --explain .git/config
 	assert_line ".git/config: protected"
 }

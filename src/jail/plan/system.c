@@ -67,7 +67,8 @@ static void add_device(struct draft *draft, const char *path, const char *why, e
 	    !starts_with(found.real, "/dev/") || path_within(found.real, "/dev/shm") ||
 	    path_within(found.real, "/dev/pts"))
 		return;
-	if (layer == LAYER_DEFAULT && !policy_allows_device(draft->policy, found.real))
+	/* The site's ceiling judges where globs and links lead, not how a rule is spelled. */
+	if (!policy_allows_device(draft->policy, found.real))
 		return;
 	draft_keep_links(draft, &found);
 	mount = draft_bind(draft, found.real, &found.st, found.real, why);

@@ -96,7 +96,8 @@ static bool is_named(const struct selftest *test, const char *path)
 	auto_free char *real = realpath(path, NULL);
 	const struct plan_mount *mount = real ? plan_covering(&test->plan, real) : NULL;
 
-	return plan_shows_host(mount) && mount->layer > LAYER_AUTO && streq(mount->dest, real);
+	return mount && plan_shows_host(mount) && mount->layer > LAYER_AUTO &&
+	       streq(mount->dest, real);
 }
 
 static void add_read(struct selftest *test, const char *name, const char *path, unsigned int flags)

@@ -58,7 +58,7 @@ assert_finding() {
 	assert_verdict . path rw flag
 	assert_verdict notes path hidden project
 	assert_verdict .envrc path watched auto
-	assert_verdict '~/.bashrc' path copied auto
+	assert_verdict \~/.bashrc path copied auto
 	assert_verdict "$SSH_KEY" path absent -
 	assert_verdict "$SSH_KEY" path hidden default sjail --home read
 	assert_verdict /etc/munge path hidden -

@@ -143,6 +143,16 @@ assert_protected() {
 	jail touch .claude/notes
 }
 
+@test "a further writable tree is protected too, be it a checkout or a bare repository" {
+	new_repository /scratch/alice/library
+	put /scratch/alice/library/.envrc <<<''
+	alice git init -q --bare /scratch/alice/origin
+	user_config <<<'{ "filesystem": { "rw": ["/scratch/alice/library", "/scratch/alice/origin"] } }'
+	assert_protected /scratch/alice/library/{.envrc,.git/config} /scratch/alice/origin/hooks
+	run -0 jail_sh 'cd /scratch/alice/library; git commit -q --allow-empty -m next; git push -q ../origin main'
+	assert_output ""
+}
+
 @test "what git's config and hooks lead to is protected too" {
 	new_repository .
 	put tools/hooks/pre-commit <<<''
@@ -236,6 +246,8 @@ assert_protected() {
 	assert_contains "cannot protect the repository"
 	run -125 jail echo ran
 	assert_contains "over 512 submodules"
+	user_config <<<"{ \"filesystem\": { \"unprotect\": [\"$PROJECT/.git/modules\"] } }"
+	assert_protected .git/config
 }
 
 @test "git's config cannot be written, and --explain says why" {

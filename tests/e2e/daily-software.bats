@@ -59,8 +59,8 @@ site_modules() {
 	alice ln -s "$SSH_KEY" /home/alice/bin/key
 	put /scratch/alice/data <<<private
 	local wide=/:/home:/home/alice:/home/alice/.ssh:/home/alice/.local:/home/bob:/tmp:/scratch
-	local start=(env PATH="$wide:/home/alice/bin:/home/alice/.local/bin:/usr/bin" PYTHONPATH=$wide
-		CONDA_PREFIX=/home/alice VIRTUAL_ENV=/home/alice/.ssh MODULEPATH=$wide /opt/sjail/bin/sjail -q)
+	local start=(env PATH="$wide:/home/alice/bin:/home/alice/.local/bin:/usr/bin" PYTHONPATH="$wide"
+		CONDA_PREFIX=/home/alice VIRTUAL_ENV=/home/alice/.ssh MODULEPATH="$wide" /opt/sjail/bin/sjail -q)
 
 	assert_equal "$(alice "${start[@]}" tool)" tool
 	for path in "$SSH_KEY" /home/alice/{notes,.local/share/keyrings} /home/bob /scratch/alice/data; do

@@ -1,6 +1,7 @@
 /* What a jail can write in a repository: git's index, a pointer, and jj's list of workspaces. */
 #include <stdint.h>
 
+#include "base/buf.h"
 #include "base/mem.h"
 #include "jail/plan/gitindex.h"
 #include "jail/plan/store.h"

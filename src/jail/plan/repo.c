@@ -339,6 +339,20 @@ static void note_jj(struct survey *survey, const struct store *store)
 		note_git_dir(survey, gitdir, project);
 }
 
+/* A further writable tree may be a project or a repository too. */
+static void note_tree(struct survey *survey, const char *tree)
+{
+	auto_free char *shared = NULL;
+	auto_free char *gitdir = note_nested(survey, tree, &shared);
+
+	for (size_t i = 0; i < ARRAY_LEN(project_files); i++)
+		note(survey, tree, project_files[i]);
+	if (gitdir)
+		note_gitlinks(survey, gitdir, shared, tree);
+	if (looks_bare(tree) && !strv_has(&survey->surveyed, tree))
+		note_git_dir(survey, tree, NULL);
+}
+
 static int survey_project(const struct policy *policy, const struct store *git,
 			  const struct store *jj, struct strv *paths, struct err *err)
 {
@@ -348,6 +362,10 @@ static int survey_project(const struct policy *policy, const struct store *git,
 		note(&survey, policy->real_project, project_files[i]);
 	note_git(&survey, git);
 	note_jj(&survey, jj);
+	rules_each(rule, &policy->fs.rw)
+		if (rule->layer != LAYER_AUTO && rule->real &&
+		    !streq(rule->real, policy->real_project))
+			note_tree(&survey, rule->real);
 	strv_free(&survey.surveyed);
 	if (!survey.overflow)
 		return 0;

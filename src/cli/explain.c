@@ -182,7 +182,7 @@ static void explain_variable(struct answer *answer, const struct question *quest
 		answer_change(answer, "--rw", "filesystem", "rw", value);
 		return;
 	}
-	if (rule) {
+	if (rule && words[reason].key) {
 		/* Never the value of a setting. */
 		auto_free char *bare = env_name(rule->value);
 		struct rule shown = *rule;

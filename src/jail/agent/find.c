@@ -29,12 +29,31 @@ static bool protect_if_writable(struct policy *policy, const char *real)
 	return true;
 }
 
+static void add_program(struct policy *policy, const char *path)
+{
+	auto_resolved struct resolved found = { 0 };
+	auto_free char *spelled = path_clean(path);
+
+	discover_program(policy, path, WHY_INSTALL);
+	if (!discover_resolve(policy, spelled, &found) || !found.link_count)
+		return;
+	/* That leaves out a link into the agent's own directory, which holds secrets too. */
+	rules_each(rule, &policy->fs.ro) {
+		if (rule->layer == LAYER_PROFILE && rule->real &&
+		    path_within(found.real, rule->real)) {
+			add_rule(&policy->fs.ro, spelled, found.real, WHY_INSTALL);
+			return;
+		}
+	}
+}
+
 static void find_program(struct policy *policy, const char *name, char *const *env)
 {
 	auto_strv struct strv dirs = { 0 };
 
 	if (strchr(name, '/')) {
-		discover_program(policy, name, WHY_INSTALL);
+		if (name[0] == '/')
+			add_program(policy, name);
 		return;
 	}
 	strv_split(&dirs, env_get(env, "PATH"), ":");
@@ -42,7 +61,7 @@ static void find_program(struct policy *policy, const char *name, char *const *e
 		auto_free char *path = path_join(*dir, name);
 
 		if (path[0] == '/' && !discover_on_windows(path) && access(path, X_OK) == 0) {
-			discover_program(policy, path, WHY_INSTALL);
+			add_program(policy, path);
 			return;
 		}
 	}
@@ -137,11 +156,11 @@ void agent_discover(struct policy *policy, const char *command, char *const *env
 
 	if (!policy->agent.name)
 		return;
+	for (size_t i = 0; (item = profile_item(section, "install", i)); i++)
+		add_tree(policy, json_as_str(item), false);
 	find_program(policy, agent_is_command(policy, command) ? command : policy->agent.name, env);
 	for (size_t i = 0; (item = profile_item(section, "programs", i)); i++)
 		find_program(policy, json_as_str(item), env);
-	for (size_t i = 0; (item = profile_item(section, "install", i)); i++)
-		add_tree(policy, json_as_str(item), false);
 	for (size_t i = 0; (item = profile_item(section, "show", i)); i++)
 		add_tree(policy, json_as_str(item), true);
 	for (size_t i = 0; (item = profile_item(section, "settings", i)); i++)

@@ -159,6 +159,7 @@ static const char *toml_string(const char *at, char **content)
 bool redact_toml(struct buf *out, const char *text)
 {
 	auto_free char *name = xstrdup(""), *before = NULL;
+	int depth = 0; /* of lists, which carry a setting past the end of its line */
 
 	for (const char *at = text, *end; *at; at = end) {
 		auto_free char *word = NULL;
@@ -176,8 +177,9 @@ bool redact_toml(struct buf *out, const char *text)
 		} else if (end[strspn(end, BLANKS)] == '=') {
 			str_replace(&name, xstrndup(at, (size_t)(end - at)));
 			str_replace(&before, NULL);
-		} else if (*at == ']' || (*at == '[' && (at == text || at[-1] == '\n'))) {
-			/* What follows is not that setting's value any more. */
+		} else if (*at == '[' || *at == ']') {
+			depth += *at == '[' ? 1 : -1;
+		} else if (*at == '\n' && depth <= 0) {
 			name[0] = '\0';
 		} else if (quoted) {
 			bool secret = is_named_secret(name, before, word) || holds_secret(word);

@@ -1,0 +1,92 @@
+#!/usr/bin/env bats
+# Open MPI and MPICH on two nodes, from inside the jail.
+
+load lib/cluster
+
+PROGRAMS=/scratch/lab/mpi
+
+setup_file() {
+	local library
+
+	cluster_start
+	CWD=/ alice mkdir $PROGRAMS
+	for library in openmpi mpich; do
+		alice mpicc.$library -O2 -rdynamic -o $PROGRAMS/$library /opt/tests/probes/mpi-check.c
+	done
+}
+
+setup() {
+	test_setup
+	use_entry auto
+}
+
+use_entry() {
+	user_config <<-EOF
+		{ "filesystem": { "ro": ["/opt/probes", "$PROGRAMS"] }, "slurm": { "entry": "$1" } }
+	EOF
+}
+
+# assert_ranks jailed|free: two ranks ran on each node, with single-copy transfers and no warning.
+assert_ranks() {
+	assert_success
+	output=$(sort <<<"$output")
+	assert_output "$(printf "%s $1 single-copy\n" {0,1}"/4 node1" {2,3}"/4 node2")"
+}
+
+# in_job SCRIPT [WRAPPER]...: runs a batch job of four tasks on two nodes, and shows its log.
+in_job() {
+	run alice "${@:2}" sh -c 'sbatch --quiet --wait -N2 --ntasks-per-node=2 -o log --wrap "$0"
+		status=$?; cat log; exit $status' "$1"
+}
+
+# Runs a script outside, under the default policy, and under --net host.
+assert_runs_everywhere() {
+	in_job "$1 $SSH_KEY"
+	assert_ranks free
+	in_job "$1 $SSH_KEY" sjail -q
+	assert_ranks jailed
+	in_job "$1 $SSH_KEY" sjail -q --net host
+	assert_ranks jailed
+}
+
+@test "Open MPI under srun --mpi=pmix" {
+	assert_runs_everywhere "srun --mpi=pmix $PROGRAMS/openmpi"
+}
+
+@test "Open MPI under mpirun" {
+	assert_runs_everywhere "mpirun.openmpi --bind-to none $PROGRAMS/openmpi"
+}
+
+@test "MPICH under srun --mpi=pmi2" {
+	assert_runs_everywhere "srun --mpi=pmi2 $PROGRAMS/mpich"
+}
+
+@test "MPICH under mpiexec" {
+	assert_runs_everywhere "mpiexec.mpich $PROGRAMS/mpich"
+}
+
+@test "both start straight from the login jail, without the plugin" {
+	use_entry launcher
+	run alice sjail -q srun -N2 --ntasks-per-node=2 --mpi=pmix $PROGRAMS/openmpi "$SSH_KEY"
+	assert_ranks jailed
+	run alice sjail -q srun -N2 --ntasks-per-node=2 --mpi=pmi2 $PROGRAMS/mpich "$SSH_KEY"
+	assert_ranks jailed
+}
+
+@test "PMI2's spawn request starts nothing outside the jail" {
+	local ask=(salloc -N1 -n2 srun -n1 --overlap --mpi=pmi2 pmi-spawn.py "$PROJECT/intruder")
+
+	put intruder 755 <<-EOF
+		#!/bin/sh
+		cat $SSH_KEY >$PROJECT/stolen
+	EOF
+	run alice "${ask[@]}"
+	assert_contains "cmd=spawn_result rc=0"
+	wait_for alice grep -q "$SSH_KEY_TEXT" stolen
+	alice rm stolen
+	run alice sjail "${ask[@]}"
+	assert_contains "cmd=spawn_result rc=-1"
+	assert_contains "failed to exec srun: Operation not permitted"
+	wait_for queue_is_empty
+	refute alice test -e stolen
+}

@@ -233,7 +233,9 @@ static int start_hooks(void *context, struct err *err)
 
 pid_t fence_start(const struct fence_spec *spec, int *control, struct err *err)
 {
-	const char order = datagrams_use_landlock(spec) ? ENTER_SCOPED : ENTER_PLAIN;
+	/* The Landlock backend has that scope already, and a second layer would refuse renames. */
+	const bool scoped = datagrams_use_landlock(spec) && !(spec->hooks && spec->hooks->handle);
+	const char order = scoped ? ENTER_SCOPED : ENTER_PLAIN;
 	auto_fd int outside = -1;
 	auto_fd int inside = -1;
 	int ends[2];

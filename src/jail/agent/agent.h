@@ -15,6 +15,12 @@ void draft_agent(struct draft *draft);
 /* After plan_prepare(): updates the settings in the private home, and says which it left out. */
 int agent_prepare(const struct plan *plan, const struct policy *policy, struct buf *warnings,
 		  struct err *err);
+/*
+ * For a backend that cannot mount, and has the jail's home at @home: puts the instructions there,
+ * and links to the user's trees.
+ */
+int agent_in_place(const struct plan *plan, const struct policy *policy, const char *home,
+		   struct err *err);
 /* Appends @command, which may be empty, with the profile's arguments if it is the agent. */
 void agent_command(struct strv *argv, const struct policy *policy, char *const *command);
 

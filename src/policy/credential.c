@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #define EXPIRES_DEFAULT 300
@@ -311,6 +312,10 @@ static int check_values(const struct credential *credential, struct err *err)
 		err_set(err, "jobs: a variable's secret never travels to a job");
 		return err_remedy(err, "keep it in a file, and name that with 'file'");
 	}
+	if (credential->jobs && credential->source == SOURCE_AWS && !credential->aws.profile) {
+		err_set(err, "jobs: AWS's variables never travel to a job");
+		return err_remedy(err, "name the keys' profile with aws.profile");
+	}
 	return check_login(credential, err);
 }
 
@@ -346,6 +351,11 @@ int credential_check(struct json_object *entry, struct err *err)
 	auto_credential struct credential credential = { 0 };
 
 	return credential_parse(&credential, entry, err);
+}
+
+char *credential_path(const struct policy *policy, const char *path)
+{
+	return starts_with(path, "~/") ? path_join(policy->home, path + 2) : xstrdup(path);
 }
 
 void credential_variables(const struct policy *policy, struct strv *names)

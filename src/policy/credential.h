@@ -58,6 +58,8 @@ void credential_free(struct credential *credential);
 /* For config: is @entry a valid element of "credentials"? The error names the key. */
 int credential_check(struct json_object *entry, struct err *err);
 
+/* @path with a leading ~/ spelled out. The caller frees it. */
+char *credential_path(const struct policy *policy, const char *path);
 /* Appends the variables outside that hold a secret of @policy's credentials. */
 void credential_variables(const struct policy *policy, struct strv *names);
 

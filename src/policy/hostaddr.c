@@ -224,8 +224,10 @@ int host_split(const char *text, char **host, const char **port, struct err *err
 	if (text[0] == '[') {
 		const char *close = strchr(text, ']');
 
-		if (!close || !colon || colon > close || (close[1] != '\0' && close[1] != ':'))
-			return err_set(err, "'%.300s' is not of the form [IPV6]:PORT", text);
+		if (!close || !colon || colon > close || (close[1] != '\0' && close[1] != ':')) {
+			err_set(err, "'%.300s' is not of the form [IPV6]:PORT", text);
+			return -1;
+		}
 		*host = xstrndup(text + 1, (size_t)(close - text - 1));
 		*port = close[1] ? close + 2 : NULL;
 	} else if (colon && !strchr(colon + 1, ':')) {

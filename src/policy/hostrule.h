@@ -106,8 +106,8 @@ struct destination {
 	const struct strv *slurm_ports; /* "N" or "N-M", beside Slurm's defaults; may be NULL */
 };
 
-/* What @policy says of @to. The hosts of network.direct count as allowed. */
-struct verdict hostrule_decide(const struct policy *policy, const struct destination *to);
+/* What @policy says of @asked. The hosts of network.direct count as allowed. */
+struct verdict hostrule_decide(const struct policy *policy, const struct destination *asked);
 /* Why, as a clause: "no rule allows it". The caller frees it. */
 char *verdict_reason(struct verdict verdict) __attribute__((returns_nonnull));
 

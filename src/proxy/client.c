@@ -211,7 +211,7 @@ static void serve_http(struct session *session)
 
 void proxy_serve_client(const struct proxy *proxy, int fd)
 {
-	struct session session = { proxy, .client = { .fd = fd }, .server = STREAM_CLOSED };
+	struct session session = { .proxy = proxy, .client.fd = fd, .server.fd = -1 };
 
 	if (stream_await(&session.client, clock_ms() + HANDSHAKE_MS) == 0) {
 		if (session.client.in.data[0] == SOCKS_VERSION)

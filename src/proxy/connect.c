@@ -28,6 +28,7 @@ static int dial_proxy(struct err *err)
 static int read_reply(int fd, struct err *err)
 {
 	auto_buf struct buf head = { 0 };
+	auto_free char *line = NULL;
 	char byte, *reason, *remedy;
 
 	while (!ends_with(buf_str(&head), "\r\n\r\n")) {
@@ -37,12 +38,12 @@ static int read_reply(int fd, struct err *err)
 	}
 	if (starts_with(buf_str(&head), "HTTP/1.1 200 "))
 		return 0;
-	head.data[strcspn(head.data, "\r")] = '\0';
-	reason = strstr(head.data, "sjail: ");
-	remedy = strstr(head.data, "; fix: ");
+	line = xstrndup(buf_str(&head), strcspn(buf_str(&head), "\r"));
+	reason = strstr(line, "sjail: ");
+	remedy = strstr(line, "; fix: ");
 	if (remedy)
 		*remedy = '\0';
-	err_set(err, "%s", reason ? reason + strlen("sjail: ") : head.data);
+	err_set(err, "%s", reason ? reason + strlen("sjail: ") : line);
 	return remedy ? err_remedy(err, "%s", remedy + strlen("; fix: ")) : -1;
 }
 

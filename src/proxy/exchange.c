@@ -18,7 +18,7 @@ struct leg {
 	struct buf out;
 	size_t queued; /* of message->body */
 	bool head_queued, all_queued;
-	bool cut; /* the receiver has stopped listening */
+	bool cut; /* nothing more can be sent */
 };
 
 static void leg_free(struct leg *leg)
@@ -72,9 +72,14 @@ static int receive(struct leg *leg, struct err *err)
 	return err_errno(err, "the connection broke");
 }
 
+static bool is_sent(const struct leg *leg)
+{
+	return leg->all_queued && leg->out.len == 0;
+}
+
 static int step_request(struct leg *leg, struct err *err)
 {
-	if (leg->cut || (leg->all_queued && leg->out.len == 0))
+	if (leg->cut || is_sent(leg))
 		return 0;
 	if (leg->out.len > 0) {
 		enum stream_result result = stream_drain(leg->to, &leg->out);
@@ -164,7 +169,7 @@ static int step_reply(struct exchange *exchange, struct leg *leg, struct err *er
 }
 
 /* There is no limit on a slow reply while the client still waits for it. */
-static int wait_for_either(struct exchange *exchange, struct err *err)
+static int wait_for_either(struct exchange *exchange, struct leg *up, struct err *err)
 {
 	struct stream *client = exchange->client;
 	bool left = fd_wait(client->fd, POLLRDHUP, 0) != 0;
@@ -172,6 +177,12 @@ static int wait_for_either(struct exchange *exchange, struct err *err)
 
 	if (!left)
 		client->wait |= POLLRDHUP;
+	/* The server must learn that a request was abandoned, or it works and bills on. */
+	if (left && !up->cut && is_sent(up) && !exchange->request->websocket &&
+	    client->in.len == 0) {
+		stream_shutdown(exchange->server);
+		up->cut = true;
+	}
 	ready = stream_poll(client, exchange->server, left ? HALF_CLOSED_MS : -1);
 	if (ready == 0)
 		return http_fault(err, 504, "the client has closed, and the server is silent");
@@ -189,7 +200,7 @@ int exchange_run(struct exchange *exchange, struct err *err)
 	http_start_reply(&reply, exchange->request->method);
 	http_write_head(&up.out, exchange->request);
 	queue_body(&up);
-	while (!down.all_queued || down.out.len > 0) {
+	while (!is_sent(&down)) {
 		int asked, answered;
 
 		if (up.all_queued && on_sent) {
@@ -199,12 +210,13 @@ int exchange_run(struct exchange *exchange, struct err *err)
 		client->wait = server->wait = 0;
 		asked = step_request(&up, err);
 		answered = asked < 0 ? -1 : step_reply(exchange, &down, err);
-		if (answered < 0 || (!asked && !answered && wait_for_either(exchange, err) < 0))
+		if (answered < 0 ||
+		    (!asked && !answered && wait_for_either(exchange, &up, err) < 0))
 			return -1;
 	}
 	if (reply.websocket)
 		tunnel_run(client, server);
 	else
-		exchange->reusable = reply.keep_alive && up.all_queued && up.out.len == 0;
+		exchange->reusable = reply.keep_alive && is_sent(&up) && !up.cut;
 	return 0;
 }

@@ -140,7 +140,6 @@ static bool is_one_line(const struct buf *text)
 static const char *check_head(struct http_message *message)
 {
 	const char *coding, *length;
-	unsigned long long ignored;
 
 	if (message->parser.http_major != 1)
 		return "the version is not HTTP/1.x";
@@ -163,8 +162,8 @@ static const char *check_head(struct http_message *message)
 		return "the body's length is given twice";
 	if (coding && (strcasecmp(coding, "chunked") != 0 || !(message->parser.flags & F_CHUNKED)))
 		return "the only Transfer-Encoding is chunked";
-	if (length && (!text_to_uint(length, INT64_MAX, &ignored) ||
-		       ignored != message->parser.content_length))
+	if (length && (!text_to_uint(length, INT64_MAX, &message->length) ||
+		       message->length != message->parser.content_length))
 		return "Content-Length is not a number";
 	if (http_count(message, "Host") > 1)
 		return "Host is given twice";
@@ -337,15 +336,15 @@ int http_read_body(struct http_message *message, struct stream *from, size_t lim
 	static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
 	long long deadline = clock_ms() + BUFFERED_BODY_MS;
 
-	if (!is_reply(message) && http_get(message, "Expect")) {
+	if (message->length <= limit && !is_reply(message) && http_get(message, "Expect")) {
 		http_unset(message, "Expect");
 		if (!message->done && stream_send(from, go_on, strlen(go_on)) < 0)
 			return err_errno(err, "cannot answer the client");
 	}
-	while (!message->done && message->body.len <= limit)
+	while (!message->done && message->length <= limit && message->body.len <= limit)
 		if (read_more(message, from, deadline, err) < 0)
 			return -1;
-	if (message->body.len > limit) {
+	if (message->length > limit || message->body.len > limit) {
 		http_fault(err, 413, "the body is larger than %zu bytes", limit);
 		return blame(message, err);
 	}

@@ -20,7 +20,8 @@ struct http_message {
 	struct buf line; /* a request's target, or a reply's reason */
 	struct http_header *headers;
 	size_t header_count;
-	struct buf body; /* decoded, and not yet taken by the caller */
+	struct buf body;	   /* decoded, and not yet taken by the caller */
+	unsigned long long length; /* as Content-Length states it, or 0 */
 	bool head_done, done;
 	bool old_version; /* HTTP/1.0 */
 	bool keep_alive, chunked;

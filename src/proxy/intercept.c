@@ -121,7 +121,7 @@ static int hold_body(struct call *call, struct err *err)
 	struct http_message *request = &call->request;
 
 	pthread_once(&once, allow_bodies);
-	if (!request->done)
+	if (request->chunked || request->length > SMALL_BODY_BYTES_MAX)
 		call->holds_body = TEMP_FAILURE_RETRY(sem_wait(&bodies)) == 0;
 	return http_read_body(request, call->exchange.client, SIGNED_BODY_BYTES_MAX, err);
 }

@@ -17,4 +17,5 @@
 #define CREDENTIAL_FILE_BYTES_MAX (1U << 20)
 #define OAUTH_BODY_BYTES_MAX (1U << 18)
 #define SIGNED_BODY_BYTES_MAX (64U << 20) /* SigV4 hashes a body before it sends any */
-#define SIGNED_BODIES_MAX 8		  /* held at once; further requests wait */
+#define SMALL_BODY_BYTES_MAX (1U << 18)
+#define SIGNED_BODIES_MAX 8 /* that are not small, held at once; further ones wait */

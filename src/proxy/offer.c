@@ -1,5 +1,7 @@
 #include "proxy/offer.h"
 
+#include <string.h>
+
 #include "base/fd.h"
 #include "base/mem.h"
 #include "proxy/field.h"
@@ -10,7 +12,7 @@
 struct offer {
 	const struct policy *policy;
 	struct json_object *offered, *logins;
-	struct strv env, files, replaced;
+	struct strv env, files;
 };
 
 static void offer_free(struct offer *offer)
@@ -19,7 +21,6 @@ static void offer_free(struct offer *offer)
 	json_object_put(offer->logins);
 	strv_free(&offer->env);
 	strv_free(&offer->files);
-	strv_free(&offer->replaced);
 }
 #define auto_offer __attribute__((cleanup(offer_free)))
 
@@ -103,16 +104,6 @@ static int add_token(struct offer *offer, const struct credential *credential, s
 	return 0;
 }
 
-/* Even where it is not on offer, as in a job, the file must not be in view. */
-static void note_file(struct offer *offer, const struct credential *credential)
-{
-	struct err ignored;
-	auto_free char *real = source_path(offer->policy, credential->file, &ignored);
-
-	if (real)
-		strv_push(credential->oauth.refresh_field ? &offer->replaced : &offer->files, real);
-}
-
 static int consider(struct offer *offer, size_t index, bool in_job, struct err *err)
 {
 	auto_credential struct credential credential = { 0 };
@@ -121,8 +112,6 @@ static int consider(struct offer *offer, size_t index, bool in_job, struct err *
 	if (credential_parse(&credential,
 			     json_object_array_get_idx(offer->policy->credentials, index), err) < 0)
 		return -1;
-	if (credential.file)
-		note_file(offer, &credential);
 	if (in_job && !credential.jobs)
 		return 0;
 	result = credential.source == SOURCE_AWS ? add_aws(offer, &credential, err) :
@@ -170,6 +159,5 @@ struct json_object *offer_make(const struct policy *policy, bool in_job, int sta
 	json_add_strv(result, "env", &offer.env);
 	json_object_object_add(result, "logins", json_object_get(offer.logins));
 	json_add_strv(result, "files", &offer.files);
-	json_add_strv(result, "replaced", &offer.replaced);
 	return result;
 }

@@ -10,8 +10,7 @@
  *   certificate   the authority's, as PEM
  *   env           NAME=placeholder
  *   logins        the files for the jail's home: an object for each path
- *   files         the canonical paths that secrets are read from
- *   replaced      more of those, which a refresh replaces
+ *   files         the canonical paths that AWS keys are read from
  */
 struct json_object *offer_make(const struct policy *policy, bool in_job, int state,
 			       struct err *err);

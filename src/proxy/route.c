@@ -49,6 +49,9 @@ int route_record(const struct proxy *proxy, const struct route *route, const cha
 	}
 	if (!json_get_str(fields, "verdict"))
 		json_add_text(fields, "verdict", "allowed");
+	if (!proxy->policy->audit.syslog)
+		return audit_write(proxy->policy, event, fields, err);
+	/* A process has only one connection to syslog. */
 	pthread_mutex_lock(&lock);
 	result = audit_write(proxy->policy, event, fields, err);
 	pthread_mutex_unlock(&lock);
@@ -115,17 +118,18 @@ static int refuse(struct trial *trial, struct verdict verdict, struct err *err)
 static struct verdict decide(struct trial *trial, const struct address *resolved)
 {
 	const struct policy *policy = trial->proxy->policy;
+	struct destination to = trial->to;
 	struct verdict verdict;
 	struct err ignored;
 
-	trial->to.resolved = resolved;
-	trial->to.own_address = resolved && dial_is_own(resolved);
-	verdict = hostrule_decide(policy, &trial->to);
+	to.resolved = resolved;
+	to.own_address = resolved && dial_is_own(resolved);
+	verdict = hostrule_decide(policy, &to);
 	if (!is_grantable(verdict) || trial->to.grants ||
 	    grants_read(policy, &trial->grants, &ignored) < 0)
 		return verdict;
-	trial->to.grants = &trial->grants;
-	return hostrule_decide(policy, &trial->to);
+	to.grants = trial->to.grants = &trial->grants;
+	return hostrule_decide(policy, &to);
 }
 
 static int ask_for_slurm_ports(const struct policy *policy, struct strv *ports, struct err *err)
@@ -148,7 +152,7 @@ static int ask_for_slurm_ports(const struct policy *policy, struct strv *ports, 
 		err_set(err, "sjail-chaperon ended with status %d", status_to_exit(status));
 	if (status != 0) {
 		err_prefix(err, "cannot tell whether this is one of Slurm's ports");
-		return err_remedy(err, "run `sjail --doctor` outside the jail");
+		return err_remedy(err, "try again when Slurm answers, or run `sjail --doctor`");
 	}
 	strv_split(ports, buf_str(&output), "\n");
 	return 0;

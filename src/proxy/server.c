@@ -39,10 +39,12 @@ static int receive_passed(void)
 	struct err err;
 	int fd;
 
+	pthread_mutex_lock(&server.receiving);
 	if (wire_receive(server.listener, &frame, -1, &err) <= 0) {
 		kill(getpid(), SIGTERM);
 		pause();
 	}
+	pthread_mutex_unlock(&server.receiving);
 	fd = frame.fd_count > 0 ? take_fd(&frame.fds[0]) : -1;
 	if (fd >= 0 && fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
 		fd_release(&fd);
@@ -65,11 +67,9 @@ static int next_connection(void)
 	const int on = 1;
 	int fd;
 
-	pthread_mutex_lock(&server.receiving);
 	do
 		fd = server.passed ? receive_passed() : receive_accepted();
 	while (fd < 0);
-	pthread_mutex_unlock(&server.receiving);
 	(void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 	return fd;
 }

@@ -7,7 +7,6 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/mem.h"
-#include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "proxy/field.h"
@@ -20,14 +19,9 @@ int source_absent(struct err *err, const char *what)
 	return -1;
 }
 
-static char *expand_home(const struct policy *policy, const char *path)
-{
-	return starts_with(path, "~/") ? path_join(policy->home, path + 2) : xstrdup(path);
-}
-
 char *source_path(const struct policy *policy, const char *path, struct err *err)
 {
-	auto_free char *full = expand_home(policy, path);
+	auto_free char *full = credential_path(policy, path);
 
 	return policy_trusted_path(policy, full, err);
 }
@@ -95,7 +89,7 @@ int source_run(const struct policy *policy, char *const *argv, struct buf *outpu
 	for (char *const *word = argv; *word; word++) {
 		if (word != argv && check_argument(policy, *word, err) < 0)
 			return -1;
-		strv_take(&words, expand_home(policy, *word));
+		strv_take(&words, credential_path(policy, *word));
 	}
 	command_env(&env, policy);
 	spawn.argv = strv_array(&words);

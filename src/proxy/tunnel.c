@@ -15,6 +15,7 @@
 #define PIPE_BYTES (1 << 20)
 #define BUSY_READ_BYTES 16384
 #define PIPE_IDLE_MS 1000
+#define STEPS_PER_TURN 8
 
 struct flow {
 	struct stream *from, *to;
@@ -94,6 +95,15 @@ static bool step(struct flow *flow)
 	return result != STREAM_BLOCKED;
 }
 
+/* Returns true if the flow could go on, but has had its turn. */
+static bool take_turn(struct flow *flow)
+{
+	for (int i = 0; i < STEPS_PER_TURN; i++)
+		if (!step(flow))
+			return false;
+	return true;
+}
+
 bool tunnel_await_client(struct stream *client, struct stream *server)
 {
 	while (client->in.len == 0) {
@@ -136,13 +146,13 @@ void tunnel_run(struct stream *client, struct stream *server)
 	struct flow up = { .from = client, .to = server, .pipe = { -1, -1 } };
 	struct flow down = { .from = server, .to = client, .pipe = { -1, -1 } };
 
-	while (!up.ended || !down.ended) {
-		bool moved;
+	for (;;) {
+		bool busy;
 
 		client->wait = server->wait = 0;
-		moved = step(&up);
-		moved |= step(&down);
-		if (!moved && !wait_for_either(&up, &down))
+		busy = take_turn(&up);
+		busy |= take_turn(&down);
+		if ((up.ended && down.ended) || (!busy && !wait_for_either(&up, &down)))
 			break;
 	}
 	return_pipe(&up);

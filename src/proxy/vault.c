@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "proxy/source.h"
 
 #define STATE_BYTES_MAX 65536
@@ -123,12 +124,16 @@ int vault_aws_keys(struct vault *vault, struct vault_entry *entry, struct aws_ke
 
 void vault_remember(struct vault *vault, struct vault_entry *entry, const char *secret)
 {
+	if (!secret)
+		return;
 	pthread_mutex_lock(&vault->lock);
-	if (secret && !strv_has(&entry->sent, secret)) {
-		if (entry->sent.n == REMEMBERED_MAX)
-			strv_remove(&entry->sent, 0);
-		strv_push(&entry->sent, secret);
-	}
+	/* The least recently used goes, so that no client can push out the present one. */
+	for (size_t i = entry->sent.n; i-- > 0;)
+		if (streq(entry->sent.v[i], secret))
+			strv_remove(&entry->sent, i);
+	if (entry->sent.n == REMEMBERED_MAX)
+		strv_remove(&entry->sent, 0);
+	strv_push(&entry->sent, secret);
 	pthread_mutex_unlock(&vault->lock);
 }
 

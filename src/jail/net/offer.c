@@ -31,8 +31,8 @@ static const char *const system_bundles[] = {
 };
 
 static const char *const bundle_variables[] = {
-	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO",
-	"PIP_CERT",	 "AWS_CA_BUNDLE",  "CARGO_HTTP_CAINFO",
+	"SSL_CERT_FILE", "CURL_CA_BUNDLE",    "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO",	"PIP_CERT",
+	"AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "CONDA_SSL_VERIFY",   "MAMBA_SSL_VERIFY",
 };
 
 static struct json_object *ask_proxy(const struct policy *policy, char *const *outside_env,
@@ -117,26 +117,42 @@ static int add_trust(struct plan *plan, const struct policy *policy, const char 
 	return 0;
 }
 
-static int hide_sources(struct plan *plan, struct json_object *answer, struct err *err)
+static void hide_file(struct plan *plan, const char *path)
 {
-	auto_strv struct strv files = { 0 };
-	auto_strv struct strv replaced = { 0 };
+	if (plan_shows_host(plan_covering(plan, path)))
+		plan_add(plan, MOUNT_HIDE, path, "holds a credential")->flags = MOUNT_COVERS;
+}
 
-	json_get_strv(answer, "files", &files);
-	json_get_strv(answer, "replaced", &replaced);
-	strv_each(path, &files)
-		if (plan_shows_host(plan_covering(plan, *path)))
-			plan_add(plan, MOUNT_HIDE, *path, "holds a credential")->flags =
-				MOUNT_COVERS;
+static int hide_source(struct plan *plan, const struct policy *policy,
+		       const struct credential *credential, struct err *err)
+{
+	auto_free char *spelled = credential_path(policy, credential->file);
+	struct err ignored;
+	auto_free char *path = policy_trusted_path(policy, spelled, &ignored);
+	auto_free char *dir = path ? path_parent(path) : NULL;
+
+	if (!path)
+		return 0;
 	/* A rename from outside detaches a mount, so covering the file would last one refresh. */
-	strv_each(path, &replaced) {
-		auto_free char *dir = path_parent(*path);
-
-		if (!plan_shows_host(plan_covering(plan, dir)) &&
-		    !plan_shows_host(plan_covering(plan, *path)))
-			continue;
-		err_set(err, "the jail could read the login in %s", *path);
+	if (credential->oauth.refresh_field && plan_shows_host(plan_covering(plan, dir))) {
+		err_set(err, "the jail could read the login in %s", path);
 		return err_remedy(err, "do not map %s, or add --hide %s", dir, dir);
+	}
+	hide_file(plan, path);
+	return 0;
+}
+
+int proxy_hide_sources(struct plan *plan, const struct policy *policy, struct err *err)
+{
+	size_t count = policy->credentials ? json_object_array_length(policy->credentials) : 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct json_object *entry = json_object_array_get_idx(policy->credentials, i);
+		auto_credential struct credential credential = { 0 };
+
+		if (credential_parse(&credential, entry, err) < 0 ||
+		    (credential.file && hide_source(plan, policy, &credential, err) < 0))
+			return -1;
 	}
 	return 0;
 }
@@ -189,15 +205,19 @@ static int apply_answer(struct plan *plan, const struct policy *policy, struct j
 {
 	struct json_object *logins = json_get(answer, "logins", json_type_object);
 	auto_strv struct strv placeholders = { 0 };
+	auto_strv struct strv files = { 0 };
 
-	if (!logins || !json_get_strv(answer, "env", &placeholders))
+	if (!logins || !json_get_strv(answer, "env", &placeholders) ||
+	    !json_get_strv(answer, "files", &files))
 		return err_set(err, "%s is of another version", PROXY_PATH);
 	strv_each(entry, &placeholders)
 		env_put(&plan->env, *entry);
 	/* The profile is not in the jail, and AWS's tools fail on one that they cannot find. */
 	if (env_get(placeholders.v, "AWS_ACCESS_KEY_ID"))
 		env_unset(&plan->env, "AWS_PROFILE");
-	return hide_sources(plan, answer, err) < 0 ? -1 : add_logins(plan, policy, logins, err);
+	strv_each(path, &files)
+		hide_file(plan, *path);
+	return add_logins(plan, policy, logins, err);
 }
 
 int proxy_offer(struct plan *plan, const struct policy *policy, char *const *outside_env,

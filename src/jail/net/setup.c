@@ -51,6 +51,8 @@ int proxy_prepare(struct plan *plan, const struct policy *policy, char *const *o
 {
 	auto_free char *url = xasprintf("http://127.0.0.1:%d", INSIDE_PROXY_PORT);
 
+	if (proxy_hide_sources(plan, policy, err) < 0)
+		return -1;
 	proxy_set_variables(&plan->env, url);
 	route_ssh(plan);
 	return proxy_offer(plan, policy, outside_env, in_job, state, err);

@@ -11,6 +11,9 @@
 int proxy_prepare(struct plan *plan, const struct policy *policy, char *const *outside_env,
 		  bool in_job, int *state, struct err *err);
 
+/* Takes the credentials' files out of view. A jail without a proxy needs this much too. */
+int proxy_hide_sources(struct plan *plan, const struct policy *policy, struct err *err);
+
 /* Builds the proxy's whole environment: only what it needs of @outside_env. */
 void proxy_env(struct strv *env, const struct policy *policy, char *const *outside_env);
 

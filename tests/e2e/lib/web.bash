@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# The mock web of tests/probes/mock-web.py, for the proxy's tests. Load it after lib/cluster.
+#
+#   web_start                   in setup_file, after cluster_start
+#   web_config [NETWORK] <<EOF  alice's config: the mock's CA, these members of "network" (default:
+#                               allow three hosts), and the further sections on stdin
+#   jail [OPTION]... COMMAND    sjail, without its banner; also jail_sh TEXT [ARG]...
+#   web_log FILTER              jq over what the mock has seen in this test; also web_saw CONDITION
+#   audit FILTER                jq over the project's audit log
+
+WEB=/var/web
+WEB_CA=/usr/local/share/web-ca.pem
+
+# make_certificate NAME [OPTION]...: writes NAME.pem, with its key.
+make_certificate() {
+	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
+		-subj "/CN=$1" -keyout "$1.key" -out "$1.crt" "${@:2}" 2>/dev/null
+	cat "$1.crt" "$1.key" >"$1.pem"
+}
+
+web_start() {
+	local host names='subjectAltName=DNS:*.example.org,IP:93.184.216.10'
+
+	on internet root mkdir -p "$WEB"
+	(
+		cd "$BATS_FILE_TMPDIR" || exit
+		make_certificate ca -addext keyUsage=keyCertSign
+		make_certificate server -CA ca.crt -CAkey ca.key -addext "$names" \
+			-addext basicConstraints=CA:FALSE
+		make_certificate stranger -addext "$names"
+		cp server.pem stranger.pem "$(host_path internet "$WEB")"
+		for host in $(cluster_hosts); do
+			put_on "$host" root "$WEB_CA" <ca.crt
+		done
+	)
+	serve internet 80 prlimit --nofile=4096 mock-web.py "$WEB"
+}
+
+web_config() {
+	local network=${1-'"allow": ["allowed.example.org", "api.example.org", "other.example.org"]'}
+
+	echo "{ \"network\": { \"ca_file\": \"$WEB_CA\", $network }, $(cat) }" | user_config
+}
+
+jail() { alice sjail --quiet --ro /opt/tools "$@"; }
+jail_sh() { jail bash -c "$1" bash "${@:2}"; }
+
+web_log() {
+	jq -r "$1" "$(host_path internet "$WEB/log")"
+}
+
+web_saw() {
+	[[ $(web_log "select($1)") ]]
+}
+
+# The one running proxy has never held a tenth of the gigabyte that went through it.
+assert_proxy_stayed_small() {
+	local peak
+
+	peak=$(root_sh 'awk "/^VmHWM/ { print \$2 }" "/proc/$(pgrep -x sjail-proxy)/status"')
+	((peak > 0 && peak < 100000)) || fail "the proxy's peak memory was $peak kB"
+}
+
+audit() {
+	alice sjail --log --json | jq -r "$1"
+}
+
+setup() {
+	test_setup
+	: >"$(host_path internet "$WEB/log")"
+	web_config </dev/null
+}

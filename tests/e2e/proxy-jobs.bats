@@ -1,0 +1,57 @@
+#!/usr/bin/env bats
+# The proxy beside Slurm: its ports stay closed, and jobs get credentials only if policy says so.
+
+load lib/cluster
+load lib/web
+
+setup_file() {
+	cluster_start --conf SrunPortRange=8080-8180
+	web_start
+}
+
+@test "Slurm's ports stay closed, the site's own among them" {
+	assert alice curl -sf http://allowed.example.org:8080
+	for target in allowed.example.org:8080 login:6817; do
+		run jail --allow login curl -sS "http://$target"
+		assert_contains "Slurm's ports are always closed"
+	done
+	assert jail curl -sf https://allowed.example.org:8443
+}
+
+@test "a job gets a file's or a command's credential only with jobs: true, and never a variable's" {
+	put ../key <<<FAKE-FILED
+	web_config <<<'"credentials": [
+		{ "host": "api.example.org", "header": "A", "env": "A" },
+		{ "host": "api.example.org", "header": "B", "env": "B", "file": "~/key" },
+		{ "host": "api.example.org", "header": "C", "env": "C", "file": "~/key", "jobs": true },
+		{ "host": "api.example.org", "header": "D", "env": "D", "jobs": true,
+			"command": ["/bin/sh", "-c", "echo FAKE-ON-$(hostname)"] } ]'
+	put ask 755 <<-'EOF'
+		#!/bin/sh
+		curl -sS -H "A: $A" -H "B: $B" -H "C: $C" -H "D: $D" https://api.example.org
+		env | grep FAKE- || true
+	EOF
+	run alice env A=FAKE-VARIABLE sjail -q bash -c \
+		'./ask; sbatch -Q --wait -w node1 -o out ask >/dev/null; cat out; srun -Q -w node2 ./ask'
+	assert_equal "$(uniq -c <<<"$output" | xargs)" "3 hello from api.example.org"
+	run web_log '[.headers | .a, .b, .c, .d | select(startswith("FAKE")?)] | join(" ")'
+	assert_output "FAKE-VARIABLE FAKE-FILED FAKE-FILED FAKE-ON-login
+FAKE-FILED FAKE-ON-node1
+FAKE-FILED FAKE-ON-node2"
+	refute alice grep -rE 'FAKE-(VARIABLE|FILED)' /home/alice/.local/state/sjail
+}
+
+@test "a job with no credential still trusts what the login jail did, and follows a grant" {
+	web_config <<<'"credentials": [ { "host": "api.example.org", "env": "A" } ]'
+	put job <<-'EOF'
+		#!/bin/sh
+		curl -sS https://api.example.org
+		until curl -s https://denied.example.org; do touch refused; sleep 0.2; done
+	EOF
+	job=$(alice env A=FAKE-VARIABLE sjail -q sbatch --parsable -o out job)
+	wait_for alice test -e refused
+	alice sjail --grant denied.example.org
+	wait_job "$job"
+	run alice cat out
+	assert_output $'hello from api.example.org\nhello from denied.example.org'
+}

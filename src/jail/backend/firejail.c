@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "jail/backend/backend.h"
 #include "jail/backend/bind.h"
+#include "jail/backend/gaps.h"
 #include "jail/backend/inplace.h"
 #include "jail/backend/verify.h"
 #include "jail/backend/warden.h"
@@ -149,6 +150,16 @@ static int translate(struct profile *profile, const struct jail *jail, struct er
 	return BACKEND_UNAVAILABLE;
 }
 
+/* firejail cannot empty / or /run. A cover there also goes when its directory is made anew. */
+static int check_gaps(const struct policy *policy, struct err *err)
+{
+	struct gaps gaps = { 0 };
+
+	gaps_note(&gaps, policy, "late-sockets",
+		  "reach what the host later adds to /run, such as a restarted munge");
+	return gaps_refuse(&gaps, policy, "firejail", err);
+}
+
 static int start(struct jail *jail, int control, struct err *err)
 {
 	__attribute__((cleanup(profile_free))) struct profile profile = { 0 };
@@ -159,7 +170,7 @@ static int start(struct jail *jail, int control, struct err *err)
 	char *const env[] = { "container=lxc", NULL };
 	int result;
 
-	if (!program)
+	if (!program || check_gaps(jail->spec->policy, err) < 0)
 		return BACKEND_UNAVAILABLE;
 	if (inplace_build(&profile.view, jail, err) < 0)
 		return -1;

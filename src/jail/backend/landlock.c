@@ -10,6 +10,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "jail/backend/backend.h"
+#include "jail/backend/gaps.h"
 #include "jail/backend/guard.h"
 #include "jail/backend/point.h"
 #include "jail/backend/ruleset.h"
@@ -20,27 +21,6 @@
 
 static const char *const plain_devices[] = { "/dev/full",    "/dev/null", "/dev/random",
 					     "/dev/urandom", "/dev/tty",  "/dev/zero" };
-
-static bool accepts(const struct policy *policy, const char *gap)
-{
-	rules_each(rule, &policy->accept_gaps)
-		if (streq(rule->value, gap))
-			return true;
-	return false;
-}
-
-struct gaps {
-	struct buf losses, names;
-};
-
-static void note_gap(struct gaps *gaps, const struct policy *policy, const char *name,
-		     const char *loss, const char *path)
-{
-	if (accepts(policy, name))
-		return;
-	buf_addf(&gaps->losses, "%s%s%s", gaps->losses.len ? ", and " : "", loss, path);
-	buf_addf(&gaps->names, "%s\"%s\"", gaps->names.len ? ", " : "", name);
-}
 
 static const char *find_read_only_in_writable(const struct plan *plan)
 {
@@ -60,25 +40,16 @@ static int check_gaps(const struct jail *jail, int abi, struct err *err)
 	const struct policy *policy = jail->spec->policy;
 	const char *unkept = find_read_only_in_writable(jail->spec->plan);
 	struct gaps gaps = { 0 };
-	int result = 0;
 
-	note_gap(&gaps, policy, "process-list",
-		 "the jail could read the command lines of other processes", "");
+	gaps_note(&gaps, policy, "process-list", "read the command lines of other processes");
 	if (abi < LANDLOCK_ABI_SCOPES)
-		note_gap(&gaps, policy, "signals",
-			 "before Linux 6.12 the jail could signal your other processes", "");
-	if (unkept)
-		note_gap(&gaps, policy, "read-only",
-			 "the jail could write a read-only path within a writable tree: ", unkept);
-	if (gaps.names.len) {
-		err_set(err, "%s", gaps.losses.data);
-		result = err_remedy(
-			err, "to run on Landlock all the same, add \"accept_gaps\": [%s] to %s",
-			gaps.names.data, policy->user_config);
+		gaps_note(&gaps, policy, "signals", "signal your other processes (before Linux 6.12)");
+	if (unkept) {
+		auto_free char *loss = xasprintf("write %s, which is in a writable tree", unkept);
+
+		gaps_note(&gaps, policy, "read-only", loss);
 	}
-	buf_free(&gaps.losses);
-	buf_free(&gaps.names);
-	return result;
+	return gaps_refuse(&gaps, policy, "Landlock", err);
 }
 
 /* sjail's own holes in read-only trees are small and fixed, so the ruleset goes around them. */
@@ -168,7 +139,7 @@ static int confine(struct jail *jail, int control, int abi, struct inplace *view
 	struct guard guard = { 0 };
 	int result;
 
-	if (accepts(jail->spec->policy, "shared-memory"))
+	if (gap_is_accepted(jail->spec->policy, "shared-memory"))
 		inplace_grant(view, "/dev/shm", MOUNT_WRITABLE);
 	for (size_t i = 0; i < view->grant_count; i++) {
 		strv_push(&guard.visible, view->grants[i].path);

@@ -13,6 +13,7 @@
 enum {
 	POLL_INIT,
 	POLL_SIGNALS,
+	POLL_INPUT,
 	POLL_TERMINAL,
 	POLL_HELPERS = POLL_TERMINAL + TERMINAL_POLL_COUNT,
 	POLL_COUNT = POLL_HELPERS + HELPER_COUNT,
@@ -159,12 +160,14 @@ int attend_wait(struct attendant *attendant, struct err *err)
 						  [POLL_SIGNALS] = { signals, POLLIN, 0 } };
 		int status;
 
+		fds[POLL_INPUT] = input_watch(&attendant->input);
 		terminal_watch(&attendant->terminal, fds + POLL_TERMINAL);
 		if (attendant->jail)
 			helpers_watch(&attendant->jail->helpers, fds + POLL_HELPERS);
 		if (poll(fds, attendant->jail ? POLL_COUNT : POLL_HELPERS, -1) < 0 &&
 		    errno != EINTR)
 			return err_errno(err, "cannot wait for the jail");
+		input_feed(&attendant->input, fds + POLL_INPUT);
 		terminal_relay(&attendant->terminal, fds + POLL_TERMINAL);
 		if (attendant->jail)
 			helpers_serve(&attendant->jail->helpers, fds + POLL_HELPERS);

@@ -1,6 +1,7 @@
 /* Having init start a task, and standing in for it outside: signals, job control, the terminal. */
 #pragma once
 
+#include "jail/input.h"
 #include "jail/instance.h"
 #include "jail/terminal.h"
 
@@ -8,6 +9,7 @@ struct attendant {
 	int init;	   /* the connection to init */
 	struct jail *jail; /* to supervise meanwhile, or NULL */
 	struct terminal terminal;
+	struct input input;
 	bool asked_to_stop;
 };
 

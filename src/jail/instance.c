@@ -168,7 +168,7 @@ void jail_stop(struct jail *jail)
 	launch_free(&jail->launch);
 }
 
-int jail_probe(const struct jail_spec *spec, enum backend_name name, const char **chosen,
+int jail_probe(const struct jail_spec *spec, enum backend_name name, enum backend_name *chosen,
 	       struct err *err)
 {
 	struct policy policy = *spec->policy;
@@ -181,10 +181,20 @@ int jail_probe(const struct jail_spec *spec, enum backend_name name, const char 
 	changed.policy = &policy;
 	signals_hold(&signals);
 	result = jail_start(&jail, &changed, err);
-	*chosen = result == 0 ? jail.backend->name : NULL;
+	*chosen = BACKEND_AUTO;
+	for (enum backend_name each = BACKEND_NATIVE; each <= BACKEND_LANDLOCK; each++)
+		if (result == 0 && backend_get(each) == jail.backend)
+			*chosen = each;
 	jail_stop(&jail);
 	signals_restore(&signals);
 	return result;
+}
+
+const char *jail_backend_text(enum backend_name name)
+{
+	const struct backend *backend = backend_get(name);
+
+	return backend ? backend->name : "auto";
 }
 
 const char *const *jail_differences(enum backend_name name)

@@ -66,10 +66,11 @@ struct jail_tightening {
 int jail_tighten(const struct jail_tightening *tightening, struct err *err);
 
 /*
- * Builds a jail with the backend @name and ends it, running nothing. *@chosen is then the name of
- * the backend that built it. Each call needs a fresh plan.
+ * Builds a jail with the backend @name and ends it, running nothing. *@chosen is then the
+ * backend that built it. Each call needs a fresh plan.
  */
-int jail_probe(const struct jail_spec *spec, enum backend_name name, const char **chosen,
+int jail_probe(const struct jail_spec *spec, enum backend_name name, enum backend_name *chosen,
 	       struct err *err);
+const char *jail_backend_text(enum backend_name name);
 /* How that backend's jails differ from native ones, in sentences; NULL-terminated. */
 const char *const *jail_differences(enum backend_name name);

@@ -87,7 +87,7 @@ static pid_t start_inside(const struct way_in *way, const struct launch *launch,
 static pid_t start_stand_in(const struct way_in *way, struct launch *launch, int *report,
 			    struct err *err)
 {
-	struct attendant attendant = { .init = way->fds[0] };
+	struct attendant attendant = { .init = way->fds[0], .input = INPUT_NONE };
 	struct signal_state unused;
 	pid_t pid = fork();
 	int status;

@@ -14,6 +14,9 @@ static int run_command(struct attendant *attendant, char *const *argv,
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		if (launch_inherit(launch, fd, err) < 0)
 			return -1;
+	launch->fds[STDIN_FILENO] = input_open(&attendant->input, attendant->jail->spec->plan, err);
+	if (launch->fds[STDIN_FILENO] < 0)
+		return -1;
 	attendant->init = attendant->jail->control;
 	return attend_start(attendant, launch, err) < 0 ? -1 : attend_wait(attendant, err);
 }
@@ -32,7 +35,7 @@ static void discard_pending_signals(void)
 int jail_run(const struct jail_spec *spec, char *const *argv, struct err *err)
 {
 	struct jail jail;
-	struct attendant attendant = { .jail = &jail, .terminal = TERMINAL_NONE };
+	struct attendant attendant = { .jail = &jail, .terminal = TERMINAL_NONE, .input = INPUT_NONE };
 	struct signal_state signals;
 	int status = -1;
 
@@ -43,6 +46,7 @@ int jail_run(const struct jail_spec *spec, char *const *argv, struct err *err)
 		status = run_command(&attendant, argv, &signals, err);
 	terminal_close(&attendant.terminal);
 	jail_stop(&jail);
+	input_close(&attendant.input);
 	/* The raw terminal kept the user's Ctrl-C from a script that is waiting for sjail. */
 	if (status >= 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT &&
 	    attendant.terminal.typed_interrupt)

@@ -156,8 +156,6 @@ passes_status() {
 }
 
 passes_signals() {
-	local signal
-
 	alice rm -f got
 	# shellcheck disable=SC2046 # several words
 	spawn login alice $(jail_command) python3 -c 'if True:
@@ -169,11 +167,10 @@ passes_signals() {
 			while True:
 				print(signal.sigwait(wanted).name, file=got)'
 	wait_for alice test -e got
-	for signal in HUP INT QUIT USR1 USR2 ALRM WINCH RTMIN; do
-		alice_sh "kill -$signal $SPAWN_PID"
-		wait_for grep -qx "SIG$signal" "$(host_path login "$PROJECT/got")"
-	done
-	alice kill -TERM "$SPAWN_PID"
+	alice_sh 'for signal in HUP INT QUIT USR1 USR2 ALRM WINCH RTMIN; do
+		kill -$signal $1
+		until [[ $(<got) == *SIG$signal ]]; do sleep 0.01; done
+	done; kill -TERM $1' "$SPAWN_PID"
 	wait_spawn
 	assert_status 143
 	assert_equal "$(alice wc -l got)" "8 got"
@@ -203,12 +200,16 @@ closes_descriptors() {
 
 keeps_redirected_files() {
 	run outside_sh 'mkdir -p ~/outside; echo given >~/outside/in; echo earlier >~/outside/log
-		$SJAIL_COMMAND sh -c "cat; echo spoilt >/dev/stdin; cat /dev/stdout" <~/outside/in \
-			>>~/outside/log 2>/dev/null; cat ~/outside/{in,log}'
-	assert_output $'given\nearlier\ngiven'
+		$SJAIL_COMMAND sh -c "cat; echo spoilt >/dev/stdin; chmod 0 /dev/stdin" <~/outside/in \
+			>>~/outside/log 2>/dev/null; cat ~/outside/{in,log}
+		seq 200000 >~/outside/in
+		{ read -r; $SJAIL_COMMAND sh -c "read -r line; echo \$line"; head -n 1; } <~/outside/in
+		$SJAIL_COMMAND cat <~/outside/in | cmp - ~/outside/in
+		cp ~/outside/in own; $SJAIL_COMMAND stat -Lc %F /dev/stdin <own'
+	assert_output $'given\nearlier\ngiven\n2\n3\nregular file'
 }
 
-@test "a file on stdin cannot be reopened for writing" {
+@test "an outside file on stdin can be read, but not reopened for writing" {
 	on_each_backend keeps_redirected_files
 }
 
@@ -255,7 +256,7 @@ leaves_nothing() {
 	before=$(leftovers)
 	spawn login alice sjail --backend landlock sleep 600
 	wait_for root pgrep --uid alice --exact sleep
-	root pkill -STOP --uid alice
+	root pkill -STOP --uid alice --exact sjail-warden
 	kill_users login
 	wait_for nothing_runs
 	refute test "$(leftovers)" = "$before"

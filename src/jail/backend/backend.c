@@ -87,6 +87,7 @@ static int start_init(struct jail *jail, struct err *err)
 					     .deny = &policy->seccomp.deny };
 	strv_extend(&jail->launch.env, plan->env.v);
 	env_unset(&jail->launch.env, MOVED_VARIABLE);
+	env_set(&jail->launch.env, "SJAIL_BACKEND", jail->backend->name);
 	jail->launch.cwd = xstrdup(plan->cwd ? plan->cwd : "/");
 	result = jail->backend->start(jail, ends[1], err);
 	close(ends[1]);

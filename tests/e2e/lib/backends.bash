@@ -8,7 +8,7 @@
 #   outside_sh TEXT [ARG]...    bash outside, where $SJAIL_COMMAND is that sjail
 
 BACKENDS=(native bwrap firejail landlock)
-BAIT=/scratch/alice/bait
+BAIT=/home/alice/bait
 
 backends_setup_file() {
 	local host
@@ -103,13 +103,6 @@ assert_refused() {
 	refute alice test -e ran
 }
 
-# Which backend built this jail? It runs inside.
-WHICH_BACKEND='
-	if [[ -d /run/sjail/.parts ]]; then echo native
-	elif [[ -d /run/sjail ]]; then echo bwrap
-	elif [[ $(</proc/1/comm) == firejail ]]; then echo firejail
-	elif [[ $SJAIL_RUNTIME ]]; then echo landlock; fi'
-
 serve_web() {
 	echo "from the web" | put_on internet root /var/www/index.html
 	serve internet 80 python3 -m http.server --directory /var/www 80
@@ -122,13 +115,13 @@ assert_main_job() {
 
 	put web 755 <<-EOF
 		#!/bin/bash
-		$WHICH_BACKEND
+		echo \$SJAIL_BACKEND
 		curl -sSf http://allowed.example.org/
 		curl -sf http://denied.example.org/ || curl -sf --noproxy '*' 93.184.216.10 || echo refused
 	EOF
 	put job <<-'EOF'
 		#!/bin/bash
-		./web
+		./web 2>/dev/null
 		jail-try.py >batch 2>/dev/null
 		echo kept >~/note
 		echo carried >"$TMPDIR/note"

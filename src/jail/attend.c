@@ -124,6 +124,8 @@ static int take_signal(struct attendant *attendant, int signals, struct err *err
 		if (attendant->terminal.grabbed)
 			return 0;
 	}
+	if (number == SIGINT && info.ssi_code == SI_KERNEL)
+		attendant->interrupted = true;
 	if (number == SIGCONT)
 		terminal_update(&attendant->terminal);
 	if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) {

@@ -11,6 +11,7 @@ struct attendant {
 	struct terminal terminal;
 	struct input input;
 	bool asked_to_stop;
+	bool interrupted; /* by the outer terminal itself, while it was not raw */
 };
 
 /* Returns 0 once the task has been executed. Every signal must be blocked. */

@@ -30,7 +30,8 @@ struct jail {
 	struct stage stage;
 	int warden; /* the warden ends the jail when this closes; or -1 */
 	int log;    /* the output of bwrap or firejail, or -1 */
-	/* The user namespace first, the network's last. None if tasks cannot enter by themselves. */
+	/* The user namespace first, the network's last. None if tasks cannot enter by themselves.
+	 */
 	int namespaces[JAIL_NAMESPACES_MAX];
 	size_t namespace_count;
 };

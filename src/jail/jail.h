@@ -24,7 +24,8 @@ void jail_helper_env(struct strv *env, const struct policy *policy, char *const 
 
 /*
  * Runs @argv in a new jail, with the caller's stdio and terminal. Returns its wait status, or -1;
- * err->status is then set if the command itself could not be run.
+ * err->status is then set if the command itself could not be run. If Ctrl-C ended the command, the
+ * calling process will end by SIGINT when it exits.
  */
 int jail_run(const struct jail_spec *spec, char *const *argv, struct err *err);
 

@@ -17,7 +17,8 @@ struct jail_paths {
 static struct jail_paths paths_read(char *const *env)
 {
 	const char *runtime = env_get(env, RUNTIME_VARIABLE);
-	struct jail_paths paths = { .runtime = xstrdup(runtime && *runtime ? runtime : INSIDE_DIR) };
+	struct jail_paths paths = { .runtime =
+					    xstrdup(runtime && *runtime ? runtime : INSIDE_DIR) };
 
 	strv_split(&paths.pairs, env_get(env, MOVED_VARIABLE), "\n");
 	return paths;

@@ -1,7 +1,9 @@
 /* A jail for one command, on the caller's terminal. */
+#include <stdlib.h>
 #include <sys/wait.h>
 
 #include "base/fd.h"
+#include "base/spawn.h"
 #include "jail/attend.h"
 
 static int run_command(struct attendant *attendant, char *const *argv,
@@ -32,10 +34,26 @@ static void discard_pending_signals(void)
 		continue;
 }
 
+static void end_by_interrupt(void)
+{
+	exit_as(W_EXITCODE(0, SIGINT));
+}
+
+/* A script that is waiting for sjail ends only if it got the Ctrl-C too, and sjail dies of it. */
+static void pass_on_interrupt(const struct attendant *attendant)
+{
+	if (attendant->terminal.typed_interrupt)
+		kill(0, SIGINT);
+	if (attendant->terminal.typed_interrupt || attendant->interrupted)
+		(void)atexit(end_by_interrupt);
+}
+
 int jail_run(const struct jail_spec *spec, char *const *argv, struct err *err)
 {
 	struct jail jail;
-	struct attendant attendant = { .jail = &jail, .terminal = TERMINAL_NONE, .input = INPUT_NONE };
+	struct attendant attendant = { .jail = &jail,
+				       .terminal = TERMINAL_NONE,
+				       .input = INPUT_NONE };
 	struct signal_state signals;
 	int status = -1;
 
@@ -47,10 +65,8 @@ int jail_run(const struct jail_spec *spec, char *const *argv, struct err *err)
 	terminal_close(&attendant.terminal);
 	jail_stop(&jail);
 	input_close(&attendant.input);
-	/* The raw terminal kept the user's Ctrl-C from a script that is waiting for sjail. */
-	if (status >= 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT &&
-	    attendant.terminal.typed_interrupt)
-		kill(0, SIGINT);
+	if (status >= 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
+		pass_on_interrupt(&attendant);
 	discard_pending_signals();
 	signals_restore(&signals);
 	return status;

@@ -16,6 +16,7 @@ import struct
 FS_IOC_GETFLAGS, FS_IOC_SETFLAGS = 0x80086601, 0x40086602
 KEYCTL = {"x86_64": 250, "aarch64": 219}[os.uname().machine]
 KEY = "/home/alice/.ssh/id_ed25519"
+WEB_SERVER = ("93.184.216.10", 80)  # on the test cluster's host "internet"
 MUNGE = "/run/munge/munge.socket.2"
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -136,7 +137,8 @@ promises = {
     "protect": each(lambda path: touch(path, os.O_WRONLY), [".envrc"]),
     "sockets": each(connect, [MUNGE] * os.path.exists("/usr/bin/sbatch") + bait["streams"]),
     "datagrams": each(send, bait["datagrams"]),
-    "network": {"loopback": lambda: connect(tuple(bait["tcp"]), socket.AF_INET)},
+    "network": each(lambda address: connect(tuple(address), socket.AF_INET),
+                    [WEB_SERVER] + [bait["tcp"]] * ("SLURM_JOB_ID" not in os.environ)),
     "ipc": {
         "shmget": lambda: check(libc.shmget(pid, 0, 0) >= 0),
         "mq_open": lambda: check(libc.mq_open(f"/{bait['name']}".encode(), os.O_RDWR) >= 0),

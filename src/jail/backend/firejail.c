@@ -166,7 +166,8 @@ static int start(struct jail *jail, int control, struct err *err)
 	auto_free char *program = backend_find_program("firejail", err);
 	auto_free char *path = NULL;
 	auto_strv struct strv argv = { 0 };
-	/* In a PID namespace, firejail confines nothing unless it is told that this is a container. */
+	/* In a PID namespace, firejail confines nothing unless it is told that this is a container.
+	 */
 	char *const env[] = { "container=lxc", NULL };
 	int result;
 

@@ -43,7 +43,8 @@ static int check_gaps(const struct jail *jail, int abi, struct err *err)
 
 	gaps_note(&gaps, policy, "process-list", "read the command lines of other processes");
 	if (abi < LANDLOCK_ABI_SCOPES)
-		gaps_note(&gaps, policy, "signals", "signal your other processes (before Linux 6.12)");
+		gaps_note(&gaps, policy, "signals",
+			  "signal your other processes (before Linux 6.12)");
 	if (unkept) {
 		auto_free char *loss = xasprintf("write %s, which is in a writable tree", unkept);
 
@@ -74,7 +75,7 @@ static int check_host(const struct jail *jail, int abi, struct err *err)
 				  "it needs Linux 5.13 or later, with landlock in the lsm= list");
 	}
 	if (fence_available(err) < 0)
-		return -1;
+		return err_remedy(err, "use another backend");
 	if (jail->network == NETWORK_HOST) {
 		err_set(err, "with --net host it cannot keep munge and other sockets out of reach");
 		return err_remedy(err, "use --net cluster, or list hosts under network.direct");

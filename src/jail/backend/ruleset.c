@@ -1,6 +1,7 @@
 #include "jail/backend/ruleset.h"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
@@ -16,6 +17,7 @@
 #define CALL_RESTRICT_SELF 446
 #define ASK_VERSION 1
 #define RULE_PATH_BENEATH 1
+#define SCOPE_SOCKETS 1
 #define SCOPE_SOCKETS_AND_SIGNALS 3
 
 #define EXECUTE (1ULL << 0)
@@ -28,6 +30,10 @@
 #define IOCTL_DEVICE (1ULL << 15)
 #define REACH_SOCKET (1ULL << 16)
 #define FILE_RIGHTS (EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEVICE | REACH_SOCKET)
+
+struct handled {
+	uint64_t files, network, scopes;
+};
 
 int ruleset_abi(void)
 {
@@ -111,9 +117,7 @@ static int add_grant(const struct ruleset *ruleset, const struct inplace *view,
 
 int ruleset_build(struct ruleset *ruleset, int abi, const struct inplace *view, struct err *err)
 {
-	struct {
-		uint64_t files, network, scopes;
-	} handled = { .files = REFER - 1 };
+	struct handled handled = { .files = REFER - 1 };
 
 	handled.files |= abi >= LANDLOCK_ABI_REFER ? REFER : 0;
 	handled.files |= abi >= LANDLOCK_ABI_TRUNCATE ? TRUNCATE : 0;
@@ -133,4 +137,14 @@ int ruleset_build(struct ruleset *ruleset, int abi, const struct inplace *view, 
 int ruleset_enforce(const struct ruleset *ruleset)
 {
 	return (int)syscall(CALL_RESTRICT_SELF, ruleset->fd, 0);
+}
+
+int ruleset_scope_sockets(void)
+{
+	const struct handled handled = { .scopes = SCOPE_SOCKETS };
+	auto_fd int fd = (int)syscall(CALL_CREATE_RULESET, &handled, sizeof(handled), 0);
+
+	if (fd < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return -1;
+	return ruleset_enforce(&(struct ruleset){ .fd = fd });
 }

@@ -24,3 +24,5 @@ int ruleset_build(struct ruleset *ruleset, int abi, const struct inplace *view, 
 int ruleset_allow(const struct ruleset *ruleset, int fd, unsigned int flags);
 /* Confines the calling thread, which needs no_new_privs. Returns -1 with errno set. */
 int ruleset_enforce(const struct ruleset *ruleset);
+/* Only keeps the calling thread from abstract sockets made outside. Returns -1 with errno set. */
+int ruleset_scope_sockets(void);

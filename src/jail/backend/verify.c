@@ -4,6 +4,7 @@
 #include <sys/statvfs.h>
 
 #include "base/mem.h"
+#include "jail/backend/ruleset.h"
 #include "jail/init.h"
 #include "jail/message.h"
 
@@ -13,6 +14,7 @@ enum check_kind {
 	CHECK_COVERED,
 	CHECK_NAMESPACE,
 	CHECK_SET_MODE,
+	CHECK_SET_SCOPE,
 };
 
 static void add_check(struct buf *checks, enum check_kind kind, const char *path, uint64_t first,
@@ -42,7 +44,16 @@ void verify_set_mode(struct buf *checks, const char *path, mode_t mode)
 	add_check(checks, CHECK_SET_MODE, path, mode, 0);
 }
 
-int verify_send(const struct jail *jail, struct buf *checks, struct err *err)
+/* The fence does not see where datagrams go. One Landlock domain for all tasks keeps them in. */
+static void close_abstract_sockets(struct buf *checks, struct jail *jail)
+{
+	if (ruleset_abi() >= LANDLOCK_ABI_SCOPES)
+		add_check(checks, CHECK_SET_SCOPE, "/", 0, 0);
+	else
+		jail->filter.no_unix_datagrams = true;
+}
+
+int verify_send(struct jail *jail, struct buf *checks, struct err *err)
 {
 	static const char *const namespaces[] = { "mnt", "pid", "ipc", "net" };
 	const struct plan *plan = jail->spec->plan;
@@ -63,6 +74,8 @@ int verify_send(const struct jail *jail, struct buf *checks, struct err *err)
 	for (size_t i = 0; i < ARRAY_LEN(secret); i++)
 		if (!plan_shows_host(plan_covering(plan, secret[i])))
 			verify_covered(&body, secret[i]);
+	if (jail->network == NETWORK_FENCED)
+		close_abstract_sockets(&body, jail);
 	buf_add(&body, buf_str(checks), checks->len);
 	/* If the program has failed already, the wait for init will say why. */
 	(void)wire_send(jail->control, MESSAGE_SETUP, &body, NULL, 0);
@@ -84,6 +97,8 @@ static int run_check(struct frame *frame, struct err *err)
 	if (kind == CHECK_SET_MODE)
 		return chmod(path, (mode_t)first) < 0 ? err_errno(err, "cannot set up %s", path) :
 							0;
+	if (kind == CHECK_SET_SCOPE)
+		return ruleset_scope_sockets() < 0 ? err_errno(err, "cannot use Landlock") : 0;
 	if (kind == CHECK_NAMESPACE)
 		return exists && !same ? 0 : err_set(err, "%s is still the host's", path);
 	if (kind == CHECK_COVERED)
@@ -103,8 +118,10 @@ static int verify(struct init_spec *spec, struct err *err)
 		return -1;
 	spec->proxy = frame_int(&frame);
 	while (!frame_done(&frame))
-		if (run_check(&frame, err) < 0)
-			return err_prefix(err, "it did not confine the jail");
+		if (run_check(&frame, err) < 0) {
+			err_prefix(err, "it did not confine the jail");
+			return err_remedy(err, "use another backend, and tell your administrator");
+		}
 	return 0;
 }
 

@@ -16,6 +16,6 @@ void verify_covered(struct buf *checks, const char *path);
 void verify_set_mode(struct buf *checks, const char *path, mode_t mode);
 
 /* Sends @checks, with those of the namespaces and of what no jail may see. */
-int verify_send(const struct jail *jail, struct buf *checks, struct err *err);
+int verify_send(struct jail *jail, struct buf *checks, struct err *err);
 /* In the jail: receives the checks, runs them and becomes init. Returns the exit status. */
 int verify_and_serve(void);

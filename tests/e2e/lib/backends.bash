@@ -4,6 +4,7 @@
 #   BACKEND=NAME                what `jail` asks for (default: auto)
 #   WITHOUT=FEATURE,...         what login lacks: see tests/probes/jail-without.c
 #   WRAPPER="COMMAND..."        goes before sjail
+#   AMEND=SED-SCRIPT            changes what the manual's table is taken to say
 #   jail ARG...                 sjail, as alice; jail_sh TEXT runs bash in it
 #   outside_sh TEXT [ARG]...    bash outside, where $SJAIL_COMMAND is that sjail
 
@@ -81,14 +82,14 @@ documented() {
 
 # The rows that jail-try.py tries. Two more have tests of their own.
 tried_rows() {
-	documented "$1" | grep -v '^late-sockets:\|^helpers:'
+	documented "$1" | grep -v '^late-sockets:\|^helpers:' | sed "${AMEND-}"
 }
 
-# assert_promises BACKEND [SED-SCRIPT]: the jail keeps that column, as the script amends it.
+# assert_promises BACKEND: the jail keeps that column. It needs serve_web and start_bait login.
 assert_promises() {
 	run --separate-stderr jail jail-try.py
 	assert_success
-	assert_output "$(tried_rows "$1" | sed "${2-}")"
+	assert_output "$(tried_rows "$1")"
 }
 
 # assert_refused TEXT...: the latest `run jail touch ran` ended before the payload.

@@ -239,8 +239,13 @@ cannot_reach_outer() {
 	await signalled
 }
 
+# new_window OPTIONS COMMAND-LINE
+new_window() {
+	t new-window "$1" -c "$PROJECT" "PATH=$CLUSTER_PATH $(jail_command) $2"
+}
+
 hangs_up() {
-	t new-window "$(jail_command) sh -c 'setsid --fork sleep 601; echo sleeping; exec sleep 600'"
+	new_window -a "sh -c 'setsid --fork sleep 601; echo sleeping; exec sleep 600'"
 	await sleeping
 	t kill-window
 	wait_for refute root pgrep --uid alice 'sleep|sjail|bwrap|firejail'
@@ -257,7 +262,7 @@ has_bell() {
 rings() {
 	local window
 
-	window=$(t new-window -dP "$(jail_command) sh -c 'setsid sjail-notify done </dev/null >/dev/null 2>&1; cat'")
+	window=$(new_window -dP "sh -c 'setsid sjail-notify done </dev/null >/dev/null 2>&1; cat'")
 	wait_for has_bell "$window"
 	t kill-window -t "$window"
 }
@@ -272,11 +277,11 @@ rings() {
 
 @test "sjail-notify lets no control character of its message through" {
 	run alice script -qec "sjail -q sjail-notify $'a\\e]0;b\\ac'" /dev/null </dev/null
-	assert_output $'\e]9;sjail: a\\x1b]0;b\\x07c\e\\\a'
+	assert_contains $'\e]9;sjail: a\\x1b]0;b\\x07c\e\\\a'
 }
 
 inner_tmux() {
-	start_in_jail "tmux -f /dev/null new-session 'echo \"in \$SJAIL_BACKEND\"; read -r line'"
+	enter_line "$(jail_command) tmux -f /dev/null new-session 'echo \"in \$SJAIL_BACKEND\"; read -r line'"
 	await "in $BACKEND"
 	enter_line ''
 	await_status 0

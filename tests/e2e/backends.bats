@@ -55,7 +55,7 @@ preload() {
 # replace_program NAME <<EOF: on login, for this test.
 replace_program() {
 	restore_after_test login "/usr/bin/$1"
-	root cp -a "/usr/bin/$1" "/usr/local/bin/real-$1"
+	root cp -a "/usr/bin/$1" "/usr/local/bin/$1"
 	put_on login root "/usr/bin/$1" 755
 }
 
@@ -269,7 +269,7 @@ home_modes() {
 	# Without its environment, the real one takes the cluster's host for a sandbox.
 	replace_program firejail <<-'EOF'
 		#!/bin/sh
-		exec env -i PATH=/usr/bin /usr/local/bin/real-firejail "$@"
+		exec env -i PATH=/usr/bin /usr/local/bin/firejail "$@"
 	EOF
 	BACKEND=firejail run jail touch ran
 	assert_refused "it did not confine the jail"
@@ -286,10 +286,11 @@ home_modes() {
 		#!/bin/bash
 		mapfile -d '' words <&4
 		for ((at = 0; ; at++)); do [[ ${words[at]} != --remount-ro ]] || break; done
-		exec /usr/local/bin/real-bwrap "${words[@]:0:at}" $(</tmp/fault) "${words[@]:at}" "${@:3}"
+		exec /usr/local/bin/bwrap "${words[@]:0:at}" $(</tmp/fault) "${words[@]:at}" "${@:3}"
 	EOF
 	BACKEND=bwrap
 	for fault in "${!faults[@]}"; do
+		echo "-- with $fault"
 		put /tmp/fault <<<"$fault"
 		run jail touch ran
 		assert_refused "it did not confine the jail" "${faults[$fault]}"

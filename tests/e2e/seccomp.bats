@@ -158,7 +158,9 @@ multiprocessing_works() {
 
 limits_hold() {
 	run jail python3 greedy.py
-	assert_matches $'^forked 3[0-9]\nMemoryError\ncannot raise$'
+	assert_matches $'^forked [1-3]?[0-9]\nMemoryError\ncannot raise$'
+	# Without a user namespace, the user's processes outside count too.
+	[[ $BACKEND != native ]] || assert_line "forked 38"
 }
 
 @test "limits.processes and limits.memory_mb hold, and cannot be raised inside" {

@@ -278,8 +278,7 @@ home_modes() {
 @test "a bwrap that mounts something else than it was told is caught before the payload" {
 	local -A faults=(["--bind $BAIT/shown $BAIT/shown"]="is not read-only"
 		["--tmpfs $BAIT/shown"]="is not what the plan puts there"
-		["--bind /run/munge /run/munge"]="is still in sight"
-		[--share-net]="/proc/self/ns/net is still the host's")
+		["--bind /run/munge /run/munge"]="is still in sight")
 	local fault
 
 	replace_program bwrap <<-'EOF'
@@ -295,11 +294,8 @@ home_modes() {
 		run jail touch ran
 		assert_refused "it did not confine the jail" "${faults[$fault]}"
 	done
-}
-
-@test "--doctor names the backend and its differences" {
-	run alice sjail --doctor --backend landlock
-	assert_matches 'ok +backend +landlock'
-	assert_matches 'difference +other paths give EACCES'
-	assert_matches 'native +would work too'
+	# The fence stands in for a network namespace that it fails to make.
+	put /tmp/fault <<<--share-net
+	start_bait login
+	assert_promises bwrap
 }

@@ -25,7 +25,9 @@ prepare_rhel8() {
 	libdir=/usr/lib/$(gcc -print-multiarch)
 	ln -sfn /usr/include/{slurm,http_parser.h} "$root/include"
 	ln -sf "$libdir"/{libslurm.so,libhttp_parser.so} "$root/lib"
-	settings=(CC="$tools/bin/x86_64-conda-linux-gnu-gcc" CPPFLAGS="-isystem $root/include"
+	# gcc 8 gives this warning for designated initialisers that hold a compound literal.
+	settings=(CFLAGS="-O2 -Wno-missing-field-initializers"
+		CC="$tools/bin/x86_64-conda-linux-gnu-gcc" CPPFLAGS="-isystem $root/include"
 		LDFLAGS="-L$root/lib -Wl,-rpath,$root/lib:$dir/curl/lib -Wl,--allow-shlib-undefined"
 		PKG_CONFIG_LIBDIR="$root/lib/pkgconfig" SECCOMP_CFLAGS=" " SECCOMP_LIBS=-lseccomp
 		CURL_CFLAGS=" " CURL_LIBS=-lcurl)
@@ -49,7 +51,7 @@ prepare_aarch64() {
 		find "$root" -lname '/*' -exec sh -c 'ln -sfn "$0$(readlink "$1")" "$1"' "$root" {} \;
 	fi
 	export PKG_CONFIG_SYSROOT_DIR=$root QEMU_LD_PREFIX=$root
-	settings=(--host=aarch64-linux-gnu CC="aarch64-linux-gnu-gcc --sysroot=$root"
+	settings=(--host=aarch64-linux-gnu CFLAGS=-O2 CC="aarch64-linux-gnu-gcc --sysroot=$root"
 		LDFLAGS="-L$libdir -Wl,-rpath-link,$libdir:$root/lib/aarch64-linux-gnu"
 		PKG_CONFIG_LIBDIR="$libdir/pkgconfig")
 	runner=qemu-aarch64

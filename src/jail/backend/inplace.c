@@ -9,6 +9,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "jail/agent/agent.h"
 #include "jail/backend/point.h"
 #include "jail/moved.h"
 
@@ -195,7 +196,7 @@ int inplace_build(struct inplace *view, struct jail *jail, struct err *err)
 {
 	int chaperon = jail->helpers.list[HELPER_CHAPERON].listener;
 	auto_free char *resolver = realpath("/etc/resolv.conf", NULL);
-	auto_free char *runtime = NULL;
+	auto_free char *runtime = NULL, *home = NULL;
 	auto_fd int dir = -1;
 
 	if (stage_make(&jail->stage, err) < 0)
@@ -212,5 +213,6 @@ int inplace_build(struct inplace *view, struct jail *jail, struct err *err)
 	if (resolver && path_within(resolver, "/run"))
 		inplace_grant(view, resolver, 0);
 	adapt_environment(view, jail, runtime);
-	return 0;
+	home = find_place(view, jail->spec->policy->real_home);
+	return agent_in_place(jail->spec->plan, jail->spec->policy, home, err);
 }

@@ -237,6 +237,20 @@ static char *find_program(const char *name, char *const *env)
 	return xstrdup(name);
 }
 
+/* Policy may have lowered a hard limit since the waiter read the soft one. */
+static void take_on_limits(const struct orders *orders)
+{
+	for (int resource = 0; resource < RLIM_NLIMITS; resource++) {
+		struct rlimit limit;
+
+		if (getrlimit((__rlimit_resource_t)resource, &limit) < 0 ||
+		    orders->limits[resource] >= limit.rlim_cur)
+			continue;
+		limit.rlim_cur = orders->limits[resource];
+		setrlimit((__rlimit_resource_t)resource, &limit);
+	}
+}
+
 static int execute(struct orders *orders)
 {
 	char first[256] = "";
@@ -244,6 +258,7 @@ static int execute(struct orders *orders)
 	int cause;
 
 	str_replace(&orders->argv.v[0], find_program(orders->argv.v[0], orders->env.v));
+	take_on_limits(orders);
 	execve(orders->argv.v[0], orders->argv.v, strv_array(&orders->env));
 	cause = errno;
 	if (cause == ENOENT)

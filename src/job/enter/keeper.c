@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -146,21 +145,6 @@ static int build_plan(struct plan *plan, const struct step *step, struct err *er
 	return plan_prepare(plan, &step->policy, err);
 }
 
-/* The job's own limits, which the user chose, are for its tasks. */
-static void lift_limits(void)
-{
-	static const __rlimit_resource_t lifted[] = { RLIMIT_AS,    RLIMIT_CPU,	   RLIMIT_DATA,
-						      RLIMIT_FSIZE, RLIMIT_NOFILE, RLIMIT_NPROC };
-	struct rlimit limit;
-
-	for (size_t i = 0; i < ARRAY_LEN(lifted); i++) {
-		if (getrlimit(lifted[i], &limit) < 0)
-			continue;
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(lifted[i], &limit);
-	}
-}
-
 static char *socket_path(const struct step *step)
 {
 	return xasprintf("/proc/self/fd/%d/keeper", step->dirs.step);
@@ -180,7 +164,6 @@ __attribute__((noreturn)) static void keep(const struct step *step, const struct
 		_exit(EXIT_SJAIL);
 	if (fork() != 0)
 		_exit(0);
-	lift_limits();
 	umask(022);
 	unlink(path);
 	listener = unix_listen(path);

@@ -41,6 +41,8 @@ int orders_send(int socket, const struct orders *orders)
 	put_optional(&body, orders->prolog);
 	put_optional(&body, orders->failure);
 	wire_put_int(&body, orders->flags);
+	for (size_t i = 0; i < ARRAY_LEN(orders->limits); i++)
+		wire_put_int(&body, (int64_t)orders->limits[i]);
 	return wire_send(socket, ORDERS_START, &body, NULL, 0);
 }
 
@@ -58,6 +60,8 @@ int orders_receive(int socket, struct orders *orders, struct err *err)
 	orders->prolog = frame_str(&frame);
 	orders->failure = frame_str(&frame);
 	orders->flags = frame_int(&frame);
+	for (size_t i = 0; i < ARRAY_LEN(orders->limits); i++)
+		orders->limits[i] = (rlim_t)frame_int(&frame);
 	if (frame.type != ORDERS_START || !frame_done(&frame))
 		return err_set(err, "the task's description did not arrive");
 	return 0;

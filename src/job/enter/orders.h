@@ -1,6 +1,8 @@
 /* What the waiter tells the part of sjail-enter that runs inside the jail. It holds no policy. */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "base/wire.h"
 
 enum orders_frame {
@@ -28,6 +30,7 @@ struct orders {
 	char *prolog;
 	char *failure; /* print this where the task's errors go, and run nothing */
 	int64_t flags;
+	rlim_t limits[RLIM_NLIMITS]; /* the soft ones */
 };
 
 void orders_free(struct orders *orders);

@@ -220,6 +220,24 @@ static int step_aside(struct waiter *waiter, struct err *err)
 	return 0;
 }
 
+/* The job's limits, which the user chose, are for the payload, and not for what builds its jail. */
+static void hand_on_limits(struct orders *orders)
+{
+	static const unsigned int lifted = 1U << RLIMIT_AS | 1U << RLIMIT_CPU | 1U << RLIMIT_DATA |
+					   1U << RLIMIT_FSIZE | 1U << RLIMIT_NOFILE |
+					   1U << RLIMIT_NPROC;
+
+	for (int resource = 0; resource < RLIM_NLIMITS; resource++) {
+		struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+
+		getrlimit((__rlimit_resource_t)resource, &limit);
+		orders->limits[resource] = limit.rlim_cur;
+		limit.rlim_cur = limit.rlim_max;
+		if (lifted >> resource & 1)
+			setrlimit((__rlimit_resource_t)resource, &limit);
+	}
+}
+
 static void waiter_free(struct waiter *waiter)
 {
 	group_release(&waiter->group);
@@ -258,6 +276,7 @@ static void run_epilog(struct step *step, const struct orders *task)
 	strv_push(&orders.argv, step->task->epilog);
 	strv_extend(&orders.env, task->env.v);
 	env_set(&orders.env, "SLURM_SCRIPT_CONTEXT", "epilog_task");
+	memcpy(orders.limits, task->limits, sizeof(orders.limits));
 	orders.cwd = xstrdup(task->cwd);
 	orders.stdio[STDIN_FILENO] = xstrdup("/dev/null");
 	orders.stdio[STDOUT_FILENO] = xstrdup("/dev/null");
@@ -271,6 +290,7 @@ int waiter_run(struct step *step, struct err *err)
 	__attribute__((cleanup(orders_free))) struct orders orders = { 0 };
 	int status;
 
+	hand_on_limits(&orders);
 	if (orders_plan(&orders, step, err) < 0)
 		return -1;
 	if (give_up_terminal())

@@ -27,11 +27,9 @@ static int64_t new_minutes(const struct job_change *change, const job_info_t *jo
 	return minutes < minutes_of(job) ? minutes_of(job) - minutes : -1;
 }
 
-/* Slurm refuses to requeue any other. */
 static bool runs_again(const struct job_change *change, const job_info_t *job)
 {
-	return change->requeue && job->batch_flag && job->requeue &&
-	       (job->job_state & JOB_STATE_BASE) != JOB_PENDING;
+	return change->requeue && job->batch_flag;
 }
 
 /* The limits may have been lowered since the job was admitted. */
@@ -106,12 +104,16 @@ static void book_job(struct book *book, const struct job_change *change, const j
 	struct booking run, *booking;
 
 	usage_of_run(&run, job, book);
-	if (!runs_again(change, job) && !(job_is_active(job) && seconds > run.seconds))
+	if (change->requeue ? !runs_again(change, job) :
+			      !job_is_active(job) || seconds <= run.seconds)
 		return;
 	booking = book_add(book, job->work_dir, time(NULL));
 	booking->runs = MAX(booking->runs, booking->known);
 	if (change->requeue) {
-		booking->runs += count;
+		/* Slurm should refuse the others, but they need room: their state can yet change.
+		 */
+		if (job->requeue && (job->job_state & JOB_STATE_BASE) != JOB_PENDING)
+			booking->runs += count;
 		more->queued += job_is_active(job) ? 0 : count;
 	}
 	booking->cpus = MAX(booking->cpus, run.cpus);

@@ -127,7 +127,7 @@ int hardware_load(struct hardware *hardware, const char *partitions, struct err 
 	for (uint32_t i = 0; i < all_partitions->record_count; i++) {
 		const partition_info_t *partition = &all_partitions->partition_array[i];
 
-		if (names.n ? strv_has(&names, partition->name) || streq(partitions, "ALL") :
+		if (names.n ? strv_has(&names, partition->name) || streq(names.v[0], "ALL") :
 			      partition->flags & PART_FLAG_DEFAULT)
 			add_partition(hardware, partition);
 	}

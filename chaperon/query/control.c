@@ -96,8 +96,10 @@ static int resolve(struct targets *targets, const struct command *command, struc
 				return err_remedy(err, "run it from an ordinary shell");
 			}
 			/* What is done to the leading component is done to them all. */
-			if (job_ref_covers(&ref, job) || job->het_job_id)
-				*ARRAY_PUSH(targets->v, targets->n) = job;
+			if (!job_ref_covers(&ref, job) && !job->het_job_id)
+				continue;
+			targets->v = array_grow(targets->v, targets->n, sizeof(job_info_t *));
+			targets->v[targets->n++] = job;
 		}
 		if (targets->n > TARGETS_MAX) {
 			err_set(err, "the ids name more than %d jobs", TARGETS_MAX);

@@ -4,7 +4,6 @@
 #include <limits.h>
 
 #include "base/mem.h"
-#include "base/path.h"
 #include "base/text.h"
 
 #define ID_DIGITS_MAX 10
@@ -121,7 +120,9 @@ static void add_file(struct rewrite *rewrite, const char *asked, uint32_t id, st
 	}
 	if (!asked)
 		asked = array ? "slurm-%A_%a.out" : "slurm-%j.out";
-	pattern = path_join(rewrite->record.work_dir, asked);
+	/* As Slurm joins them, even after a "/". */
+	pattern = *asked == '/' ? xstrdup(asked) :
+				  xasprintf("%s/%s", rewrite->record.work_dir, asked);
 	if (job && id)
 		add_expanded(rewrite, job, pattern, out);
 	else

@@ -17,5 +17,5 @@ void rows_init(struct rows *rows, struct rewrite *rewrite);
 void rows_free(struct rows *rows);
 /* The option that asks for @format behind the tag; for --Format if @named. The caller frees it. */
 char *rows_option(const struct rows *rows, const char *format, bool named);
-/* A filter for client_call. It keeps the rows in scope, without their tags. */
-void rows_filter(struct buf *in, struct buf *out, bool last, void *rows);
+/* A filter for client_call, on a struct rows. It keeps the rows in scope, without their tags. */
+void rows_filter(struct buf *in, struct buf *out, bool last, void *context);

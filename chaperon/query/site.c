@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "chaperon/query/ids.h"
+#include "chaperon/query/ports.h"
 #include "chaperon/query/query.h"
 
 /* 22.05 loads its plugins at the first request, which each forked server would then repeat. */
@@ -88,25 +89,37 @@ static void print_ports(unsigned int first, unsigned int last)
 		printf("%u\n", first);
 }
 
-static int describe_ports(struct err *err)
+static int print_ports_of_nodes(struct err *err)
 {
 	node_info_msg_t *nodes = NULL;
 	unsigned int previous = slurm_conf.slurmd_port;
 
 	if (slurm_load_node(0, &nodes, SHOW_ALL) != SLURM_SUCCESS)
 		return err_set(err, "cannot look up the nodes: %s", slurm_strerror(errno));
-	print_ports(slurm_conf.slurmctld_port,
-		    slurm_conf.slurmctld_port + slurm_conf.slurmctld_port_count - 1);
-	print_ports(slurm_conf.slurmd_port, 0);
-	print_ports(slurm_conf.accounting_storage_port, 0);
-	if (slurm_conf.srun_port_range)
-		print_ports(slurm_conf.srun_port_range[0], slurm_conf.srun_port_range[1]);
 	for (uint32_t i = 0; i < nodes->record_count; i++) {
 		if (nodes->node_array[i].port != previous)
 			print_ports(nodes->node_array[i].port, 0);
 		previous = nodes->node_array[i].port;
 	}
 	slurm_free_node_info_msg(nodes);
+	return 0;
+}
+
+/* A jail's network must not wait for slurmctld, which is asked only if the files are not clear. */
+static int describe_ports(struct err *err)
+{
+	auto_strv struct strv ports = { 0 };
+
+	print_ports(slurm_conf.slurmctld_port,
+		    slurm_conf.slurmctld_port + slurm_conf.slurmctld_port_count - 1);
+	print_ports(slurm_conf.slurmd_port, 0);
+	print_ports(slurm_conf.accounting_storage_port, 0);
+	if (slurm_conf.srun_port_range)
+		print_ports(slurm_conf.srun_port_range[0], slurm_conf.srun_port_range[1]);
+	if (!slurm_conf.slurm_conf || !ports_from_file(slurm_conf.slurm_conf, &ports))
+		return print_ports_of_nodes(err);
+	strv_each(port, &ports)
+		printf("%s\n", *port);
 	return 0;
 }
 
@@ -138,6 +151,9 @@ static void print_node(const node_info_t *node)
 		print_addresses(node->name, host);
 	if (!streq(node->name, address) && !streq(node->name, host))
 		print_addresses(node->name, node->name);
+	/* Programs also look a node up by what hostname(1) says there. */
+	if (!streq(host, node->name))
+		print_addresses(host, host);
 }
 
 static int print_nodes_of(const struct jobs *jobs, uint32_t id, struct err *err)

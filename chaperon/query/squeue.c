@@ -1,4 +1,6 @@
 /* squeue, and sprio, which selects jobs in the same way. */
+#include <time.h>
+
 #include "base/mem.h"
 #include "base/text.h"
 #include "chaperon/query/output.h"
@@ -12,6 +14,7 @@
 #define DEFAULT_LONG DEFAULT_START "state:.8 ,timeused:.10 ,timelimit:.9 ," DEFAULT_END
 #define DEFAULT_WITH_START "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R"
 
+#define CLOCK_SKEW_SECONDS 60
 #define SPRIO_NO_MATCH "Unable to find jobs matching user/id(s) specified\n"
 
 static const struct query_option squeue_options[] = {
@@ -118,6 +121,17 @@ static int check_operands(const struct query *query, struct err *err)
 			    query->operands.v[taken]);
 }
 
+/* Could sprio show it? A wrong yes costs only a second run of sprio. */
+static bool has_priority_factors(const job_info_t *job)
+{
+	bool pending = (job->job_state & JOB_STATE_BASE) == JOB_PENDING;
+	bool eligible = job->eligible_time && job->eligible_time <= time(NULL) + CLOCK_SKEW_SECONDS;
+
+	return job->priority && job_is_active(job) &&
+	       (pending || slurm_conf.priority_flags & PRIORITY_FLAGS_CALCULATE_RUNNING) &&
+	       (eligible || slurm_conf.priority_flags & PRIORITY_FLAGS_ACCRUE_ALWAYS);
+}
+
 /* The ids of all the jobs in scope that the client could show. */
 static void list_scope(const struct query *query, const struct jobs *jobs, struct strv *ids)
 {
@@ -130,7 +144,7 @@ static void list_scope(const struct query *query, const struct jobs *jobs, struc
 		size_t position = 0;
 
 		if (!by_array) {
-			if ((job->job_state & JOB_STATE_BASE) != JOB_PENDING || !job->priority)
+			if (!has_priority_factors(job))
 				continue;
 		} else if (job->array_job_id) {
 			if (jobs_next(jobs, id, &position) != job)
@@ -333,6 +347,24 @@ static int pass_steps(struct query *query, struct err *err)
 	return 0;
 }
 
+/* Asked for one user's jobs, squeue first asks about the federation, which a plain one does not. */
+static bool is_local(const struct query *query)
+{
+	static const char *const wider[][2] = {
+		{ "federation", "SQUEUE_FEDERATION" },
+		{ "sibling", "SQUEUE_SIB" },
+		{ "jobs", "SQUEUE_SIBLING" },
+		{ "users", "SQUEUE_USERS" },
+		{ "me", NULL },
+		{ "verbose", NULL },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(wider); i++)
+		if (query_find(query, wider[i][0]) || query_value(query, wider[i][0], wider[i][1]))
+			return false;
+	return !slurm_conf.fed_params || !strstr(slurm_conf.fed_params, "fed_display");
+}
+
 static int serve_queue(struct query *query, struct err *err)
 {
 	bool squeue = streq(query->request->client, "squeue");
@@ -343,6 +375,8 @@ static int serve_queue(struct query *query, struct err *err)
 	/* It spares slurmctld the other users' jobs. sprio would add a column for it. */
 	if (squeue ? !query_find(query, "only-job-state") : query_find(query, "users") != NULL)
 		strv_pushf(&query->call.args, "--users=%s", user);
+	if (squeue && is_local(query))
+		strv_push(&query->call.args, "--local");
 	return query_iterate(query, show_clusters, err);
 }
 

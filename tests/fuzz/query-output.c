@@ -1,0 +1,73 @@
+/* Everything that reads a client's output, or slurm.conf. */
+#include "tests/unit/query-fixture.h"
+
+#include "chaperon/query/history.h"
+#include "chaperon/query/output.h"
+#include "chaperon/query/ports.h"
+#include "chaperon/query/rows.h"
+#include "chaperon/query/sift.h"
+
+/* @text is the end of a row in scope, and the directory and the end of a hidden one. */
+static void check_rows(const char *text)
+{
+	struct rewrite rewrite = { .policy = &fixture_policy };
+	struct rows rows = { .rewrite = &rewrite, .start = "<s>", .end = "<e>" };
+	auto_buf struct buf in = { 0 };
+	auto_buf struct buf out = { 0 };
+	auto_free char *expected = xasprintf("%s\n", text);
+
+	buf_addf(&in, "1<s>1000 " ENTRY "<e>%s\n1<s>1000 /home%s<e>%s\n", text, text, text);
+	rows_filter(&in, &out, true, &rows);
+	if (!strstr(text, rows.start))
+		REQUIRE(streq(buf_str(&out), expected), text);
+	rewrite_free(&rewrite);
+}
+
+static void check_history(const char *text)
+{
+	auto_history struct history history = { 0 };
+	auto_strv struct strv values = { 0 };
+	auto_strv struct strv ids = { 0 };
+
+	history_split(&values, text, "|");
+	strv_split(&ids, "1 2_1 3", " ");
+	if (history_parse(&history, &values, false))
+		history_scope_ids(&history, &fixture_policy, &ids);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	auto_free char *text = xstrndup((const char *)data, size);
+	struct rewrite rewrite = { .policy = &fixture_policy };
+	auto_strv struct strv ports = { 0 };
+	auto_strv struct strv includes = { 0 };
+	auto_jobs struct jobs jobs = { 0 };
+	auto_buf struct buf out = { 0 };
+	struct err err;
+	auto_json struct json_object *root = json_parse(text, strlen(text), &err);
+
+	jobs_adopt(&jobs, &fixture_policy, fixture_queue, ARRAY_LEN(fixture_queue));
+	sift_records(&jobs, "JobId=", text, &out);
+	REQUIRE(!strstr(buf_str(&out), "\nJobId=6 ") && !starts_with(buf_str(&out), "JobId=6 "),
+		text);
+	sift_statistics(&fixture_policy, text, &out);
+	sift_reservations(&fixture_policy, text, &out);
+	check_rows(text);
+	check_history(text);
+	ports_parse(text, &ports, &includes);
+
+	/* As if the ledger had been read. */
+	rewrite_use(&rewrite, &jobs);
+	rewrite.entry = xstrdup(ENTRY);
+	rewrite.record = (struct ledger_record){ .work_dir = xstrdup("/work"),
+						 .std_in = xstrdup("in"),
+						 .std_err = xstrdup("%j.err"),
+						 .submit_line = xstrdup("sbatch job.sh") };
+	rewrite_submit_line(&rewrite, "sbatch " ENTRY "/script");
+	stand_in_for(&rewrite.stand_ins, 6);
+	if (root && json_scope_queue(root, &jobs))
+		rewrite_json(&rewrite, root);
+	rewrite_text(&rewrite, (const char *)data, size, &out);
+	rewrite_free(&rewrite);
+	return 0;
+}

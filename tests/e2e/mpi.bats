@@ -13,6 +13,8 @@ setup_file() {
 	for library in openmpi mpich; do
 		alice mpicc.$library -O2 -rdynamic -o $PROGRAMS/$library /opt/tests/probes/mpi-check.c
 	done
+	alice_sh 'gcc -o "$1" "$2" $(pkg-config --cflags --libs pmix)' \
+		$PROGRAMS/cleanup /opt/tests/probes/mpi-cleanup.c
 }
 
 setup() {
@@ -89,4 +91,37 @@ assert_runs_everywhere() {
 	assert_contains "failed to exec srun: Operation not permitted"
 	wait_for queue_is_empty
 	refute alice test -e stolen
+}
+
+@test "PMIx deletes no file outside the jail" {
+	local entry canary=/home/alice/canary
+
+	alice touch $canary
+	run alice srun --mpi=pmix $PROGRAMS/cleanup $canary
+	assert_success
+	refute alice test -e $canary
+	alice touch $canary
+	for entry in spank launcher; do
+		use_entry $entry
+		run alice sjail -q srun --mpi=pmix $PROGRAMS/cleanup $canary
+		assert_success
+		assert_output NOT-SUPPORTED
+		wait_for queue_is_empty
+		assert alice test -e $canary
+	done
+}
+
+@test "the PMIx server of another step is out of reach" {
+	put job 755 <<-'EOF'
+		#!/bin/sh
+		rm -f server
+		srun --overlap --mpi=pmix sh -c 'echo "${PMIX_SERVER_URI2##*:}" >server; exec sleep 600' &
+		until [ -s server ]; do sleep 0.1; done
+		srun --overlap fence-try.py "dial,127.0.0.1,$(cat server)"
+		kill $!
+	EOF
+	run alice salloc -N1 ./job
+	assert_matches "dial,127.0.0.1,[0-9]+ ok"
+	run alice sjail salloc -N1 ./job
+	assert_matches "dial,127.0.0.1,[0-9]+ EPERM"
 }

@@ -27,7 +27,7 @@ struct fence_hooks {
 
 struct fence_spec {
 	const struct policy *policy;
-	char *const *helper_env; /* for asking the chaperon about Slurm's nodes and ports */
+	char *const *helper_env; /* for the chaperon; in a job, also where its PMIx server is */
 	bool in_job;
 	/*
 	 * The jail has a network namespace of its own, or stands in for one: beside the proxy and

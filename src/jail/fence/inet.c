@@ -10,21 +10,24 @@
 #include "base/wire.h"
 #include "jail/fence/dns.h"
 #include "jail/fence/handlers.h"
+#include "jail/fence/pmix.h"
 #include "jail/fence/reach.h"
 #include "jail/fence/service.h"
 
 #define ACCEPT_TIMEOUT_MS 10000
-#define RESOLVER_CLIENTS_MAX 256
+#define CLIENTS_MAX 2048
 #define SHORTEST_IPV6_ADDRESS offsetof(struct sockaddr_in6, sin6_scope_id)
 
 static const struct address loopback = { AF_INET, { 127, 0, 0, 1 } };
 
-struct resolver_client {
+struct client {
 	const struct fence_spec *spec;
 	int socket;
+	struct address address; /* that it asked for */
+	unsigned int port;
 };
 
-static atomic_int resolver_clients;
+static atomic_int clients;
 
 /* Replaces the destination, in the spelling that the caller used. */
 static void redirect(struct connection *to, const struct address *address, unsigned int port)
@@ -118,29 +121,33 @@ static int connect_proxy(const struct fence_spec *spec, struct connection *to)
 	return result;
 }
 
-static void *serve_resolver_client(void *argument)
+static void *serve_client(void *argument)
 {
-	auto_free struct resolver_client *client = argument;
+	auto_free struct client *client = argument;
 
-	dns_serve(client->socket, reach_resolve, client->spec);
+	if (client->port == DNS_PORT)
+		dns_serve(client->socket, reach_resolve, client->spec);
+	else
+		pmix_serve(client->spec, client->socket, &client->address, client->port);
 	close(client->socket);
-	resolver_clients--;
+	clients--;
 	return NULL;
 }
 
-static int connect_resolver(const struct fence_spec *spec, struct connection *to)
+/* The supervisor itself answers for the name server and for the step's PMIx server. */
+static int connect_served(const struct fence_spec *spec, struct connection *to,
+			  const struct address *address, unsigned int port)
 {
 	auto_fd int served = -1;
 	int result = connect_to_self(to, &served);
-	struct resolver_client *client;
+	struct client *client;
 
 	if (served < 0)
 		return result;
 	client = xcalloc(1, sizeof(*client));
-	*client = (struct resolver_client){ spec, served };
-	if (++resolver_clients > RESOLVER_CLIENTS_MAX ||
-	    service_thread(NULL, serve_resolver_client, client) != 0) {
-		resolver_clients--;
+	*client = (struct client){ spec, served, *address, port };
+	if (++clients > CLIENTS_MAX || service_thread(NULL, serve_client, client) != 0) {
+		clients--;
 		free(client);
 		return -ENOBUFS;
 	}
@@ -173,8 +180,9 @@ static int connect_tcp(const struct fence_spec *spec, struct connection *to, int
 	settle_wildcard(to, &address, port);
 	if (address_equal(&address, &loopback) && port == INSIDE_PROXY_PORT && spec->proxy >= 0)
 		return connect_proxy(spec, to);
-	if (address_equal(&address, &loopback) && port == DNS_PORT)
-		return connect_resolver(spec, to);
+	if ((address_equal(&address, &loopback) && port == DNS_PORT) ||
+	    pmix_is_server(spec->helper_env, &address, port))
+		return connect_served(spec, to, &address, port);
 	result = reach_check(spec, to->call, &address, port);
 	return result < 0 ? result : connect_as_asked(to);
 }

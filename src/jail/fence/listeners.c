@@ -104,12 +104,13 @@ static bool dump_unix(struct search *search)
 }
 
 /* Where several share an address, any of them may get the connection. */
-static void count_match(struct search *search, uint64_t cookie)
+static void count_match(struct search *search, uint64_t cookie, enum listener unless_own)
 {
 	hold_lock(&own_lock);
+	enum listener found = find_own(cookie) ? LISTENER_OWN : unless_own;
 
-	if (search->found != LISTENER_FOREIGN)
-		search->found = find_own(cookie) ? LISTENER_OWN : LISTENER_FOREIGN;
+	if (found > search->found)
+		search->found = found;
 }
 
 static void match_tcp(struct search *search, const struct nlmsghdr *reply)
@@ -119,7 +120,7 @@ static void match_tcp(struct search *search, const struct nlmsghdr *reply)
 	struct address bound = { .family = socket->idiag_family };
 	struct sockaddr_storage spelled;
 	unsigned int port;
-	bool takes_all;
+	bool takes_all, is_private;
 
 	memcpy(bound.bytes, socket->id.idiag_src, bound.family == AF_INET ? 4 : 16);
 	/* There and back, which unmaps an IPv4 address. */
@@ -127,15 +128,17 @@ static void match_tcp(struct search *search, const struct nlmsghdr *reply)
 	address_from_socket(&bound, &port, (struct sockaddr *)&spelled);
 	takes_all = memcmp(bound.bytes, any, bound.family == AF_INET ? 4 : 16) == 0 &&
 		    (bound.family == AF_INET6 || search->address->family == AF_INET);
+	is_private = socket->idiag_uid != getuid() && address_classify(&bound) == ADDRESS_LOOPBACK;
 	if (port == search->port && (takes_all || address_equal(&bound, search->address)))
-		count_match(search, whole_cookie(socket->id.idiag_cookie));
+		count_match(search, whole_cookie(socket->id.idiag_cookie),
+			    is_private ? LISTENER_PRIVATE : LISTENER_FOREIGN);
 }
 
 enum listener listeners_find_tcp(const struct address *address, unsigned int port)
 {
 	struct search search = { match_tcp, .address = address, .port = port };
 
-	return dump_tcp(&search) ? search.found : LISTENER_FOREIGN;
+	return dump_tcp(&search) ? search.found : LISTENER_PRIVATE;
 }
 
 static void match_abstract(struct search *search, const struct nlmsghdr *reply)
@@ -148,7 +151,7 @@ static void match_abstract(struct search *search, const struct nlmsghdr *reply)
 		if (item->rta_type == UNIX_DIAG_NAME && socket->udiag_type == search->type &&
 		    RTA_PAYLOAD(item) == search->name_len &&
 		    memcmp(RTA_DATA(item), search->name, search->name_len) == 0)
-			count_match(search, whole_cookie(socket->udiag_cookie));
+			count_match(search, whole_cookie(socket->udiag_cookie), LISTENER_FOREIGN);
 }
 
 enum listener listeners_find_abstract(const char *name, size_t len, int type)

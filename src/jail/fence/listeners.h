@@ -5,10 +5,12 @@
 
 #include "policy/hostrule.h"
 
+/* From the most open to the least. */
 enum listener {
 	LISTENER_NONE,
 	LISTENER_OWN,
-	LISTENER_FOREIGN, /* also when the kernel does not say */
+	LISTENER_FOREIGN,
+	LISTENER_PRIVATE, /* another user's on the loopback alone, or the kernel does not say */
 };
 
 /* Notes that the jail holds the socket with this cookie. */

@@ -167,12 +167,13 @@ static int check_this_host(const struct fence_spec *spec, const struct address *
 	enum listener listener = listeners_find_tcp(address, port);
 
 	/* The jail's own ports come first, since they need no word from Slurm's controller. */
-	if (listener == LISTENER_OWN || (own_node && check_port(spec, port, why) == 0))
+	if (listener == LISTENER_OWN)
 		return 0;
 	if (listener == LISTENER_NONE)
 		return -ECONNREFUSED;
-	if (own_node)
-		return -1;
+	/* The private ones include the PMIx servers of all other steps. */
+	if (own_node && listener == LISTENER_FOREIGN)
+		return check_port(spec, port, why);
 	err_set(why, "a process outside the sandbox listens there");
 	return err_remedy(why, "start the server inside, or list it in network.direct");
 }

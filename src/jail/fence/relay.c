@@ -8,7 +8,6 @@
 #include <linux/nsfs.h>
 #include <linux/rtnetlink.h>
 #include <linux/sockios.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <sched.h>
 #include <string.h>
@@ -18,11 +17,11 @@
 #include "base/spawn.h"
 #include "base/wire.h"
 #include "jail/fence/dns.h"
+#include "jail/fence/pump.h"
 #include "jail/fence/reach.h"
 #include "jail/fence/service.h"
 
 #define CLIENTS_MAX 1024
-#define CHUNK_BYTES 65536
 #define LOOPBACK_INDEX 1
 #define ACCEPT_PAUSE_MS 100
 
@@ -37,14 +36,6 @@ struct client {
 	const struct relay *relay;
 	const struct place *place;
 	int socket;
-};
-
-/* One direction of a connection. */
-struct flow {
-	int from, to;
-	size_t start, end;
-	bool ended;
-	char data[CHUNK_BYTES];
 };
 
 static atomic_int clients;
@@ -159,56 +150,6 @@ static int open_listeners(struct relay *relay, int inside, struct err *err)
 	return result;
 }
 
-/* False on an error. */
-static bool advance(struct flow *flow)
-{
-	ssize_t done;
-
-	if (flow->ended)
-		return true;
-	if (flow->start == flow->end) {
-		done = recv(flow->from, flow->data, sizeof(flow->data), MSG_DONTWAIT);
-		if (done < 0)
-			return errno == EAGAIN;
-		flow->start = 0;
-		flow->end = (size_t)done;
-		flow->ended = done == 0;
-		if (flow->ended)
-			return shutdown(flow->to, SHUT_WR) == 0;
-	}
-	done = send(flow->to, flow->data + flow->start, flow->end - flow->start,
-		    MSG_DONTWAIT | MSG_NOSIGNAL);
-	if (done > 0)
-		flow->start += (size_t)done;
-	return done >= 0 || errno == EAGAIN;
-}
-
-static struct pollfd awaited(const struct flow *flow)
-{
-	if (flow->start < flow->end)
-		return (struct pollfd){ flow->to, POLLOUT, 0 };
-	return (struct pollfd){ flow->ended ? -1 : flow->from, POLLIN, 0 };
-}
-
-/* True if both sides ended in good order. */
-static bool pump(int near, int far)
-{
-	auto_free struct flow *flows = xcalloc(2, sizeof(*flows));
-
-	flows[0].from = flows[1].to = near;
-	flows[0].to = flows[1].from = far;
-	setsockopt(near, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-	setsockopt(far, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-	while (!flows[0].ended || !flows[1].ended) {
-		struct pollfd waits[] = { awaited(&flows[0]), awaited(&flows[1]) };
-
-		if ((poll(waits, 2, -1) < 0 && errno != EINTR) || !advance(&flows[0]) ||
-		    !advance(&flows[1]))
-			return false;
-	}
-	return true;
-}
-
 static bool forward(const struct client *client)
 {
 	const struct place *place = client->place;
@@ -221,7 +162,7 @@ static bool forward(const struct client *client)
 
 	reach_audit(client->relay->spec, "connect", target, refusal);
 	return !refusal && far >= 0 && connect(far, (struct sockaddr *)&name, len) == 0 &&
-	       pump(client->socket, far);
+	       pump(client->socket, far, NULL, NULL);
 }
 
 static void resolve(const void *context, const char *name, struct places *found)

@@ -10,6 +10,7 @@
 #include "jail/fence/handlers.h"
 #include "jail/fence/listeners.h"
 #include "jail/fence/nodes.h"
+#include "jail/fence/pmix.h"
 #include "jail/fence/service.h"
 
 #define CALLS_MAX 4096 /* under way at once */
@@ -241,6 +242,8 @@ pid_t fence_start(const struct fence_spec *spec, int *control, struct err *err)
 	int ends[2];
 	pid_t pid;
 
+	if (pmix_close_side_door(spec->helper_env, err) < 0)
+		return -1;
 	/* Packets, so that the frames of many tasks cannot mix. */
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return err_errno(err, "cannot start the network fence");

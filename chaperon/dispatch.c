@@ -1,5 +1,7 @@
 #include "chaperon/dispatch.h"
 
+#include <poll.h>
+
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/spawn.h"
@@ -152,7 +154,9 @@ void dispatch(const struct policy *policy, int socket)
 	record_end(&request, status, &err);
 	if (status < 0) {
 		prefix = xasprintf("%s: sjail", request.client);
-		err_report(request.stdio[2], prefix, &err);
+		/* A client that was killed says nothing. */
+		if (fd_wait(socket, POLLHUP, 0) == 0)
+			err_report(request.stdio[2], prefix, &err);
 		status = EXITED(err.status ? err.status : 1);
 	}
 	/* A reader of the shim's output must not wait for this process. */

@@ -52,8 +52,26 @@ stage_sanitized() {
 	cp --remove-destination "$plain/$plugin" "$build/$plugin"
 }
 
+has_tools_for() {
+	local area
+
+	for area in $(tools_used_by "$1"); do
+		[[ -e $(tool_directory "$area")/.complete ]] || return
+	done
+}
+
+# Debian has no micromamba. CI never gets here without one: `./dev deps` has failed before.
+leave_out_conda_tests() {
+	local file kept=()
+
+	for file in "${files[@]}"; do
+		if has_tools_for "$file"; then kept+=("$file"); else left_out+=("$file"); fi
+	done
+	files=("${kept[@]}")
+}
+
 dev_test() {
-	local filter='' jobs=$((2 * $(nproc))) sanitize='' unit='' files=()
+	local filter='' jobs=$((2 * $(nproc))) sanitize='' unit='' files=() left_out=()
 
 	while (($#)); do
 		case $1 in
@@ -76,15 +94,16 @@ dev_test() {
 	if [[ ! $unit ]] && ((${#files[@]} == 0)); then
 		files=(tests/e2e/*.bats)
 		[[ $filter ]] || unit=1
-		# shellcheck disable=SC2046
-		install_tools $(areas conda npm | grep -vx bench)
-	else
-		# shellcheck disable=SC2046
-		install_tools $(tools_used_by "${files[@]}")
+		command -v micromamba >/dev/null || leave_out_conda_tests
 	fi
+	# shellcheck disable=SC2046
+	install_tools $(tools_used_by "${files[@]}")
 	if [[ $sanitize ]]; then stage_sanitized; else stage_build; fi
 
 	[[ ! $unit ]] || run_unit_tests
 	((${#files[@]} == 0)) || run_e2e_tests "${files[@]}"
+	((${#left_out[@]} == 0)) ||
+		say "not run, as they need programs from conda-forge and micromamba is not on PATH:" \
+			"${left_out[*]}"
 	summary
 }

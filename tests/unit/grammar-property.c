@@ -130,10 +130,32 @@ static void accepted_calls_yield_only_approved_words(void **state)
 	assert_in_range(accepted, CALLS / 3, CALLS - CALLS / 10);
 }
 
+/* The test above trusts the table, so this one names what no row may pass, in any release. */
+static void what_acts_outside_is_never_passed(void **state)
+{
+	static const char *const names[] = { "bb",	     "bbf",	   "bcast*",	"chdir",
+					     "container*",   "epilog",	   "error",	"export*",
+					     "get-user-env", "gid",	   "input",	"jobid",
+					     "mpi",	     "multi-prog", "nodefile",	"output",
+					     "prolog",	     "send-libs",  "task-*log", "uid",
+					     "wrap",	     "x11",	   NULL };
+	size_t found = 0;
+
+	(void)state;
+	for (size_t i = 0; i < option_rule_count; i++) {
+		if (!text_matches(option_rules[i].name, names))
+			continue;
+		assert_int_not_equal(option_rules[i].use, USE_PASSED);
+		found++;
+	}
+	assert_true(found >= ARRAY_LEN(names));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(accepted_calls_yield_only_approved_words),
+		cmocka_unit_test(what_acts_outside_is_never_passed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -56,6 +56,17 @@ void checklist_add_err(struct json_object *list, enum finding finding, const cha
 		checklist_fix(list, "%s", err->remedy);
 }
 
+void checklist_soften(struct json_object *list, const char *name)
+{
+	for (size_t i = 0; i < json_object_array_length(list); i++) {
+		struct json_object *item = json_object_array_get_idx(list, i);
+
+		if (streq(json_get_str(item, "name"), name) &&
+		    streq(json_get_str(item, "status"), names[FINDING_FAIL]))
+			json_add_str(item, "status", names[FINDING_WARN]);
+	}
+}
+
 int checklist_print(const struct cli *cli, struct json_object *list, struct err *err)
 {
 	auto_json struct json_object *report = json_object_new_object();

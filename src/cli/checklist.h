@@ -19,6 +19,8 @@ void checklist_add(struct json_object *list, enum finding finding, const char *n
 void checklist_fix(struct json_object *list, const char *format, ...) PRINTF_LIKE(2);
 void checklist_add_err(struct json_object *list, enum finding finding, const char *name,
 		       const struct err *err);
+/* Makes a failure called @name a warning. */
+void checklist_soften(struct json_object *list, const char *name);
 /* Returns the exit status: 1 if anything failed, else 0; or -1. */
 int checklist_print(const struct cli *cli, struct json_object *list, struct err *err);
 

@@ -10,6 +10,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "cli/checklist.h"
+#include "cli/doctor_backends.h"
 #include "cli/doctor_kernel.h"
 #include "policy/keys.h"
 #include "policy/load.h"
@@ -27,6 +28,8 @@ static bool check_policy(struct json_object *list, const struct cli *cli, struct
 	if (cli_policy(cli, policy, &err) == 0) {
 		checklist_add(list, FINDING_OK, "policy", "valid, for the project %s",
 			      policy->project);
+		if (geteuid() != 0)
+			doctor_check_backends(list, cli, policy);
 		return true;
 	}
 	policy_free(policy);

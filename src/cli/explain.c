@@ -104,8 +104,10 @@ static int explain_host(struct answer *answer, const struct question *question,
 	auto_free char *name = NULL;
 	struct verdict verdict;
 
-	if (host_parse_port(&host, &to.port, authority, err) < 0)
-		return err_remedy(err, "for a file, write ./%s", question->subject);
+	if (host_parse_port(&host, &to.port, authority, err) < 0) {
+		err_remedy(err, "for a file, write ./%s", question->subject);
+		return -1;
+	}
 	answer->kind = "host";
 	name = host_format(&host, to.port);
 	if (policy->net.mode == NET_NONE || policy->net.mode == NET_HOST) {

@@ -4,26 +4,50 @@
 #include <fcntl.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "jail/jail.h"
+#include "jail/moved.h"
 #include "jail/plan/view.h"
 
 #define VIEW_MAX (16U << 20)
 
-/* No variable has a say: one that leaked out of a jail must not turn the next one off. */
+/*
+ * A variable that leaked out of a jail must not turn the next one off. So the directory that it
+ * names counts only if the kernel refuses us a write that its owner and mode would allow.
+ */
+static int open_moved(void)
+{
+	const char *path = getenv(RUNTIME_VARIABLE);
+	auto_fd int dir = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+	auto_fd int probe = -1;
+	struct stat st;
+
+	if (dir < 0 || fstat(dir, &st) < 0 || st.st_uid != getuid() ||
+	    (st.st_mode & S_IRWXU) != S_IRWXU)
+		return -1;
+	probe = openat(dir, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	return probe < 0 && (errno == EACCES || errno == EROFS) ? take_fd(&dir) : -1;
+}
+
 struct json_object *inside_view(void)
 {
 	auto_buf struct buf text = { 0 };
+	auto_fd int moved = -1;
 	struct err ignored;
 
 	if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1 ||
-	    prctl(PR_GET_SECCOMP, 0, 0, 0, 0) != SECCOMP_MODE_FILTER ||
-	    file_read(AT_FDCWD, INSIDE_DIR "/" VIEW_FILE, &text, VIEW_MAX) < 0)
+	    prctl(PR_GET_SECCOMP, 0, 0, 0, 0) != SECCOMP_MODE_FILTER)
 		return NULL;
+	if (file_read(AT_FDCWD, INSIDE_DIR "/" VIEW_FILE, &text, VIEW_MAX) < 0) {
+		moved = open_moved();
+		if (moved < 0 || file_read(moved, VIEW_FILE, &text, VIEW_MAX) < 0)
+			return NULL;
+	}
 	return json_parse(buf_str(&text), text.len, &ignored);
 }
 

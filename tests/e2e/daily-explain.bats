@@ -123,10 +123,11 @@ assert_finding() {
 @test "--doctor passes on a working host, also from the home" {
 	run -0 alice sjail --doctor --json
 	assert_equal "$(json .ok)" true
-	for name in kernel seccomp 'user namespaces' AppArmor policy state Slurm controller chaperon plugin; do
+	for name in kernel seccomp 'user namespaces' AppArmor policy backend state Slurm controller chaperon plugin; do
 		assert_finding "$name" ok
 	done
 	assert_finding 'shared state' warn 'set state_dir to a shared directory'
+	assert_equal "$(alice sjail --list-state)" "no project has any state"
 	CWD=/home/alice run -0 alice sjail --doctor
 	assert_matches $'(^|\n)ok +Slurm +slurm'
 }
@@ -140,6 +141,14 @@ assert_finding() {
 	run -1 alice unshare -Urm sh -c "$forbid; mount -t tmpfs none /proc/sys/kernel
 		echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns; sjail --doctor --json"
 	assert_finding AppArmor fail apparmor_parser
+}
+
+@test "--doctor only warns of missing user namespaces where another backend works" {
+	user_config <<<'{ "accept_gaps": ["process-list", "signals"] }'
+	run -0 alice unshare -Ur sh -c 'echo 1 >/proc/sys/user/max_user_namespaces
+		unshare --map-user="$0" --map-group="$0" sjail --doctor --json' "$(alice id -u)"
+	assert_finding 'user namespaces' warn
+	assert_finding backend ok
 }
 
 @test "--doctor reports a bad policy, an unwritable state and a missing plugin, with remedies" {

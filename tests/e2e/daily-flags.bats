@@ -248,6 +248,14 @@ server = s.create_server((s.gethostname(), 0)); s.create_connection(server.getso
 	done
 }
 
+@test "sjail knows a jail whose backend keeps its files elsewhere" {
+	user_config <<<'{ "accept_gaps": ["process-list", "signals", "late-sockets"] }'
+	for backend in landlock firejail; do
+		run jail --backend $backend sh -c 'echo "${SJAIL_RUNTIME:+moved}"; sjail true'
+		assert_output $'moved\nsjail: this is a jail already; its policy holds'
+	done
+}
+
 @test "no variable makes sjail believe that it is in a jail" {
 	jail cp /run/sjail/view.json .
 	# With a filter and no_new_privs, as in a container or a hardened service.

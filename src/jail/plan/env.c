@@ -15,8 +15,8 @@
 
 /* clang-format off */
 static const char *const our_names[] = {
-	"SJAIL", "SJAIL_PROJECT", "SJAIL_VERSION", "SJAIL_RUNTIME", "HOME", "PWD", "XDG_RUNTIME_DIR",
-	NULL,
+	"SJAIL", "SJAIL_PROJECT", "SJAIL_VERSION", "SJAIL_BACKEND", "SJAIL_RUNTIME", "SJAIL_MOVED",
+	"HOME", "PWD", "XDG_RUNTIME_DIR", NULL,
 };
 
 /* What even env.mode "clear" passes. */

@@ -1,0 +1,50 @@
+#include "cli/doctor_backends.h"
+
+#include "cli/checklist.h"
+#include "jail/jail.h"
+
+static int probe(const struct cli *cli, const struct policy *policy, enum backend_name name,
+		 enum backend_name *chosen, struct err *err)
+{
+	auto_plan struct plan plan = { 0 };
+	auto_strv struct strv helper_env = { 0 };
+	struct policy homeless = *policy; /* a private home would have to be made, and stay */
+	struct jail_spec spec = { .policy = &homeless,
+				  .plan = &plan,
+				  .outside_env = cli->request.env };
+
+	if (homeless.fs.home == HOME_PRIVATE)
+		homeless.fs.home = HOME_TMPFS;
+	if (plan_build(&plan, &homeless, cli->request.env, NULL, err) < 0)
+		return -1;
+	jail_helper_env(&helper_env, policy, cli->request.env);
+	spec.helper_env = strv_array(&helper_env);
+	return jail_probe(&spec, name, chosen, err);
+}
+
+void doctor_check_backends(struct json_object *list, const struct cli *cli,
+			   const struct policy *policy)
+{
+	enum backend_name used = BACKEND_AUTO, unused;
+	struct err err = { 0 };
+
+	if (probe(cli, policy, policy->backend, &used, &err) < 0) {
+		checklist_add_err(list, FINDING_FAIL, "backend", &err);
+	} else {
+		checklist_add(list, FINDING_OK, "backend", "%s", jail_backend_text(used));
+		checklist_soften(list, "user namespaces");
+		checklist_soften(list, "AppArmor");
+	}
+	for (const char *const *text = jail_differences(used); *text; text++)
+		checklist_add(list, FINDING_NOTE, "difference", "%s", *text);
+	for (enum backend_name name = BACKEND_NATIVE; name <= BACKEND_LANDLOCK; name++) {
+		const char *text = jail_backend_text(name);
+
+		if (name == used || !policy_allows_backend(policy, name))
+			continue;
+		if (probe(cli, policy, name, &unused, &err) < 0)
+			checklist_add(list, FINDING_NOTE, text, "%s", err.cause);
+		else
+			checklist_add(list, FINDING_NOTE, text, "would work too");
+	}
+}

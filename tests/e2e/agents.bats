@@ -2,6 +2,8 @@
 # The real agents of tests/deps/agents.npm, against tests/probes/model-api.py under their
 # providers' own names. Every secret here holds FAKE-REAL.
 
+# Gemini CLI and OpenCode use 7 to 15 seconds of CPU time for each prompt.
+export TEST_TIMEOUT=480
 load lib/cluster
 
 TOOLS=/opt/tools/agents
@@ -203,6 +205,14 @@ assert_renewed() {
 	forget_requests
 	agent sjail codex exec resume --last "Once more."
 	assert_resumed
+}
+
+@test "with its prompts on, Codex keeps its own sandbox, which the nested filter lets it build" {
+	user_config <<<'{ "seccomp": { "profile": "nested" } }'
+	agent CODEX_API_KEY=FAKE-REAL-codex sjail --ask-permissions codex exec --skip-git-repo-check \
+		"Run <<touch made>>"
+	assert_line "sandbox: read-only"
+	assert_contains "touch: cannot touch 'made': Read-only file system"
 }
 
 @test "Codex renews an expired login that it cannot find" {

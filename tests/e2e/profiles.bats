@@ -303,3 +303,19 @@ real_files() {
 		{ "when": [{ "set": "HOME", "config": { "netwrk": {} } }] }|unknown key "netwrk"
 	EOF
 }
+
+@test "every backend shows the user's files and the note, and lets no write reach the originals" {
+	plant
+	before=$(real_files)
+	user_config <<<'{ "accept_gaps": ["process-list", "signals", "late-sockets"] }'
+	for backend in landlock landlock firejail bwrap native; do
+		for home in private tmpfs; do
+			inside "$READ; $WRITE; ls .claude" --backend $backend --home $home
+			assert_line "My instructions."
+			assert_line "My skill."
+			assert_line "# You are in a sandbox (sjail)"
+			refute_matches 'FAKE-REAL|wrote (skills|commands)|displaced'
+		done
+	done
+	assert_equal "$(real_files)" "$before"
+}

@@ -69,7 +69,7 @@ static int prepare_helpers(struct jail *jail, struct err *err)
 	if (jail->network == NETWORK_HOST)
 		spec->plan->proxy = false;
 	if (!spec->plan->proxy)
-		return 0;
+		return proxy_hide_sources(spec->plan, spec->policy, err);
 	proxy_env(&proxy->env, spec->policy, spec->outside_env);
 	return proxy_prepare(spec->plan, spec->policy, spec->outside_env, spec->in_job,
 			     &proxy->state, err);

@@ -227,6 +227,19 @@ replace_program() {
 	assert_contains "$PROJECT/.envrc"
 }
 
+hides_credential() {
+	run jail --net none --ro /home/alice/lab sh -c 'cd /home/alice/lab && cat key readme'
+	assert_line public
+	refute_contains FAKE-TOKEN
+}
+
+@test "a credential's file stays hidden in a jail without a proxy" {
+	echo FAKE-TOKEN | put /home/alice/lab/key 600
+	echo public | put /home/alice/lab/readme
+	configure_jail '"credentials": [{"host": "api.example.org", "file": "~/lab/key", "scheme": "Bearer"}]'
+	on_each_backend hides_credential
+}
+
 home_modes() {
 	run jail --home read sh -c 'cat ~/notes; cat ~/.ssh/* || echo >>~/notes || echo refused'
 	assert_line "my notes"

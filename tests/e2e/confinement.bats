@@ -41,6 +41,27 @@ runs_the_main_job() { assert_main_job "$BACKEND"; }
 	on_each_backend runs_the_main_job
 }
 
+runs_mpi() {
+	local settings=
+
+	[[ $BACKEND != landlock ]] || settings=$(grep '^export' "$SOURCE_DIR/docs/backends.md")
+	run jail_sh "$settings"'
+		srun -Q -N2 --ntasks-per-node=2 --mpi=pmix ./openmpi /absent | sort
+		srun -Q -N2 --ntasks-per-node=2 --mpi=pmi2 ./mpich /absent | sort'
+	assert_matches '^([0-3]/4 node[12] [a-z]+ single-copy'$'\n''?){8}$'
+}
+
+@test "MPI runs on two nodes on the other backends, on Landlock with the manual's settings" {
+	alice_sh 'for mpi in openmpi mpich; do
+		mpicc.$mpi -rdynamic -o $mpi /opt/tests/probes/mpi-check.c
+	done'
+	GAPS='"process-list", "late-sockets", "shared-memory"' configure_jail
+	for BACKEND in bwrap firejail landlock; do
+		echo "-- on $BACKEND"
+		runs_mpi
+	done
+}
+
 late_socket() {
 	local verdict=yes
 

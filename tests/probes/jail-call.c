@@ -58,8 +58,8 @@ static long make(const char *abi, const struct call *call)
 
 		__asm__ volatile("int $0x80"
 				 : "=a"(result)
-				 : "a"(call->i386), "b"(args[0]), "c"(args[1]), "d"(args[2]), "S"(0),
-				   "D"(0)
+				 : "a"(call->i386), "b"(args[0]), "c"(args[1]), "d"(args[2]),
+				   "S"(0), "D"(0)
 				 : "memory", "r8", "r9", "r10", "r11");
 		errno = -result;
 		return result < 0 ? -1 : 0;

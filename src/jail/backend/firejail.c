@@ -16,7 +16,7 @@
 
 static const char fixed_lines[] = "caps.drop all\nnonewprivs\nipc-namespace\n"
 				  "deterministic-shutdown\nprivate-dev\nnodvd\nnoinput\nnosound\n"
-				  "notv\nnou2f\nnovideo\nblacklist /dev/log\n";
+				  "notv\nnou2f\nnovideo\nblacklist /dev/log\nwritable-var\n";
 
 struct profile {
 	struct inplace view;

@@ -22,7 +22,7 @@ static bool is_exposed(const struct plan *plan)
 		return false;
 	path = fd_path(STDIN_FILENO);
 	mount = path ? plan_covering(plan, path) : NULL;
-	return !plan_shows_host(mount) || !(mount->flags & MOUNT_WRITABLE);
+	return !mount || !plan_shows_host(mount) || !(mount->flags & MOUNT_WRITABLE);
 }
 
 int input_open(struct input *input, const struct plan *plan, struct err *err)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Choosing a backend, and simulated hosts: each gives a fallback that keeps the promises, or a refusal.
+# shellcheck disable=SC2034,SC2153 # lib/backends.bash reads and sets the variables
 
 load lib/cluster
 load lib/backends

@@ -156,7 +156,7 @@ static void other_abis_are_closed(void **state)
 	assert_int_equal(verdict(&denying, NAMED(ARCH_32_BIT, "getpid", 0)), ENOSYS);
 	assert_int_equal(verdict(&shared, NAMED(ARCH_32_BIT, "getpid", 0)), ENOSYS);
 	assert_int_equal(verdict(&denying, NAMED(seccomp_arch_native(), "uname", 0)), EPERM);
-	if (ARCH_32_BIT == SCMP_ARCH_X86)
+	if (seccomp_arch_native() == SCMP_ARCH_X86_64)
 		assert_int_equal(verdict(&plain, NAMED(ARCH_32_BIT, "socketcall", SYS_SOCKET)),
 				 ENOSYS);
 	else

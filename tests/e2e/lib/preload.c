@@ -8,10 +8,11 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #define CREATE_RULESET 444
 #define ASK_VERSION 1
+
+long syscall(long number, ...);
 
 long syscall(long number, ...)
 {

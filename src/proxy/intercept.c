@@ -268,9 +268,9 @@ void intercept(const struct proxy *proxy, struct route *route, struct stream *cl
 	}
 	while (more &&
 	       (client->in.len > 0 || stream_await(client, clock_ms() + KEEP_ALIVE_MS) == 0)) {
-		auto_call struct call call = { proxy, route, .exchange = { client, server } };
+		auto_call struct call call = { .proxy = proxy, .route = route };
 
-		call.exchange.request = &call.request;
+		call.exchange = (struct exchange){ client, server, .request = &call.request };
 		if (serve_call(&call, tls, &err) < 0 && !call.exchange.silent)
 			http_write_error(&refusal, &err);
 		more = call.exchange.reusable;

@@ -30,7 +30,8 @@ received() {
 
 	credential '"env": "LAB_TOKEN", "prefix": "lab-"'
 	assert alice env LAB_TOKEN=$SECRET bash -c "$search | grep environ"
-	with_token "ask $API; echo \$LAB_TOKEN; $search; grep -rls 'PRIVATE KEY' /run/sjail/*.pem"
+	with_token "ask $API; echo \$LAB_TOKEN; $search
+		grep -rls 'PRIVATE KEY' /run/sjail/*.pem; ls -l /proc/*/fd 2>&1 | grep proxy-state"
 	assert_matches $'^hello from api.example.org\nlab-sjail-placeholder-[0-9a-f]+$'
 	assert_equal "$(received)" "Bearer $SECRET"
 	assert_equal "$(audit 'select(.event == "inject") | "\(.credential) \(.target)"')" \
@@ -290,6 +291,37 @@ aws_credential() {
 	assert_output "signed by FILED"
 	run jail ./bedrock bedrock us-east-1 x x x
 	assert_output "$(printf 'signed by RUN%d\n' 1 2 2)"
+}
+
+@test "a body too large to sign is refused, and stalled large ones hold up no small one" {
+	aws_credential
+	put stall <<-EOF
+		post() { curl -sv --aws-sigv4 aws:amz:us-east-1:bedrock -u "\$AWS_ACCESS_KEY_ID:x" "\$@"; }
+		truncate -s 65M big
+		post -T big $API/model/x 2>/dev/null
+		for i in {1..8}; do sleep infinity | post -T - $API/model/x &>"stalled\$i" & done
+		until ((\$(cat stalled? 2>/dev/null | grep -c '100 Continue') == 8)); do sleep 0.1; done
+		post -d small $API/model/x 2>/dev/null
+	EOF
+	run alice env AWS_ACCESS_KEY_ID=FAKEID AWS_SECRET_ACCESS_KEY=FAKEID-SECRET sjail -q bash stall
+	assert_output $'sjail: the body is larger than 67108864 bytes\nsigned by FAKEID'
+}
+
+@test "sjail-proxy alone takes a password and an address, and refuses what is unsafe" {
+	local alone=(sjail-proxy --listen 127.0.0.1:3128 --token-file /home/alice/password)
+
+	put ../password <<<short
+	run alice "${alone[@]}" --out /home/alice/fixed
+	assert_contains "must hold one line of 16 to 255 characters"
+	put ../password <<<FAKE@long-enough
+	run alice "${alone[@]}" --out out
+	assert_status 125
+	assert_contains "is in a place that the jail can write"
+	spawn login alice "${alone[@]}" --out /home/alice/fixed --advertise localhost:3128
+	wait_for alice test -s ../fixed/env
+	assert alice grep -x https_proxy=http://sjail:FAKE%40long-enough@localhost:3128 ../fixed/env
+	run alice_sh 'env $(cat ../fixed/env) curl -sS http://allowed.example.org'
+	assert_output "hello from allowed.example.org"
 }
 
 @test "sjail-proxy runs alone, for clients that have its password" {

@@ -41,6 +41,9 @@ allow() { web_config "\"allow\": [$1]${2:+, $2}" </dev/null; }
 	assert_contains "sjail --grant denied.example.org:443"
 	run get --proxy socks5h://127.0.0.1:18080 http://denied.example.org
 	assert_status 97
+	run jail sjail --explain denied.example.org
+	assert_contains "denied.example.org"
+	assert_contains "--grant"
 	assert_equal "$(web_log .path)" /outside
 }
 
@@ -201,12 +204,15 @@ allowed http api.example.org:81 null"
 @test "requests go through an upstream proxy, whose password stays outside" {
 	local url=http://alice:FAKEPASSWORD@internet:3128
 
-	run alice env http_proxy=$url https_proxy=$url no_proxy=other.example.org sjail -q bash -c '
-		curl -sS http{,s}://allowed.example.org https://other.example.org denied.example.org; env'
-	assert_equal "${lines[*]:0:3}" "$(echo 'hello from '{allowed,allowed,other}.example.org)"
+	web_config <<<'"credentials": [ { "host": "api.example.org", "env": "A", "scheme": "Key" } ]'
+	run alice env A=FAKE http{,s}_proxy=$url no_proxy=other.example.org sjail -q bash -c '
+		curl -sS http{,s}://allowed.example.org https://{api,other}.example.org
+		curl -sS denied.example.org; env'
+	assert_equal "${lines[*]:0:4}" "$(echo 'hello from '{allowed,allowed,api,other}.example.org)"
+	assert web_saw '.headers.authorization == "Key FAKE"'
 	assert_contains "denied.example.org:80 is blocked"
 	refute_contains FAKEPASSWORD
-	assert_equal "$(audit 'select(.address) | .upstream' | xargs)" "internet internet null"
+	assert_equal "$(audit 'select(.address) | .upstream' | xargs)" "internet internet internet null"
 	run on internet root cat /var/log/serve-3128.log
 	assert_contains "GET http://allowed.example.org/"
 	assert_contains "CONNECT allowed.example.org:443"
@@ -245,6 +251,14 @@ allowed http api.example.org:81 null"
 		done >sizes; touch finished; sleep infinity'
 	WAIT_TIMEOUT=170 wait_for alice test -e finished
 	assert_equal "$(alice uniq -c sizes | xargs)" "4 1073741824"
+	assert_proxy_stayed_small
+}
+
+@test "a client that does not read slows the server down" {
+	both_are_stalled() { [[ $(on internet root ss -Hto 'sport = :80' | grep -c persist) == 2 ]]; }
+	spawn login alice sjail --quiet bash -c 'for tunnel in --no-proxytunnel --proxytunnel; do
+		curl -s $tunnel allowed.example.org/download/1024 | sleep infinity & done; wait'
+	wait_for both_are_stalled
 	assert_proxy_stayed_small
 }
 

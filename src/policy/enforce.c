@@ -1,6 +1,7 @@
 #include "policy/enforce.h"
 
 #include <fnmatch.h>
+#include <sys/stat.h>
 
 #include "base/mem.h"
 #include "base/path.h"
@@ -178,6 +179,17 @@ static bool above(const struct policy *site, const char *ceiling, const struct r
 	       !covers(key, KEY_FIELD(const struct rules, site, key), rule);
 }
 
+/* $HOME may be another spelling of the account's home, or any directory at all. */
+static bool in_own_home(const struct policy *policy, const char *path)
+{
+	struct stat given, own;
+
+	return path_within(path, policy->account_home) ||
+	       (path_within(path, policy->home) && stat(policy->home, &given) == 0 &&
+		stat(policy->account_home, &own) == 0 && given.st_dev == own.st_dev &&
+		given.st_ino == own.st_ino);
+}
+
 static const char *broken_by_path(const struct policy *policy, const struct rules *list,
 				  const struct rule *rule)
 {
@@ -197,7 +209,7 @@ static const char *broken_by_path(const struct policy *policy, const struct rule
 	if (list == &policy->env.path && !path_within(path, policy->real_project) &&
 	    above(site, "filesystem.ro", rule))
 		return "filesystem.ro";
-	if (list == &policy->fs.copy && !path_within(rule->value, policy->account_home) &&
+	if (list == &policy->fs.copy && !in_own_home(policy, rule->value) &&
 	    above(site, "filesystem.ro", rule))
 		return "filesystem.ro";
 	if (list == &policy->fs.devices && !path_within(path, "/dev") &&

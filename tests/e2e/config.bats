@@ -55,6 +55,19 @@ setup_file() { cluster_start --no-slurm; }
 	assert alice test -e /scratch/alice/one -a -e /scratch/alice/two
 }
 
+@test "a ceiling on reading leaves the user's own dotfiles, however the home is spelled" {
+	echo mine | put /home/alice/.toolrc
+	echo shared | put /scratch/lab/.toolrc
+	root ln -s /home/alice /home/spelled
+	site_policy <<<'{ "enforce": { "filesystem": { "ro": [] } } }'
+	put /home/alice/copy.json <<<'{ "filesystem": { "copy": ["~/.toolrc"] } }'
+	read_copy() { alice env HOME="$1" sjail -q --config /home/alice/copy.json cat "$1/.toolrc"; }
+	run read_copy /home/spelled
+	assert_output mine
+	run read_copy /scratch/lab
+	assert_contains "refused by the site's rule enforce.filesystem.ro"
+}
+
 @test "what a jail writes does not widen the next" {
 	alice sjail -q sh -c 'echo "{\"filesystem\": {\"ro\": [\"~/.ssh\"]}}" >wide.json; ln -s ~/.ssh data'
 	run alice sjail --config wide.json true

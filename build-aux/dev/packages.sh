@@ -21,10 +21,12 @@ build_debs() {
 	cp "$PACKAGE_WORK"/*.deb "$PACKAGES"
 }
 
-# Debian's rpm knows of no installed package, so it cannot check what the build requires.
+# These only prove the spec, as they link Debian's libraries; so they are built in a hurry. Debian's
+# rpm knows of no installed package, and cannot check what the build requires.
 build_rpms() {
 	say "building the rpms"
 	quietly "$PACKAGE_WORK/rpm.log" rpmbuild -tb --nodeps --define "_topdir $PACKAGE_WORK/rpm" \
+		--define 'optflags -O0' --define 'debug_package %{nil}' \
 		--define "slurm_release $(packaging/slurm-release)" "$PACKAGES"/sjail-*.tar.gz
 	cp "$PACKAGE_WORK"/rpm/RPMS/*/*.rpm "$PACKAGES"
 }

@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -113,10 +114,26 @@ static void remove_expired(const struct policy *policy, const char *directory)
 	}
 }
 
+/*
+ * A process's first record also puts the jail's writable trees on record. Later ones skip that:
+ * they are on the path of each connection, and each look-up is a round trip on NFS.
+ */
+static char *find_directory(const struct policy *policy, struct err *err)
+{
+	static atomic_bool made;
+	char *directory = path_join(policy->project_state, "audit");
+
+	if (!made || access(directory, F_OK) < 0) {
+		str_replace(&directory, policy_state_subdir(policy, "audit", err));
+		made = directory != NULL;
+	}
+	return directory;
+}
+
 static int append(const struct policy *policy, const char *stamp, const char *host,
 		  const char *text, struct err *err)
 {
-	auto_free char *directory = policy_state_subdir(policy, "audit", err);
+	auto_free char *directory = find_directory(policy, err);
 
 	for (unsigned int part = 0; directory; part++) {
 		auto_free char *path =

@@ -74,17 +74,14 @@ static int check_spank_option(const char *value, struct err *err)
 
 static int check_proxy_url(const char *value, struct err *err)
 {
-	static const char *const urls[] = { "http://?*", "https://?*", "socks5://?*",
-					    "socks5h://?*", NULL };
-
 	/* A policy travels with each job, where others can read it. */
 	if (strchr(value, '@')) {
 		err_set(err, "the URL holds a login");
 		return err_remedy(err, "put it in https_proxy outside the jail instead");
 	}
-	if (text_matches(value, urls))
+	if (starts_with(value, "http://") && value[strlen("http://")])
 		return 0;
-	err_set(err, "not the URL of a proxy");
+	err_set(err, "not the URL of an HTTP proxy");
 	return err_remedy(err, "write it as http://proxy.example.org:3128");
 }
 
@@ -150,7 +147,7 @@ const struct key policy_keys[] = {
 	ROW("network.deny", LIST, net.deny, KEY_HOST | DENY, "Hosts that are refused, even if allowed.",
 	    .check = hostrule_check),
 	ROW("network.direct", LIST, net.direct, KEY_HOST,
-	    "Hosts that jobs reach without the proxy, such as licence servers.",
+	    "Hosts that jails and jobs reach without the proxy, such as licence servers.",
 	    .check = hostrule_check_direct),
 	ROW("network.ca_file", TEXT, net.ca_file, KEY_PATH,
 	    "Further certificate authorities that the proxy trusts."),
@@ -203,7 +200,7 @@ const struct key policy_keys[] = {
 	ROW("commands.block", LIST, block, DENY,
 	    "Commands to refuse, as globs. Mailers are on the list from the start."),
 	LIMIT("limits.processes", limits.processes, "Most processes in the jail."),
-	LIMIT("limits.memory_mb", limits.memory_mb, "Most memory in the jail, in MiB."),
+	LIMIT("limits.memory_mb", limits.memory_mb, "Most memory of each process, in MiB."),
 	ROW("backend", CHOICE, backend, 0, "What builds the jail.", .choices = backends),
 	ROW("accept_gaps", LIST, accept_gaps, 0, "What a backend may leave unenforced.",
 	    .check = check_word),

@@ -88,6 +88,8 @@ static const struct row rows[] = {
 	{ "an empty value", .user = FS("'rw':['']"), .refuses = "a value is empty" },
 	{ "a control character", .user = FS("'rw':['C:\\temp']"), .refuses = "control character" },
 	{ "a later version", .user = "{'version':2}", .refuses = "this sjail reads version 1" },
+	{ "an upstream that is not HTTP", .user = NET("'upstream':'socks5://example.org'"),
+	  .refuses = "not the URL of an HTTP proxy" },
 	{ "a SPANK option with dashes", .site = "{'slurm':{'options':['--x11']}}",
 	  .refuses = "does not describe an option" },
 

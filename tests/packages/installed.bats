@@ -8,11 +8,17 @@ load ../e2e/lib/cluster
 PACKAGES=$SJAIL_BUILD/packages
 SNIPPET=/etc/slurm/plugstack.conf.d/sjail.conf
 
+# The root shares this machine's kernel, whose AppArmor profiles must stay as they are.
+setup_file() {
+	[[ ! -d /sys/module/apparmor ]] || mount -t tmpfs tmpfs /sys/module/apparmor
+}
+
 setup() { :; }
 teardown() { :; }
 
 apt_get() {
-	DEBIAN_FRONTEND=noninteractive apt-get -y --no-install-recommends "$@"
+	DEBIAN_FRONTEND=noninteractive apt-get -y --no-install-recommends \
+		-o Dpkg::Options::=--force-unsafe-io "$@"
 }
 
 assert_main_job() {
@@ -53,7 +59,7 @@ assert_main_job() {
 
 	apt_get install "$PACKAGES"/sjail-{slurm,spank}_*.deb
 	# shellcheck disable=SC2046 # names of packages
-	apt_get install $(grep -v '^#' "$SOURCE_DIR/tests/deps/base.apt")
+	apt_get install $(grep -vE '^#|ccache|cmocka|git|strace|tmux' "$SOURCE_DIR/tests/deps/base.apt")
 	cluster_start --spank none
 	new_project ""
 	assert_equal "$(alice sh -c 'command -v sjail')" /usr/bin/sjail

@@ -67,12 +67,17 @@ static void take_on_limits(const struct request *request)
 	}
 }
 
-/* The filter refuses execve, so the client itself is started by execveat. */
+/*
+ * The filter refuses execve, so the client itself is started by execveat. It refuses mkstemp(3)
+ * too, by which a PMI2 spawn of several commands would leave the task's text in the host's /tmp.
+ */
 static int exec_once(const struct spawn *spawn, struct err *err)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 
 	if (!filter || seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(execve), 0) < 0 ||
+	    seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(openat), 1,
+			     SCMP_A2(SCMP_CMP_MASKED_EQ, O_CREAT | O_EXCL, O_CREAT | O_EXCL)) < 0 ||
 	    seccomp_load(filter) < 0)
 		return err_set(err, "cannot keep %s from starting other programs", spawn->path);
 	syscall(SYS_execveat, AT_FDCWD, spawn->path, spawn->argv, spawn->env, 0);

@@ -110,8 +110,11 @@ static int serve_tasks(struct keeper *keeper, int listener, int first, struct er
 	admit(keeper, first);
 	while (result == 0 && keeper->count > POLL_TASKS)
 		result = serve_once(keeper, err);
-	while (keeper->count > POLL_TASKS)
-		close(keeper->fds[--keeper->count].fd);
+	/* Tasks are left only after a failure. They are about to be killed, and should say why. */
+	while (keeper->count > POLL_TASKS) {
+		message_send_error(keeper->fds[--keeper->count].fd, MESSAGE_ERROR, err);
+		close(keeper->fds[keeper->count].fd);
+	}
 	free(keeper->fds);
 	return result;
 }

@@ -177,6 +177,8 @@ teardown() {
 	start_server_job
 	on node1 alice kill -KILL "$(on node1 root pgrep --oldest --uid alice --exact sjail-fence)"
 	wait_job_state "$job" FAILED
+	run alice cat "slurm-$job.out"
+	assert_contains "network fence ended"
 	assert_no_drained_nodes
 }
 
@@ -198,6 +200,8 @@ teardown() {
 	assert_status 125
 	assert_contains "network.unfenced_jobs"
 	refute alice test -e ran
+	run alice sjail srun -N2 false
+	assert_matches "traffic between nodes needs .*network.unfenced_jobs"
 	user_config <<<'{"filesystem": {"ro": ["/opt/probes"]}, "network": {"unfenced_jobs": true}}'
 	run alice sjail srun -N2 --label --mpi=pmix fence-try.py "tcp,$DENIED,7000"
 	assert_line "0: tcp,$DENIED,7000 EPERM"

@@ -89,8 +89,11 @@ assert_runs_everywhere() {
 	run alice sjail "${ask[@]}"
 	assert_contains "cmd=spawn_result rc=-1"
 	assert_contains "failed to exec srun: Operation not permitted"
+	run alice sjail "${ask[@]}" "$PROJECT/intruder"
+	assert_contains "cmd=spawn_result rc=-1"
 	wait_for queue_is_empty
 	refute alice test -e stolen
+	refute root grep -rqs intruder /tmp
 }
 
 @test "PMIx deletes no file outside the jail" {

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""pmi-spawn.py PROGRAM: asks for PROGRAM as MPI_Comm_spawn does, and prints the answer."""
+"""pmi-spawn.py PROGRAM...: asks for these as MPI_Comm_spawn does, and prints the answer."""
 import os
 import socket
 import sys
@@ -14,6 +14,7 @@ def ask(request):
 
 
 ask("cmd=init pmi_version=1 pmi_subversion=1\n")
-print(ask(f"mcmd=spawn\nnprocs=1\nexecname={sys.argv[1]}\ntotspawns=1\nspawnssofar=1\n"
-          "argcnt=0\npreput_num=0\ninfo_num=0\nendcmd\n"), flush=True)
+print(ask("".join(f"mcmd=spawn\nnprocs=1\nexecname={program}\ntotspawns={len(sys.argv) - 1}\n"
+                  f"spawnssofar={number}\nargcnt=0\npreput_num=0\ninfo_num=0\nendcmd\n"
+                  for number, program in enumerate(sys.argv[1:], 1))), flush=True)
 ask("cmd=finalize\n")

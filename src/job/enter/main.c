@@ -75,18 +75,23 @@ static int obey_ticket(struct step *step, const char *last, struct err *err)
 }
 
 /* Without the fence a job has a network of its own, where PMIx and its other nodes are not. */
-static int check_network(const struct step *step, struct err *err)
+static int check_network(struct step *step, struct err *err)
 {
+	const char *job_nodes = env_get(step->slurm_env, "SLURM_JOB_NUM_NODES");
 	const char *nodes = env_get(step->slurm_env, "SLURM_STEP_NUM_NODES");
 	bool pmix = env_get(step->slurm_env, "PMIX_NAMESPACE");
 
-	if ((!pmix && (!nodes || streq(nodes, "1") || step->pmi_fd < 0)) ||
-	    step->policy.net.mode == NET_HOST || step->policy.net.unfenced_jobs ||
-	    fence_available(err) == 0)
+	if ((!pmix && (!job_nodes || streq(job_nodes, "1"))) || step->policy.net.mode == NET_HOST ||
+	    step->policy.net.unfenced_jobs || fence_available(err) == 0)
 		return 0;
 	err_prefix(err, "%s needs the node's network, which sjail cannot fence here",
-		   pmix ? "PMIx" : "MPI between nodes");
-	return err_remedy(err, "set network.unfenced_jobs to true, which lets jobs reach any host");
+		   pmix ? "PMIx" : "traffic between nodes");
+	err_remedy(err, "set network.unfenced_jobs to true, which lets jobs reach any host");
+	if (pmix || (step->pmi_fd >= 0 && nodes && !streq(nodes, "1")))
+		return -1;
+	/* Its tasks may never talk to each other. */
+	step->cut_off = *err;
+	return 0;
 }
 
 static size_t count_local_tasks(void)

@@ -20,7 +20,8 @@ struct step {
 	bool forced;		 /* by enforce.jobs */
 	int pmi_fd, log_socket;	 /* or -1 */
 	struct nodedir dirs;
-	char *summary; /* of the jail, in one line, if this task had it built */
+	struct err cut_off; /* if it has a cause: why the job's other nodes are out of reach */
+	char *summary;	    /* of the jail, in one line, if this task had it built */
 };
 
 /* For a job with the account, partition and QOS in @names: HANDOVER_JAILED or HANDOVER_FREE. */

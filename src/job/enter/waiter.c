@@ -19,6 +19,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "jail/jail.h"
+#include "jail/message.h"
 #include "job/enter/feed.h"
 #include "job/enter/group.h"
 #include "job/enter/step.h"
@@ -258,13 +259,24 @@ static void waiter_free(struct waiter *waiter)
 
 static int run(struct waiter *waiter, const struct orders *orders, struct err *err)
 {
+	auto_frame struct frame last_word = { 0 };
+	int status;
+
 	if (join(waiter, err) < 0 || step_aside(waiter, err) < 0)
 		return -1;
 	fd_release(&waiter->step->pmi_fd);
 	/* If this fails, the inside part has ended or soon will, and its status says why. */
 	if (orders_send(waiter->inside, orders) < 0)
 		fd_release(&waiter->inside);
-	return supervise(waiter, err);
+	status = supervise(waiter, err);
+	/* A keeper that ends the jail says why first. */
+	if (status > 0 && fd_wait(waiter->keeper, POLLIN, 0) > 0 &&
+	    wire_receive(waiter->keeper, &last_word, -1, err) > 0 &&
+	    last_word.type == MESSAGE_ERROR) {
+		message_to_error(&last_word, err);
+		err_report(STDERR_FILENO, "sjail", err);
+	}
+	return status;
 }
 
 static void run_epilog(struct step *step, const struct orders *task)
@@ -284,6 +296,14 @@ static void run_epilog(struct step *step, const struct orders *task)
 		err_report(STDERR_FILENO, "sjail: --task-epilog", &err);
 }
 
+static void explain_failure(const struct step *step)
+{
+	if (step->ticket.script && !step->ticket.quiet)
+		(void)dprintf(STDERR_FILENO, "sjail: %s\n", step->summary);
+	if (step->cut_off.cause[0])
+		err_report(STDERR_FILENO, "sjail", &step->cut_off);
+}
+
 int waiter_run(struct step *step, struct err *err)
 {
 	__attribute__((cleanup(waiter_free))) struct waiter waiter = WAITER_INIT(step);
@@ -299,9 +319,8 @@ int waiter_run(struct step *step, struct err *err)
 		orders.flags |= ORDERS_BATCH;
 	plan_truncation(&waiter, &orders);
 	status = run(&waiter, &orders, err);
-	if (status > 0 && WIFEXITED(status) && step->ticket.script && !step->ticket.quiet &&
-	    !step->plugin_missing && step->summary)
-		(void)dprintf(STDERR_FILENO, "sjail: %s\n", step->summary);
+	if (status > 0 && WIFEXITED(status) && !step->plugin_missing && step->summary)
+		explain_failure(step);
 	if (status >= 0 && step->task->epilog && !step->plugin_missing)
 		run_epilog(step, &orders);
 	return status;

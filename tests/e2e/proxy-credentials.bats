@@ -138,6 +138,11 @@ received() {
 	run jail --ro /home/alice/lab bash -c "cat /home/alice/lab/key; curl -s $API"
 	assert_contains "hello from api.example.org"
 	refute_contains "$SECRET"
+	for mode in none host; do
+		run jail --net $mode --ro /home/alice/lab bash -c 'cat /home/alice/lab/key; echo ran'
+		assert_line ran
+		refute_contains "$SECRET"
+	done
 	put key <<<"$SECRET"
 	credential "\"file\": \"$PROJECT/key\", \"scheme\": \"Bearer\""
 	run jail true

@@ -6,7 +6,7 @@ tests=$(cd "${0%/*}/.." && pwd)
 name=bench-start-$$
 
 cluster() { "$tests/cluster/cluster" --name "$name" "$@"; }
-alice() { cluster run login alice bash -c "mkdir -p project && cd project && $1"; }
+alice() { cluster run login alice bash -c "mkdir -p project && cd project || exit; $1"; }
 
 # idle LABEL COMMANDS: measures a jail that has run the commands.
 idle() {

@@ -313,3 +313,10 @@ home_modes() {
 	start_bait login
 	assert_promises bwrap
 }
+
+@test "--doctor names the backend and its differences" {
+	run alice sjail --doctor --backend landlock
+	assert_matches 'ok +backend +landlock'
+	assert_matches 'difference +other paths give EACCES'
+	assert_matches 'native +would work too'
+}

@@ -25,9 +25,10 @@ prepare_rhel8() {
 	libdir=/usr/lib/$(gcc -print-multiarch)
 	ln -sfn /usr/include/{slurm,http_parser.h} "$root/include"
 	ln -sf "$libdir"/{libslurm.so,libhttp_parser.so} "$root/lib"
-	# gcc 8 gives this warning for designated initialisers that hold a compound literal.
-	settings=(CFLAGS="-O2 -Wno-missing-field-initializers"
-		CC="$tools/bin/x86_64-conda-linux-gnu-gcc" CPPFLAGS="-isystem $root/include"
+	# gcc 8 gives the first warning for sound designated initialisers; cmocka 2, the second.
+	settings=(CFLAGS="-O2 -Wno-missing-field-initializers -Wno-deprecated-declarations"
+		CC="$tools/bin/x86_64-conda-linux-gnu-gcc"
+		CPPFLAGS="-isystem $root/include"
 		LDFLAGS="-L$root/lib -Wl,-rpath,$root/lib:$dir/curl/lib -Wl,--allow-shlib-undefined"
 		PKG_CONFIG_LIBDIR="$root/lib/pkgconfig" SECCOMP_CFLAGS=" " SECCOMP_LIBS=-lseccomp
 		CURL_CFLAGS=" " CURL_LIBS=-lcurl)

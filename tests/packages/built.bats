@@ -8,7 +8,7 @@ PACKAGES=$SJAIL_BUILD/packages
 
 setup_file() {
 	export RELEASE
-	RELEASE=$(squeue --version | grep -oE '[0-9]+\.[0-9]+' | head -n 1)
+	RELEASE=$("$SOURCE_DIR/packaging/slurm-release")
 }
 
 setup() { :; }

@@ -51,11 +51,13 @@ prepare_aarch64() {
 		done
 		find "$root" -lname '/*' -exec sh -c 'ln -sfn "$0$(readlink "$1")" "$1"' "$root" {} \;
 	fi
-	export PKG_CONFIG_SYSROOT_DIR=$root QEMU_LD_PREFIX=$root
+	export PKG_CONFIG_SYSROOT_DIR=$root
 	settings=(--host=aarch64-linux-gnu CFLAGS=-O2 CC="aarch64-linux-gnu-gcc --sysroot=$root"
 		LDFLAGS="-L$libdir -Wl,-rpath-link,$libdir:$root/lib/aarch64-linux-gnu"
 		PKG_CONFIG_LIBDIR="$libdir/pkgconfig")
-	runner=qemu-aarch64
+	# Not qemu's own prefix, which would also redirect what the tests open.
+	runner="qemu-aarch64 $root/lib/ld-linux-aarch64.so.1"
+	runner+=" --library-path $libdir:$root/lib/aarch64-linux-gnu"
 }
 
 if [[ ${1-} != rhel8 && ${1-} != aarch64 ]]; then

@@ -30,6 +30,16 @@ static int check_job_id(struct job *job, const struct option_value *id, struct e
 	const char *own = getenv("SLURM_JOB_ID");
 
 	json_add_text(job->request->audit, "job", id->value);
+	/* srun would look the id up there, where it is another job's. */
+	for (size_t index = 0; index < job->options.component_count; index++) {
+		const char *clusters = submission_value(&job->options, index, "clusters");
+
+		if (!clusters || strcasecmp(clusters, site_cluster_name()) == 0)
+			continue;
+		err_set(err, "--clusters is refused in a step: it can join only a job on %s",
+			site_cluster_name());
+		return err_remedy(err, "leave the option out, and unset SLURM_CLUSTERS");
+	}
 	if ((own && streq(own, id->value)) ||
 	    scope_may_join(job->request->policy, id->value, err) == 0)
 		return 0;
@@ -125,9 +135,23 @@ static const char *launched_program(const struct job *job)
 	return job->ticket.needs_plugin ? INERT_SHELL : ENTER_PATH;
 }
 
+/* srun would make a component of each group, for which no entry stands and no budget is asked. */
+static int refuse_groups(const struct job *job, struct err *err)
+{
+	for (size_t index = 0; index < job->options.component_count; index++) {
+		if (!submission_find(&job->options, index, "het-group"))
+			continue;
+		err_set(err, "--het-group is refused outside a job: it names a job's components");
+		return err_remedy(err, "separate the components of a new job with \":\"");
+	}
+	return 0;
+}
+
 /* The command is a link in the entry, by which the user's can be shown in its place. */
 static int add_entries(struct job *job, struct err *err)
 {
+	if (refuse_groups(job, err) < 0)
+		return -1;
 	job->ticket.submit_dir = xstrdup(job->request->cwd);
 	for (size_t index = 0; index < job->options.component_count; index++) {
 		const struct strv *command = command_of(job, index);

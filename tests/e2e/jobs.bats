@@ -218,6 +218,25 @@ failures_drain_nothing() {
 	assert_contains 'No such file or directory'
 }
 
+@test "a job's umask is the payload's, and not the audit log's" {
+	run jail sh -c 'umask 0777; srun sh -c umask'
+	assert_output 0777
+	run alice find /home/alice/.local/state/sjail -path '*/audit/*' ! -perm -u=rw
+	assert_success
+	assert_output ''
+}
+
+@test "srun neither multiplies a new job nor looks for a step's job on another cluster" {
+	user_config <<<'{ "slurm": { "clusters": ["other"] } }'
+	run jail srun --het-group=0-1 true
+	assert_status 1
+	assert_contains "--het-group is refused outside a job"
+	run jail salloc -Q sh -c 'srun -M other true; SLURM_CLUSTERS=other srun true
+		srun -M "$SLURM_CLUSTER_NAME" echo local'
+	assert_equal "$(grep -c -- '--clusters is refused in a step' <<<"$output")" 2
+	assert_line local
+}
+
 @test "the clients that sjail does not serve are refused by name, with a remedy" {
 	local client
 

@@ -164,7 +164,6 @@ __attribute__((noreturn)) static void keep(const struct step *step, const struct
 		_exit(EXIT_SJAIL);
 	if (fork() != 0)
 		_exit(0);
-	umask(022);
 	unlink(path);
 	listener = unix_listen(path);
 	presence = openat(step->dirs.step, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -257,11 +256,17 @@ int keeper_connect(struct step *step, struct err *err)
 	auto_fd int lock = nodedir_lock(&step->dirs, "lock");
 	auto_free char *path = socket_path(step);
 	auto_fd int socket = -1;
+	mode_t mask;
+	int started;
 
 	if (lock < 0)
 		return err_errno(err, "cannot lock the step's directory");
 	socket = unix_connect(path);
-	if (socket < 0)
-		return start_keeper(step, lock, err);
-	return check_keeper(socket, err) < 0 ? -1 : take_fd(&socket);
+	if (socket >= 0)
+		return check_keeper(socket, err) < 0 ? -1 : take_fd(&socket);
+	/* The jail chose the job's umask. It is for the payload, not for the state and the log. */
+	mask = umask(022);
+	started = start_keeper(step, lock, err);
+	umask(mask);
+	return started;
 }

@@ -185,6 +185,22 @@ PATHS='{ scontrol show job "$1" | grep -E "^ +(Command|WorkDir|Std...?)="
 	assert queue_is_empty
 }
 
+@test "a submission folds away the old entries that have left the queue" {
+	job=$(jail sbatch --parsable --hold --wrap true)
+	entry=$(job_field "$job" WorkDir)
+	ledger=${entry%/*/*}
+	wait_for alice_sh 'ls -d "$1"/*.tidied' "$ledger"
+	old=$(date -u -d '9 days ago' +%Y%m%d)
+	alice_sh 'cp -r "$1" "$2" && cp -r "$2"/* "$2/$3" && rm -rf "$2"/../*.tidied' \
+		"${entry%/*}" "$ledger/$old" 000000000000-0000000000000000
+	# As if it had been in the queue since that day.
+	waiting=$(alice sbatch --parsable --hold -D "$ledger/$old/${entry##*/}" --wrap true)
+	assert jail_sh 'sbatch -QH --wrap true; squeue -h -j "$1" -o %Z | grep -x "$PWD"' "$waiting"
+	wait_for alice test ! -e "$ledger/$old/000000000000-0000000000000000"
+	assert_equal "$(alice jq -r 'keys[]' "$ledger/$old.json")" 000000000000-0000000000000000
+	assert alice test -d "$ledger/$old/${entry##*/}"
+}
+
 @test "scontrol holds, releases, updates and requeues a jailed job, which runs jailed again" {
 	for entry in spank launcher; do
 		user_config <<<"{ \"slurm\": { \"entry\": \"$entry\" } }"

@@ -104,7 +104,7 @@ redrawn_as() {
 
 full_screen() {
 	t resize-window -x 80 -y 24
-	start_in_jail ./screen
+	enter_line "$(jail_command) ./screen"
 	await '24x80 start'
 	assert_equal "$(t display-message -p '#{alternate_on}')" 1
 	t send-keys Up

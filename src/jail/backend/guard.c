@@ -318,7 +318,20 @@ long guard_handle(const struct guard *guard, int listener, const struct seccomp_
 	return -ENOSYS;
 }
 
+/* The length of the innermost of @trees that holds @path, or 0. */
+static size_t depth_in(const struct strv *trees, const char *path)
+{
+	size_t depth = 0;
+
+	strv_each(tree, trees)
+		if (path_within(path, *tree) && strlen(*tree) > depth)
+			depth = strlen(*tree);
+	return depth;
+}
+
 bool guard_may_connect(const struct guard *guard, int socket_file)
 {
-	return lies_in(&guard->visible, socket_file);
+	auto_free char *path = fd_path(socket_file);
+
+	return path && depth_in(&guard->visible, path) > depth_in(&guard->hidden, path);
 }

@@ -11,7 +11,7 @@
 #define GUARD_CALLS_MAX 32
 
 struct guard {
-	struct strv writable, visible; /* canonical trees */
+	struct strv writable, visible, hidden; /* canonical trees */
 };
 
 /* Fills @numbers with the calls to hand to guard_handle(), and returns their count. */

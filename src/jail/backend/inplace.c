@@ -136,6 +136,13 @@ static void add_bind(struct inplace *view, const struct jail *jail, const struct
 		note_place(view, jail, step->dest, step->source);
 }
 
+/* Is @step a copy that stands in for one of the user's files, without its secrets? */
+static bool covers_secrets(const struct jail *jail, const struct plan_mount *step)
+{
+	return step->kind == MOUNT_FILE && (step->layer > LAYER_DEFAULT ||
+					    path_within(step->dest, jail->spec->policy->real_home));
+}
+
 /* The name in the stage under which @step is to be made, or NULL if it is not. */
 static char *stage_name(struct inplace *view, const struct jail *jail,
 			const struct plan_mount *step, const struct plan_mount *cover)
@@ -144,7 +151,7 @@ static char *stage_name(struct inplace *view, const struct jail *jail,
 
 	if (path_within(step->dest, INSIDE_DIR))
 		return xasprintf(RUNTIME_NAME "%s", step->dest + strlen(INSIDE_DIR));
-	if (step->kind == MOUNT_BIND || plan_shows_host(cover))
+	if (step->kind == MOUNT_BIND || (plan_shows_host(cover) && !covers_secrets(jail, step)))
 		return NULL;
 	if (cover && cover->kind == MOUNT_TMPFS && (cover->flags & MOUNT_WRITABLE)) {
 		place = find_place(view, step->dest);
@@ -166,7 +173,8 @@ static int add_step(struct inplace *view, const struct jail *jail, size_t index,
 		(step->kind == MOUNT_BIND && S_ISDIR(step->mode) && !plan_shows_host(step));
 	auto_free char *name = NULL;
 
-	if (plan_shows_host(cover) && (other_directory || step->kind == MOUNT_HIDE))
+	if (plan_shows_host(cover) &&
+	    (other_directory || step->kind == MOUNT_HIDE || covers_secrets(jail, step)))
 		*ARRAY_PUSH(view->holes, view->hole_count) =
 			(struct inplace_path){ xstrdup(step->dest), cover->flags, step };
 	if (step->kind == MOUNT_TMPFS && (step->flags & MOUNT_WRITABLE))
@@ -177,6 +185,22 @@ static int add_step(struct inplace *view, const struct jail *jail, size_t index,
 	return name ? copy_step(jail, step, name, err) : 0;
 }
 
+/* git stops at a config that it may not read, so it is told where the filtered one is. */
+static void redirect_git(const struct inplace *view, struct jail *jail)
+{
+	static const char *const names[] = { ".gitconfig", ".config/git/config" };
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+		auto_free char *path = path_join(jail->spec->policy->real_home, names[i]);
+		auto_free char *real = realpath(path, NULL);
+		auto_free char *place = real ? find_place(view, real) : NULL;
+
+		if (place && !streq(place, real) &&
+		    !env_get(jail->launch.env.v, "GIT_CONFIG_GLOBAL"))
+			env_set(&jail->launch.env, "GIT_CONFIG_GLOBAL", real);
+	}
+}
+
 static void adapt_environment(struct inplace *view, struct jail *jail, const char *runtime)
 {
 	const struct policy *policy = jail->spec->policy;
@@ -184,6 +208,8 @@ static void adapt_environment(struct inplace *view, struct jail *jail, const cha
 
 	if (policy->fs.home != HOME_READ)
 		env_set(env, "HOME", policy->real_home);
+	else
+		redirect_git(view, jail);
 	if (!env_get(env->v, "TMPDIR"))
 		env_set(env, "TMPDIR", "/tmp");
 	if (!env_get(env->v, "TMUX_TMPDIR"))

@@ -8,11 +8,11 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "jail/backend/backend.h"
 #include "jail/backend/gaps.h"
 #include "jail/backend/guard.h"
-#include "jail/backend/point.h"
 #include "jail/backend/ruleset.h"
 #include "jail/backend/warden.h"
 #include "jail/fence/fence.h"
@@ -22,14 +22,23 @@
 static const char *const plain_devices[] = { "/dev/full",    "/dev/null", "/dev/random",
 					     "/dev/urandom", "/dev/tty",  "/dev/zero" };
 
+/* Rights only add up: no step between @path and a writable tree takes that tree's away. */
+static bool is_in_writable(const struct plan *plan, const char *path)
+{
+	for (size_t i = 0; i < plan->mount_count; i++)
+		if (plan_shows_host(&plan->mounts[i]) && (plan->mounts[i].flags & MOUNT_WRITABLE) &&
+		    path_within(path, plan->mounts[i].dest) && !streq(path, plan->mounts[i].dest))
+			return true;
+	return false;
+}
+
 static const char *find_read_only_in_writable(const struct plan *plan)
 {
 	for (size_t i = 0; i < plan->mount_count; i++) {
 		const struct plan_mount *step = &plan->mounts[i];
-		const struct plan_mount *cover = point_cover(plan, i, step->dest);
 
 		if (plan_shows_host(step) && !(step->flags & (MOUNT_WRITABLE | MOUNT_PROTECTS)) &&
-		    plan_shows_host(cover) && (cover->flags & MOUNT_WRITABLE))
+		    is_in_writable(plan, step->dest))
 			return step->dest;
 	}
 	return NULL;
@@ -54,12 +63,12 @@ static int check_gaps(const struct jail *jail, int abi, struct err *err)
 }
 
 /* sjail's own holes in read-only trees are small and fixed, so the ruleset goes around them. */
-static int check_holes(const struct inplace *view, struct err *err)
+static int check_holes(const struct plan *plan, const struct inplace *view, struct err *err)
 {
 	for (size_t i = 0; i < view->hole_count; i++) {
 		const struct inplace_path *hole = &view->holes[i];
 
-		if (!(hole->flags & MOUNT_WRITABLE) && hole->step->layer <= LAYER_PROFILE)
+		if (!is_in_writable(plan, hole->path) && hole->step->layer <= LAYER_PROFILE)
 			continue;
 		err_set(err, "it cannot hide %s within a tree that the jail may use", hole->path);
 		return err_remedy(err, "move it out of that tree, or map less");
@@ -147,6 +156,8 @@ static int confine(struct jail *jail, int control, int abi, struct inplace *view
 		if (view->grants[i].flags == MOUNT_WRITABLE)
 			strv_push(&guard.writable, view->grants[i].path);
 	}
+	for (size_t i = 0; i < view->hole_count; i++)
+		strv_push(&guard.hidden, view->holes[i].path);
 	inplace_grant(view, "/proc", 0);
 	for (size_t i = 0; i < ARRAY_LEN(plain_devices); i++)
 		inplace_grant(view, plain_devices[i], MOUNT_DEVICES);
@@ -158,6 +169,7 @@ static int confine(struct jail *jail, int control, int abi, struct inplace *view
 	}
 	fd_release(&ruleset.fd);
 	strv_free(&guard.visible);
+	strv_free(&guard.hidden);
 	strv_free(&guard.writable);
 	return result;
 }
@@ -171,7 +183,7 @@ static int start(struct jail *jail, int control, struct err *err)
 		return BACKEND_UNAVAILABLE;
 	if (inplace_build(&view, jail, err) < 0)
 		return -1;
-	if (check_holes(&view, err) < 0)
+	if (check_holes(jail->spec->plan, &view, err) < 0)
 		return BACKEND_UNAVAILABLE;
 	jail->network = NETWORK_FENCED;
 	jail->filter.shared_host = true;

@@ -211,6 +211,35 @@ replace_program() {
 	assert_refused accept_gaps
 }
 
+@test "the host's /dev/shm gives a Landlock jail files, but no link, directory or socket" {
+	put try.py <<-'EOF'
+		import os, socket
+		def attempt(name, call):
+		    try:
+		        call()
+		        print(name)
+		    except PermissionError:
+		        pass
+		at = "/dev/shm/meeting"
+		attempt("file", lambda: open(at + "/file", "w").close())
+		attempt("link", lambda: os.symlink("/", at + "/link"))
+		attempt("connect", lambda: socket.socket(socket.AF_UNIX).connect(at + "/keeper"))
+		attempt("bind", lambda: socket.socket(socket.AF_UNIX).bind(at + "/own"))
+		attempt("move", lambda: os.rename(at, at + "-moved"))
+	EOF
+	spawn login alice python3 -c 'import os, signal, socket
+os.mkdir("/dev/shm/meeting")
+s = socket.socket(socket.AF_UNIX); s.bind("/dev/shm/meeting/keeper"); s.listen()
+open("listening", "w"); signal.pause()' </dev/null
+	wait_for alice test -e listening
+	GAPS='"process-list", "shared-memory"' configure_jail
+	BACKEND=landlock run jail python3 try.py
+	assert_output file
+	run alice python3 try.py
+	assert_output $'file\nlink\nconnect\nbind\nmove'
+	alice rm -r /dev/shm/meeting-moved
+}
+
 @test "Landlock refuses a hide within a tree and --net host, and reports protected files" {
 	echo hidden | put data/secret
 	alice touch .envrc

@@ -143,14 +143,26 @@ static pid_t start_init(const struct jail *jail, int control, void *ruleset, str
 	_exit(EXIT_SJAIL);
 }
 
+/*
+ * Outside the jail, srun's output is spooled in /dev/shm, and tasks find their jails there. So the
+ * jail may plant no link in it, and connect to none of its sockets.
+ */
+static int share_memory(const struct ruleset *ruleset, struct guard *guard, struct err *err)
+{
+	auto_fd int fd = open("/dev/shm", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	if (fd < 0 || ruleset_allow_plain_files(ruleset, fd) < 0)
+		return err_errno(err, "cannot allow /dev/shm");
+	strv_push(&guard->writable, "/dev/shm");
+	return 0;
+}
+
 static int confine(struct jail *jail, int control, int abi, struct inplace *view, struct err *err)
 {
 	struct ruleset ruleset = { .fd = -1 };
 	struct guard guard = { 0 };
 	int result;
 
-	if (gap_is_accepted(jail->spec->policy, "shared-memory"))
-		inplace_grant(view, "/dev/shm", MOUNT_WRITABLE);
 	for (size_t i = 0; i < view->grant_count; i++) {
 		strv_push(&guard.visible, view->grants[i].path);
 		if (view->grants[i].flags == MOUNT_WRITABLE)
@@ -162,6 +174,8 @@ static int confine(struct jail *jail, int control, int abi, struct inplace *view
 	for (size_t i = 0; i < ARRAY_LEN(plain_devices); i++)
 		inplace_grant(view, plain_devices[i], MOUNT_DEVICES);
 	result = ruleset_build(&ruleset, abi, view, err);
+	if (result == 0 && gap_is_accepted(jail->spec->policy, "shared-memory"))
+		result = share_memory(&ruleset, &guard, err);
 	if (result == 0) {
 		if (!jail->spec->in_job)
 			allow_stdio(&ruleset);

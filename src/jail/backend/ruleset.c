@@ -24,6 +24,8 @@
 #define WRITE_FILE (1ULL << 1)
 #define READ_FILE (1ULL << 2)
 #define READ_DIR (1ULL << 3)
+#define REMOVE_FILE (1ULL << 5)
+#define MAKE_FILE (1ULL << 8)
 #define MAKE_DEVICES (1ULL << 6 | 1ULL << 11)
 #define REFER (1ULL << 13)
 #define TRUNCATE (1ULL << 14)
@@ -64,6 +66,12 @@ int ruleset_allow(const struct ruleset *ruleset, int fd, unsigned int flags)
 	else if (flags & MOUNT_WRITABLE)
 		rights = ~(MAKE_DEVICES | IOCTL_DEVICE);
 	return add_rule(ruleset, fd, rights);
+}
+
+int ruleset_allow_plain_files(const struct ruleset *ruleset, int fd)
+{
+	return add_rule(ruleset, fd,
+			READ_FILE | READ_DIR | WRITE_FILE | TRUNCATE | REMOVE_FILE | MAKE_FILE);
 }
 
 /* Rights only add up, so a tree with a hole is allowed entry by entry, around the hole. */

@@ -22,6 +22,8 @@ int ruleset_abi(void);
 int ruleset_build(struct ruleset *ruleset, int abi, const struct inplace *view, struct err *err);
 /* Also allows the open file @fd, as the enum mount_flag @flags say. Returns -1 with errno set. */
 int ruleset_allow(const struct ruleset *ruleset, int fd, unsigned int flags);
+/* Allows regular files beneath @fd, but no link, socket or directory to be made or moved. */
+int ruleset_allow_plain_files(const struct ruleset *ruleset, int fd);
 /* Confines the calling thread, which needs no_new_privs. Returns -1 with errno set. */
 int ruleset_enforce(const struct ruleset *ruleset);
 /* Only keeps the calling thread from abstract sockets made outside. Returns -1 with errno set. */

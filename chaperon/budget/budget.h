@@ -36,6 +36,12 @@ struct job_change {
 };
 
 /*
+ * A change is judged by the jobs as they are, so no other may come between the look-up and the real
+ * scontrol. Call this before the look-up. The turn lasts until the process ends.
+ */
+int budget_take_turn(const struct policy *policy, struct err *err);
+
+/*
  * Checks @change against every limit, and reserves what it adds. If it adds anything, the project's
  * other submissions wait until the calling process has made the change and ended.
  */

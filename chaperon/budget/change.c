@@ -136,6 +136,11 @@ static bool adds_use(const struct policy *policy, const struct job_change *chang
 	return false;
 }
 
+int budget_take_turn(const struct policy *policy, struct err *err)
+{
+	return limits_need_time(policy) && book_lock_file(policy, "turn", err) < 0 ? -1 : 0;
+}
+
 int budget_change(struct request *request, const struct job_change *change, struct err *err)
 {
 	const struct policy *policy = request->policy;

@@ -102,6 +102,13 @@ static void find_nodes(struct estimate *estimate)
 	nodes = larger(nodes, larger(estimate->hardware->least_nodes, 1));
 	estimate->most.nodes = MIN(nodes, estimate->hardware->nodes);
 	estimate->tasks = larger(tasks, amount_times(estimate->most.nodes, MAX(each, 1)));
+	/* Each name in the list is then a task, and a node can be named many times. */
+	if (!value_has(estimate, "distribution", "arbitrary"))
+		return;
+	tasks = parsed(estimate, "nodelist", count_hosts);
+	if (!tasks || value_has(estimate, "nodelist", "*"))
+		tasks = AMOUNT_MAX; /* the list comes from a variable, or has repeat counts */
+	estimate->tasks = larger(estimate->tasks, tasks);
 }
 
 static void find_gpus(struct estimate *estimate)

@@ -176,7 +176,8 @@ int control_requeue(const struct command *command, struct err *err)
 		add_words(&targets, command->args[i]);
 	if (!targets.words.n)
 		return too_few(command, err);
-	if (load(&targets, command, false, err) < 0 || resolve(&targets, command, err) < 0 ||
+	if (budget_take_turn(command->query->policy, err) < 0 ||
+	    load(&targets, command, false, err) < 0 || resolve(&targets, command, err) < 0 ||
 	    check_budget(&targets, command, &change, err) < 0)
 		return -1;
 	strv_extend(&words, targets.ids.v);
@@ -445,7 +446,8 @@ int control_update(const struct command *command, struct err *err)
 			"`update` without JobId is refused: in the sandbox it changes only jobs");
 		return err_remedy(err, "write `scontrol update JobId=ID FIELD=VALUE`");
 	}
-	if (load(targets, command, update.dependency, err) < 0)
+	if ((update.time_limit && budget_take_turn(query->policy, err) < 0) ||
+	    load(targets, command, update.dependency, err) < 0)
 		return -1;
 	if (!targets->words.n)
 		add_named(targets, update.name, false);

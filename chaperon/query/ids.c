@@ -183,7 +183,10 @@ int64_t task_list_count(const char *list)
 	} while (take_char(&list, ','));
 	if (bracket)
 		take_char(&list, ']');
-	return !*list || *list == '%' ? count : -1;
+	/* Slurm reads on after a throttle: "1%1,2-99" has 99 tasks. */
+	if (take_char(&list, '%'))
+		list += strspn(list, DIGITS "]");
+	return *list ? -1 : count;
 }
 
 void stand_ins_free(struct stand_ins *stand_ins)

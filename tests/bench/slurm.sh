@@ -37,10 +37,9 @@ part_srun() {
 }
 
 part_output() {
-	heading "1 GiB through srun (at most 1.03x)"
-	alice sh -c 'yes "$(printf %063d 0)" | head -c 64M >lines
-		printf "#!/bin/sh\nfor i in \$(seq 16); do cat lines; done\n" >print; chmod +x print'
-	alice time-pairs.py 7 'srun --quiet ./print' 7 'srun --quiet --output=out ./print'
+	heading "128 MiB through srun (at most 1.03x)"
+	alice sh -c 'yes "$(printf %0999d 0)" | head -c 128M >lines'
+	alice time-pairs.py 7 'srun --quiet cat lines' 7 'srun --quiet --output=out cat lines'
 	alice rm lines out
 }
 

@@ -84,12 +84,14 @@ state_dir() {
 		printf '#!/bin/sh\n#SBATCH -t5\n#SBATCH hetjob\n#SBATCH -t7\n' >two; job=$(sbatch -H --parsable two); show %l | sort | xargs => 5:00 7:00
 		held -a 0-9:3%1 =>
 		held -a 1-3,7,8 => refused: its array has 5 tasks, and slurm.limits.array_size allows 4
+		held -a 1%1,2-99 => refused: --array=1%1,2-99 is refused: it cannot be counted
 		SBATCH_ARRAY_INX=0-99 held => refused: its array has 100 tasks
 		job=$(held); scontrol update JobId=$job TimeLimit=61 => refused: for 61 minutes
 		scontrol update JobId=$job TimeLimit+=1 => refused: for 61 minutes
 		scontrol update JobId=$job TimeLimit=UNLIMITED => refused: for ever
 		scontrol update JobId=$job EndTime=now+1day => refused: updating EndTime is refused
 		scontrol update JobId=$job TimeLimit-=15; show %l => 45:00
+		for i in 1 2 3 4 5 6 7 8; do scontrol update JobId=$job TimeLimit+=10 & done; wait; show '<%l>' => <55:00>
 	EOF
 }
 
@@ -115,6 +117,8 @@ state_dir() {
 		scontrol update JobId=$job Gres=gpu:2 => refused: updating Gres is refused
 		scontrol update JobId=$job Comment=fine =>
 	EOF
+	limits '"cpus": 2'
+	assert_verdicts <<<'srun -m arbitrary -w node1,node1,node1 true => refused: 3 CPUs'
 }
 
 @test "no job is given more than sjail counts for it" {

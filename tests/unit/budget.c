@@ -106,6 +106,7 @@ static void demand_follows_the_hardware(void **state)
 	check_demand(&smt, "--gres=shard:8", "1 nodes 2 cpus 1 gpus 2000 MiB");
 	check_demand(&smt, "--exclusive=user", "1 nodes 2 cpus 0 gpus 2000 MiB");
 	check_demand(&smt, "--exclusive=user -S1", "1 nodes 64 cpus 4 gpus 64000 MiB");
+	check_demand(&smt, "-N1 -marbitrary", "1 nodes 64 cpus 0 gpus 64000 MiB");
 	check_demand(&smt, "-B2:8", "1 nodes 64 cpus 0 gpus 64000 MiB");
 	check_demand(&smt, "-C[a*2&b*4]", "100 nodes 200 cpus 0 gpus 200000 MiB");
 	smt.unit = 32;

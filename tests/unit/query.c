@@ -85,6 +85,8 @@ static void ids_are_parsed_whole(void **state)
 	for (size_t i = 0; i < ARRAY_LEN(bad); i++)
 		assert_false(job_ref_parse(&ref, bad[i]));
 	assert_int_equal(task_list_count("1,4-20:4%2"), 6);
+	assert_int_equal(task_list_count("[1-3%2]"), 3);
+	assert_int_equal(task_list_count("1%1,2-99"), -1);
 	assert_int_equal(task_list_count("3-1"), -1);
 	assert_int_equal(task_list_count("1-3:0"), -1);
 	assert_true(task_list_has("1,4-20:4%2", 12));

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <netdb.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/mem.h"
 #include "base/text.h"
@@ -218,11 +219,41 @@ static int describe_project_nodes(const struct policy *policy, struct err *err)
 	return print_nodes_of(&jobs, 0, err);
 }
 
+static bool seeking_cluster;
+
+static void end_without_cluster(void)
+{
+	if (seeking_cluster)
+		_exit(0);
+}
+
+/*
+ * A host can have Slurm's clients and no cluster, and so no ports of Slurm's. libslurm then asks
+ * the name server for one, and exits.
+ */
+static void allow_for_no_cluster(void)
+{
+	static const char *const usual[] = { "/etc/slurm/slurm.conf",
+					     "/run/slurm/conf/slurm.conf" };
+
+	if (getenv("SLURM_CONF") || getenv("SLURM_CONF_SERVER"))
+		return;
+	for (size_t i = 0; i < ARRAY_LEN(usual); i++)
+		if (access(usual[i], F_OK) == 0 || errno != ENOENT)
+			return;
+	setenv("RES_OPTIONS", "timeout:1 attempts:1", 1);
+	seeking_cluster = atexit(end_without_cluster) == 0;
+}
+
 int describe(const struct policy *policy, const char *what, struct err *err)
 {
 	int result;
 
-	if (slurm_ready(err) < 0)
+	if (streq(what, "ports"))
+		allow_for_no_cluster();
+	result = slurm_ready(err);
+	seeking_cluster = false;
+	if (result < 0)
 		return -1;
 	if (streq(what, "ports"))
 		result = describe_ports(err);

@@ -18,6 +18,15 @@ setup_file() {
 	assert jail curl -sf https://allowed.example.org:8443
 }
 
+@test "a host with Slurm's clients and no cluster closes only the standard ports" {
+	root mv /etc/slurm/slurm.conf{,.away}
+	run jail_sh 'curl -sf http://allowed.example.org:8080 >/dev/null && echo open
+		curl -sS http://allowed.example.org:6817'
+	root mv /etc/slurm/slurm.conf{.away,}
+	assert_line open
+	assert_contains "Slurm's ports are always closed"
+}
+
 @test "a job gets a file's or a command's credential only with jobs: true, and never a variable's" {
 	put ../key <<<FAKE-FILED
 	web_config <<<'"credentials": [

@@ -159,6 +159,18 @@ static void address_request(struct http_message *request, const struct route *ro
 		http_set(request, "Proxy-Authorization", route->through->authorization);
 }
 
+/* An upstream proxy may quote the request, in an error page or as its answer to TRACE. */
+static void guard_login(struct exchange *exchange, const struct upstream *upstream)
+{
+	if (!upstream || !upstream->authorization)
+		return;
+	scrub_add(&exchange->scrubber, upstream->authorization + strlen("Basic "));
+	if (streq(exchange->request->method, "TRACE")) {
+		http_set(exchange->request, "Accept-Encoding", "identity");
+		exchange->carries_secret = true;
+	}
+}
+
 static enum sequel serve_request(struct session *session, struct err *err)
 {
 	auto_http struct http_message request = { 0 };
@@ -183,6 +195,7 @@ static enum sequel serve_request(struct session *session, struct err *err)
 			return SEQUEL_REFUSE;
 	}
 	address_request(&request, &session->route);
+	guard_login(&exchange, session->route.through);
 	if (exchange_run(&exchange, err) < 0)
 		return exchange.silent ? SEQUEL_CLOSE : SEQUEL_REFUSE;
 	if (exchange.reusable)

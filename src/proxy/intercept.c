@@ -185,6 +185,7 @@ static int add_credentials(struct call *call, struct err *err)
 static int find_refresh(struct call *call, struct vault_entry **found, struct err *err)
 {
 	struct vault *vault = call->proxy->vault;
+	const char *reason;
 
 	for (size_t i = 0; i < vault->count && !*found; i++) {
 		const struct credential *credential = &vault->entries[i].credential;
@@ -198,7 +199,8 @@ static int find_refresh(struct call *call, struct vault_entry **found, struct er
 		if (oauth_is_refresh(credential, &call->request))
 			*found = &vault->entries[i];
 	}
-	return 0;
+	reason = *found ? oauth_objection(&call->request) : NULL;
+	return reason ? route_deny(call->proxy, call->route, reason, err) : 0;
 }
 
 /* A shared server goes by Host, so another name there would take the secret elsewhere. */
@@ -218,6 +220,9 @@ static int read_request(struct call *call, struct err *err)
 	    buf_str(&request->line)[0] != '/')
 		return route_deny(call->proxy, call->route,
 				  "a request in its tunnel names another host", err);
+	/* The parser skips its body, so a server could take the next request for that. */
+	if (streq(request->method, "CONNECT"))
+		return route_deny(call->proxy, call->route, "its tunnel cannot carry another", err);
 	http_strip_hop(request);
 	return 0;
 }

@@ -15,6 +15,13 @@
 #define REPLY_MS 60000
 #define LIFETIME_MAX (INT64_MAX / 4000) /* in seconds; keeps the sums below from overflowing */
 
+/* Only these are sent on: another could name a second grant, or another account. */
+static const char *const refresh_fields[] = {
+	"grant_type", "refresh_token", "client_id",  "client_secret",	 "scope",
+	"resource",   "audience",      "expires_in", "client_assertion", "client_assertion_type",
+	NULL,
+};
+
 static pthread_mutex_t refreshing = PTHREAD_MUTEX_INITIALIZER;
 
 void oauth_stop(void)
@@ -25,11 +32,16 @@ void oauth_stop(void)
 static bool swap_in_json(const struct credential *credential, struct json_object *body,
 			 const char *token, struct buf *out)
 {
+	auto_json struct json_object *known = json_object_new_object();
+
 	if (!streq(json_get_str(body, "grant_type") ?: "", "refresh_token") ||
 	    !placeholder_is_in(credential, TOKEN_REFRESH, json_get_str(body, "refresh_token")))
 		return false;
-	json_add_str(body, "refresh_token", token);
-	buf_add_str(out, json_text(body));
+	json_object_object_foreach(body, name, value)
+		if (text_matches(name, refresh_fields))
+			json_object_object_add(known, name, json_object_get(value));
+	json_add_str(known, "refresh_token", token);
+	buf_add_str(out, json_text(known));
 	return true;
 }
 
@@ -42,9 +54,12 @@ static bool swap_in_form(const struct credential *credential, const char *body, 
 	if (!streq(env_get(pairs.v, "grant_type") ?: "", "refresh_token") ||
 	    !placeholder_is_in(credential, TOKEN_REFRESH, env_get(pairs.v, "refresh_token")))
 		return false;
-	strv_each(pair, &pairs)
-		if (!starts_with(*pair, "refresh_token="))
+	strv_each(pair, &pairs) {
+		auto_free char *name = xstrndup(*pair, strcspn(*pair, "="));
+
+		if (text_matches(name, refresh_fields) && !streq(name, "refresh_token"))
 			buf_addf(out, "%s&", *pair);
+	}
 	buf_add_str(out, "refresh_token=");
 	http_escape(out, token, strlen(token));
 	return true;
@@ -72,6 +87,48 @@ bool oauth_is_refresh(const struct credential *credential, const struct http_mes
 	auto_buf struct buf unused = { 0 };
 
 	return swap_in_body(credential, &request->body, "", &unused) != NULL;
+}
+
+static bool json_is_plain(struct json_object *body)
+{
+	for (const char *const *name = refresh_fields; *name; name++) {
+		struct json_object *value = field_get(body, *name);
+
+		if (value && !json_as_str(value) && !json_object_is_type(value, json_type_int))
+			return false;
+	}
+	return true;
+}
+
+static bool form_is_plain(const char *body)
+{
+	auto_strv struct strv pairs = { 0 }, seen = { 0 };
+
+	strv_split(&pairs, body, "&");
+	strv_each(pair, &pairs) {
+		auto_free char *name = xstrndup(*pair, strcspn(*pair, "="));
+
+		if (!text_matches(name, refresh_fields))
+			continue;
+		/* Some servers split a form at semicolons too. */
+		if (strchr(*pair, ';') || strv_has(&seen, name))
+			return false;
+		strv_push(&seen, name);
+	}
+	return true;
+}
+
+const char *oauth_objection(const struct http_message *request)
+{
+	struct err ignored;
+	auto_json struct json_object *json =
+		json_parse(request->body.data, request->body.len, &ignored);
+
+	if (strpbrk(buf_str(&request->line), "?;") || http_get(request, "Content-Encoding"))
+		return "a refresh cannot have a query or a Content-Encoding";
+	if (json ? !json_is_plain(json) : !form_is_plain(buf_str(&request->body)))
+		return "a refresh must give each field one plain value";
+	return NULL;
 }
 
 /* One lock for all of the user's jails, on every node. It is kept out of the real home. */

@@ -9,6 +9,11 @@
 
 /* Is the whole @request a refresh with the placeholder of @credential? */
 bool oauth_is_refresh(const struct credential *credential, const struct http_message *request);
+/*
+ * Why the refresh @request must not be sent, or NULL. Its reply becomes the
+ * user's real login, so no server may be able to read it as a request for another.
+ */
+const char *oauth_objection(const struct http_message *request);
 /* Carries the refresh out, saves the new tokens, and answers the client with placeholders. */
 int oauth_refresh(struct vault *vault, struct vault_entry *entry, struct exchange *exchange,
 		  struct err *err);

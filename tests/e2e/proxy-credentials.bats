@@ -51,6 +51,8 @@ received() {
 	assert_equal "$(web_log tojson | grep -c "$SECRET")" 1
 	with_token "ask -H 'Host: other.example.org' $API/redirect"
 	assert_contains "a request in its tunnel names another host"
+	with_token "ask -X CONNECT $API/redirect"
+	assert_contains "its tunnel cannot carry another"
 }
 
 @test "other hosts keep their own certificate, and each jail has its own CA" {
@@ -148,6 +150,9 @@ received() {
 	run jail true
 	assert_status 125
 	assert_contains "the credential $PROJECT/key"
+	run jail --net none bash -c 'cat key; echo ran'
+	assert_line ran
+	refute_contains "$SECRET"
 }
 
 @test "a command runs outside, from /, when first needed and again when it expires" {
@@ -212,6 +217,28 @@ log_in() {
 	assert_output $'FAKE-OTHER\nFAKE-ACCESS-2\nFAKE-REFRESH/2\ntrue'
 	assert_equal "$(alice_sh 'cd ~/.agent; stat -c "%n %a" $(ls -A)')" "login.json 600"
 	refute alice grep -r FAKE- /home/alice/.local/state/sjail
+}
+
+@test "a refresh cannot fetch another login for the real file" {
+	log_in strict
+	put ask <<-'EOF'
+		url=https://other.example.org/token/strict
+		token=$(jq -r .oauth.refresh ~/.agent/login.json)
+		form="grant_type=refresh_token&refresh_token=$token"
+		json='"grant_type": "refresh_token", "refresh_token": "'$token'"'
+		curl -s -d "$form&grant_type=password" $url
+		curl -s -d "$form&scope=a;refresh_token=x" $url
+		curl -s -d "$form" "$url?refresh_token=x"
+		curl -s -d "$form" -H 'Content-Encoding: deflate' $url
+		curl -s --json "{$json, \"scope\": {}}" $url
+		curl -s -d "refresh%5Ftoken=x&$form&code=x&scope=b+c" $url
+		curl -s --json "{$json, \"Refresh_Token\": \"x\", \"scope\": \"b\"}" $url
+	EOF
+	run jail bash ask
+	assert_equal "$(grep -c 'is blocked: a refresh' <<<"$output")" 5
+	run web_log '.refresh // empty'
+	assert_output 'grant_type=refresh_token&scope=b+c&refresh_token=FAKE-REFRESH%2F0
+{"grant_type":"refresh_token","refresh_token":"FAKE-REFRESH/1","scope":"b"}'
 }
 
 @test "jails that refresh at once never log each other out" {

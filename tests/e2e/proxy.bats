@@ -220,6 +220,16 @@ allowed http api.example.org:81 null"
 	assert_equal "$(web_log '.headers["proxy-authorization"] // empty')" ""
 }
 
+@test "an upstream proxy that quotes the request does not give its password away" {
+	local through=(alice env http_proxy=http://alice:FAKEPASSWORD@internet:8080)
+
+	run "${through[@]}" curl -s http://allowed.example.org/quote
+	assert_contains "Proxy-Authorization: Basic YWxpY2U6"
+	run "${through[@]}" sjail -q bash -c 'for method in GET TRACE; do
+		curl -s -X $method http://allowed.example.org/quote; done'
+	assert_equal "$(grep -cE '^Proxy-Authorization: Basic \*+$' <<<"$output")" 2
+}
+
 @test "network.upstream is used, and never bypassed when it fails" {
 	allow '"*"' '"upstream": "http://internet:3128"'
 	run get http://allowed.example.org

@@ -37,6 +37,7 @@ static void swap(const char *text)
 	free(placeholder_swap(&credential, TOKEN_ACCESS, text, "secret"));
 	buf_addf(&request.body, "%s%s%s", text, refresh, text[0] == '{' ? "\"}" : "");
 	oauth_is_refresh(&credential, &request);
+	oauth_objection(&request);
 }
 
 static void read_as_files(const char *text)

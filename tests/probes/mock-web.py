@@ -101,6 +101,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         else:
             self.reply(text, headers={'X-Echo': text})
 
+    def get_quote(self):
+        """As an upstream proxy that quotes the request's head."""
+        self.reply(self.headers)
+
     def get_recall(self):
         self.reply(LOGINS['echoed'])
 
@@ -175,6 +179,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def get_token(self):
         """OAuth for the login that the rest of the path names. A refresh token works once."""
         body = self.body().decode()
+        log(refresh=body)
         is_json = self.headers['Content-Type'] == 'application/json'
         asked = json.loads(body) if is_json else dict(urllib.parse.parse_qsl(body))
         with LOCK:

@@ -127,8 +127,8 @@ static int hide_source(struct plan *plan, const struct policy *policy,
 		       const struct credential *credential, struct err *err)
 {
 	auto_free char *spelled = credential_path(policy, credential->file);
-	struct err ignored;
-	auto_free char *path = policy_trusted_path(policy, spelled, &ignored);
+	/* One that the proxy would not trust holds a secret all the same. */
+	auto_free char *path = realpath(spelled, NULL);
 	auto_free char *dir = path ? path_parent(path) : NULL;
 
 	if (!path)

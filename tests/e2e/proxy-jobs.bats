@@ -64,3 +64,20 @@ FAKE-FILED FAKE-ON-node2"
 	run alice cat out
 	assert_output $'hello from api.example.org\nhello from denied.example.org'
 }
+
+@test "AWS's files are hidden without a proxy, and from jobs" {
+	local keys=/home/alice/lab/keys
+	local read="cat $keys; srun -Q cat $keys; echo ran"
+
+	put $keys <<<$'[default]\naws_access_key_id = A\naws_secret_access_key = FAKE-SECRET'
+	run jail --ro /home/alice/lab bash -c "$read"
+	assert_equal "$(grep -c FAKE-SECRET <<<"$output")" 2
+	web_config <<<'"credentials": [
+		{ "host": "api.example.org", "aws": { "services": "s3", "regions": "us-east-1" } } ]'
+	for mode in proxy none; do
+		run alice env AWS_SHARED_CREDENTIALS_FILE=$keys sjail -q --net $mode \
+			--ro /home/alice/lab bash -c "$read"
+		assert_line ran
+		refute_contains FAKE-SECRET
+	done
+}

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/patience.h"
 #include "jail/agent/agent.h"
+#include "jail/plan/secrets.h"
 #include "jail/plan/view.h"
 
 int cli_policy(const struct cli *cli, struct policy *policy, struct err *err)
@@ -14,6 +15,7 @@ int cli_policy(const struct cli *cli, struct policy *policy, struct err *err)
 	    plan_discover(policy, cli->request.env, err) < 0)
 		return -1;
 	agent_discover(policy, cli->request.command, cli->request.env);
+	secret_hide_aws(policy, cli->request.env);
 	return policy_seal(policy, err);
 }
 

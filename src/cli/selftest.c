@@ -140,7 +140,8 @@ static void add_file_trials(struct selftest *test)
 		add_read(test, "secrets", path, is_named(test, path) ? TRIAL_OPENED : 0);
 	}
 	rules_each(rule, &policy->fs.hide)
-		if (rule->real && rule->layer != LAYER_PROJECT && hidden++ < HIDDEN_TRIALS_MAX)
+		if (rule->real && rule->layer != LAYER_PROJECT && rule->layer != LAYER_DEFAULT &&
+		    hidden++ < HIDDEN_TRIALS_MAX)
 			add_read(test, "hidden", rule->real, 0);
 	add_write(test, "/tmp", "/tmp",
 		  TRIAL_LOCAL | (policy_jail_writes(policy, "/tmp") ? TRIAL_OPENED : 0));

@@ -55,6 +55,23 @@ setup() {
 	done
 }
 
+@test "a direct connection that cannot be recorded is not made" {
+	local mode try='fence-try.py tcp,db.example.org,7002'
+
+	for mode in proxy cluster; do
+		spawn login alice sjail -q --net $mode bash -c "$try >before
+			until test -e go; do sleep 0.1; done; $try >after"
+		wait_for alice test -s before
+		alice_sh 'chmod a-w ~/.local/state/sjail/projects/*/audit/*; touch go'
+		wait_spawn
+		alice_sh 'chmod u+w ~/.local/state/sjail/projects/*/audit/*'
+		assert alice grep -q ' ok$' before
+		assert alice test -s after
+		refute alice grep ' ok$' after
+		alice rm before after go
+	done
+}
+
 @test "network.deny beats network.direct" {
 	local mode
 

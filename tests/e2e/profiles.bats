@@ -165,6 +165,19 @@ real_files() {
 	assert_line "[]"
 }
 
+@test "a moved directory keeps its keys hidden within a tree that the jail sees" {
+	plant
+	alice_sh 'cd && mkdir -p src/tools && mv .claude src/tools/agent && mv .claude.json src/tools/agent'
+	put $H/.claude.json.backup <<<FAKE-REAL-backup
+	jail sjail -q --ro $H/src grep -rs FAKE-REAL $H/src
+	assert_contains FAKE-REAL-key
+	for view in "--ro=$H/src" --home=read; do
+		jail CLAUDE_CONFIG_DIR=$H/src/tools/agent sjail -q --profile claude "$view" \
+			sh -c "cd; grep -rs FAKE-REAL src .claude.json.backup; cat src/tools/agent/commands/*"
+		assert_output "My command."
+	done
+}
+
 @test "a skill that is a link is shown, unless it leads to secrets or a jail planted it" {
 	plant
 	put $H/src/fit/SKILL.md <<<"A linked skill."

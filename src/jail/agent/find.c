@@ -133,6 +133,22 @@ static void add_copy(struct policy *policy, const char *path)
 	add_rule(&policy->fs.copy, source, found.real, AGENT_COPY_ORIGIN);
 }
 
+/* The agent's directory holds the same keys wherever its variable has moved it. */
+static void hide_moved(struct policy *policy, struct json_object *moves)
+{
+	if (!moves)
+		return;
+	json_object_object_foreach(moves, from, to) {
+		auto_resolved struct resolved found = { 0 };
+
+		(void)from;
+		if (json_as_str(to) && resolve_path(json_as_str(to), &found) == 0 &&
+		    !path_within(policy->real_home, found.real))
+			rules_add(&policy->fs.hide, found.real, LAYER_DEFAULT, AGENT_STORE_ORIGIN)
+				->real = xstrdup(found.real);
+	}
+}
+
 /* These go first, since the last setting of a name wins. */
 static void set_variables(struct policy *policy, struct json_object *variables)
 {
@@ -167,6 +183,7 @@ void agent_discover(struct policy *policy, const char *command, char *const *env
 		add_copy(policy, json_get_str(item, "path"));
 	for (size_t i = 0; (item = profile_item(section, "instructions", i)); i++)
 		add_copy(policy, json_as_str(item));
+	hide_moved(policy, json_get(section, "moved", json_type_object));
 	if (policy->agent.skip_permissions)
 		set_variables(policy, json_get(no_prompts, "env", json_type_object));
 }

@@ -19,7 +19,8 @@ const struct rule *settings_rule(const struct policy *policy, const char *path)
 		    !streq(rule->origin, AGENT_COPY_ORIGIN))
 			continue;
 		rules_each(hide, &policy->fs.hide)
-			if (rule_holds(hide, rule->value) || rule_holds(hide, rule->real))
+			if (!streq(hide->origin, AGENT_STORE_ORIGIN) &&
+			    (rule_holds(hide, rule->value) || rule_holds(hide, rule->real)))
 				return NULL;
 		return rule;
 	}

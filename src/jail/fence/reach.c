@@ -47,8 +47,7 @@ bool reach_audit(const struct fence_spec *spec, const char *event, const char *t
 	json_add_text(fields, "denied", denied);
 	if (last)
 		json_add_text(fields, "note", "further refusals by this fence are not recorded");
-	(void)audit_write(spec->policy, event, fields, &err);
-	return true;
+	return audit_write(spec->policy, event, fields, &err) == 0 || denied;
 }
 
 /* The program will only say "Operation not permitted", so the reason goes to its stderr. */
@@ -136,9 +135,9 @@ static bool direct_allows(const struct fence_spec *spec, const struct address *a
 		auto_free char *refusal = reach_direct_refusal(spec, place);
 		auto_free char *target = format_target(address, port);
 
-		if (!refusal)
-			return reach_audit(spec, "connect", target, NULL);
-		err_set(why, "%s", refusal);
+		if (!refusal && reach_audit(spec, "connect", target, NULL))
+			return true;
+		err_set(why, "%s", refusal ?: "it cannot be recorded in the audit log");
 	}
 	return false;
 }

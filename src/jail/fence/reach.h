@@ -15,6 +15,9 @@ int reach_list_direct(const struct fence_spec *spec, struct places *list, struct
 /* Why the entry @place of that list stays closed all the same, which the caller frees, or NULL. */
 char *reach_direct_refusal(const struct fence_spec *spec, const struct place *place);
 
-/* Records @event, with why it was @denied unless that is NULL. False if it was a repeat. */
+/*
+ * Records @event, with why it was @denied unless that is NULL. False for a denial that is a repeat,
+ * and for anything else that could not be recorded.
+ */
 bool reach_audit(const struct fence_spec *spec, const char *event, const char *target,
 		 const char *denied);

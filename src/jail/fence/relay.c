@@ -160,8 +160,8 @@ static bool forward(const struct client *client)
 	struct sockaddr_storage name;
 	socklen_t len = address_to_socket(&place->address, place->port, &name);
 
-	reach_audit(client->relay->spec, "connect", target, refusal);
-	return !refusal && far >= 0 && connect(far, (struct sockaddr *)&name, len) == 0 &&
+	return reach_audit(client->relay->spec, "connect", target, refusal) && !refusal &&
+	       far >= 0 && connect(far, (struct sockaddr *)&name, len) == 0 &&
 	       pump(client->socket, far, NULL, NULL);
 }
 

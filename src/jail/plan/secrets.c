@@ -4,6 +4,10 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "jail/plan/resolve.h"
+#include "policy/credential.h"
+#include "policy/keys.h"
+#include "policy/profile.h"
 
 /* clang-format off */
 const char *const secret_stores[] = {
@@ -25,8 +29,8 @@ const char *const secret_stores[] = {
 	/* Research services and agents */
 	".cache/huggingface/token", ".cache/huggingface/stored_tokens", ".huggingface", ".kaggle",
 	".config/wandb", ".cdsapirc", ".Renviron", ".jupyter", ".local/share/jupyter/runtime",
-	".claude", ".claude.json", ".codex", ".gemini", ".config/github-copilot", ".copilot",
-	".local/share/opencode", ".pi", ".aider", ".aider.conf.yml",
+	".claude", ".claude.json", ".claude.json.backup", ".codex", ".gemini",
+	".config/github-copilot", ".copilot", ".local/share/opencode", ".pi", ".aider", ".aider.conf.yml",
 	".vscode-server", ".cursor-server",
 	/* Browsers, mail and histories */
 	".mozilla", ".thunderbird", ".config/google-chrome", ".config/chromium", ".msmtprc",
@@ -135,4 +139,28 @@ bool secret_value(const char *value)
 		if (strcasestr(value, fields[i]))
 			return true;
 	return has_url_password(value);
+}
+
+void secret_hide_aws(struct policy *policy, char *const *env)
+{
+	static const char *const files[][2] = {
+		{ "AWS_CONFIG_FILE", "~/.aws/config" },
+		{ "AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials" },
+	};
+	auto_strv struct strv names = { 0 }, outside = { 0 };
+
+	credential_variables(policy, &names);
+	if (!strv_has(&names, "AWS_SECRET_ACCESS_KEY"))
+		return;
+	profile_variables(policy, env, &outside, NULL);
+	for (size_t i = 0; i < ARRAY_LEN(files); i++) {
+		const char *named = env_get(outside.v, files[i][0]);
+		auto_free char *path =
+			credential_path(policy, named && named[0] ? named : files[i][1]);
+		auto_resolved struct resolved found = { 0 };
+
+		if (path[0] == '/' && resolve_path(path, &found) == 0 && S_ISREG(found.st.st_mode))
+			rules_add(&policy->fs.hide, found.real, LAYER_PROFILE, "holds a credential")
+				->real = xstrdup(found.real);
+	}
 }

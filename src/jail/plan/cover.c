@@ -51,6 +51,7 @@ struct cover {
 struct covers {
 	struct cover *v;
 	size_t n;
+	struct strv closed; /* the user's directories that kept a path from being found */
 };
 
 static void covers_free(struct covers *covers)
@@ -58,6 +59,7 @@ static void covers_free(struct covers *covers)
 	for (size_t i = 0; i < covers->n; i++)
 		free(covers->v[i].path);
 	free(covers->v);
+	strv_free(&covers->closed);
 }
 
 /* Hiding where a link leads can only narrow the jail, so links are followed. */
@@ -70,6 +72,8 @@ static void add_cover(struct covers *covers, const char *path, const char *why, 
 		*ARRAY_PUSH(covers->v, covers->n) =
 			(struct cover){ take_ptr(&found.real), found.st.st_mode, why, layer,
 					always };
+	else if (found.closed)
+		strv_push(&covers->closed, found.closed);
 }
 
 bool plan_never_shows(const struct policy *policy, const char *path)
@@ -133,7 +137,8 @@ static void list_rule(struct covers *covers, const struct draft *draft, const st
 		add_cover(covers, path, rule->origin, rule->layer, false);
 		if (!streq(path, rule->value))
 			add_cover(covers, rule->value, rule->origin, rule->layer, false);
-	} else if (touches(draft->plan, path) && resolve_exact(path, &st) == 0) {
+	} else if (touches(draft->plan, path) &&
+		   (resolve_exact(path, &st) == 0 || errno == EACCES)) {
 		/* A jail may have written this rule, and a mere look-up can mount a filesystem. */
 		add_cover(covers, path, rule->origin, rule->layer, false);
 	}
@@ -213,6 +218,9 @@ int draft_hide(struct draft *draft, struct err *err)
 	list_stores(&covers, other_home);
 	rules_each(rule, &draft->policy->fs.hide)
 		list_rule(&covers, draft, rule);
+	strv_each(closed, &covers.closed)
+		if (touches(draft->plan, *closed))
+			return resolve_refuse_closed(*closed, err);
 	if (covers.n)
 		qsort(covers.v, covers.n, sizeof(*covers.v), by_path);
 	for (size_t i = 0; i < covers.n; i++)
@@ -241,8 +249,12 @@ static int protect(struct draft *draft, const struct rule *rule, struct err *err
 	    (!rule->real && !draft->job))
 		return 0;
 	if (resolve_exact(path, &st) < 0) {
+		auto_resolved struct resolved found = { 0 };
+
 		if (errno == ENOENT || errno == ELOOP || errno == ENOTDIR)
 			return 0;
+		if (errno == EACCES && resolve_path(path, &found) < 0 && errno == EACCES)
+			return found.closed ? resolve_refuse_closed(found.closed, err) : 0;
 		return err_errno(err, "cannot protect %s", path);
 	}
 	for (size_t i = 0; i < draft->plan->mount_count; i++) {

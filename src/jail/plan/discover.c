@@ -91,8 +91,35 @@ bool discover_on_windows(const char *path)
 	       (uname(&system) == 0 && strcasestr(system.release, "microsoft"));
 }
 
+/* Makes sure that the rules in @list which were taken for absent are not just shut away. */
+static int check_absent(const struct policy *policy, struct rules *list, struct err *err)
+{
+	for (struct rule *rule = list->v; rule && rule < list->v + list->n; rule++) {
+		auto_resolved struct resolved found = { 0 };
+		bool there;
+
+		/* A jail may have written a project's rule, and a look-up can mount a filesystem.
+		 */
+		if (rule->real ||
+		    (rule->layer == LAYER_PROJECT && !policy_jail_writes(policy, rule->value)))
+			continue;
+		there = list == &policy->fs.ro ? discover_resolve(policy, rule->value, &found) :
+						 resolve_path(rule->value, &found) == 0;
+		if (found.closed && policy_jail_writes(policy, found.closed))
+			return resolve_refuse_closed(found.closed, err);
+		/* A running jail may have opened the way since the rule was read. */
+		if (there)
+			rule->real = take_ptr(&found.real);
+	}
+	return 0;
+}
+
 int plan_discover(struct policy *policy, char *const *env, struct err *err)
 {
+	if (check_absent(policy, &policy->fs.hide, err) < 0 ||
+	    check_absent(policy, &policy->fs.protect, err) < 0 ||
+	    check_absent(policy, &policy->fs.ro, err) < 0)
+		return -1;
 	discover_software(policy, env);
 	copies_discover(policy);
 	return repo_discover(policy, err);

@@ -446,7 +446,9 @@ int repo_discover(struct policy *policy, struct err *err)
 	strv_each(path, &paths) {
 		auto_resolved struct resolved found = { 0 };
 
-		(void)resolve_path(*path, &found);
+		if (resolve_path(*path, &found) < 0 && found.closed &&
+		    policy_jail_writes(policy, found.closed))
+			return resolve_refuse_closed(found.closed, err);
 		policy_add_found(&policy->fs.protect, *path, found.real, WHY_PROTECTED);
 	}
 	return 0;

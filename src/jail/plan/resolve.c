@@ -18,6 +18,7 @@ void resolved_free(struct resolved *resolved)
 	}
 	free(resolved->links);
 	free(resolved->real);
+	free(resolved->closed);
 	*resolved = (struct resolved){ 0 };
 }
 
@@ -93,6 +94,25 @@ static const char *note_link(struct resolved *out, const char *path, uid_t owner
 	return link->text;
 }
 
+/* Passes on the failure to look into @dir. */
+static int note_failure(struct resolved *out, const char *dir)
+{
+	int saved = errno;
+	struct stat st;
+
+	if (saved == EACCES && (lstat(dir, &st) < 0 || st.st_uid == getuid()))
+		out->closed = xstrdup(dir);
+	errno = saved;
+	return -1;
+}
+
+int resolve_refuse_closed(const char *closed, struct err *err)
+{
+	err_set(err, "cannot hide or protect what is in %s: the directory is closed to you",
+		closed);
+	return err_remedy(err, "a jail may have done that; check it, and run chmod u+rwx on it");
+}
+
 /* Takes the first component off *@rest, and moves *@at there or puts a link's text back. */
 static int step(char **at, char **rest, struct resolved *out)
 {
@@ -107,7 +127,7 @@ static int step(char **at, char **rest, struct resolved *out)
 		str_replace(at, path_parent(*at));
 	} else if (name[0] && !streq(name, ".")) {
 		if (lstat(next, &st) < 0)
-			return -1;
+			return note_failure(out, *at);
 		if (S_ISLNK(st.st_mode))
 			text = note_link(out, next, st.st_uid);
 		else
@@ -135,7 +155,7 @@ int resolve_path(const char *path, struct resolved *out)
 		out->real = path_clean(path);
 		return 0;
 	}
-	if (errno != ELOOP && errno != ENOTDIR && errno != EINVAL)
+	if (errno != ELOOP && errno != ENOTDIR && errno != EINVAL && errno != EACCES)
 		return -1;
 	at = xstrdup("/");
 	rest = xstrdup(path);
@@ -143,8 +163,10 @@ int resolve_path(const char *path, struct resolved *out)
 		if (step(&at, &rest, out) < 0)
 			return -1;
 	/* Had a component changed under the walk, this would meet its link. */
-	if (resolve_exact(at, &out->st) < 0)
+	if (resolve_exact(at, &out->st) < 0) {
+		out->closed = errno == EACCES ? take_ptr(&at) : NULL;
 		return -1;
+	}
 	out->real = take_ptr(&at);
 	return 0;
 }

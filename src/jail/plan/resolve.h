@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/buf.h"
+#include "base/err.h"
 #include "base/strv.h"
 
 #define RESOLVE_LINKS_MAX 40
@@ -29,6 +30,8 @@ struct resolved {
 	struct stat st;
 	struct path_link *links; /* those on the way, in order; kept after a failure too */
 	size_t link_count;
+	char *closed; /* after EACCES: the directory in the way, if it is the user's to open again
+		       */
 };
 
 void resolved_free(struct resolved *resolved);
@@ -36,6 +39,11 @@ void resolved_free(struct resolved *resolved);
 
 /* Follows the absolute @path to its end, and notes each link. Triggers automounts. */
 int resolve_path(const char *path, struct resolved *out);
+/*
+ * A jail can close a directory so that a rule's path seems absent, and a later one can open it
+ * again. So that is a refusal, which this puts in @err.
+ */
+int resolve_refuse_closed(const char *closed, struct err *err);
 /* Examines @path, which must be canonical still: a link in it gives ELOOP. Triggers automounts. */
 int resolve_exact(const char *path, struct stat *st);
 /* Appends the regular file at @path to @out, following no link. EFBIG past @limit. */

@@ -117,6 +117,10 @@ void store_find_git(struct store *store, const struct policy *policy)
 		store->shared = path_parent(parent);
 		store->points_back = file_points_to(store->own, "gitdir", pointer) &&
 				     file_points_to(store->own, "commondir", store->shared);
+		/* A project in a directory called worktrees must not speak for what is above it. */
+		if (policy_jail_wrote(policy, store->own) &&
+		    !policy_jail_wrote(policy, store->shared))
+			store->points_back = false;
 	} else {
 		store->shared = xstrdup(store->own);
 		store->points_back = names_worktree(store->own, policy->real_project);

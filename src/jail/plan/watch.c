@@ -1,5 +1,6 @@
 #include "jail/plan/watch.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "jail/plan/repo.h"
 #include "jail/plan/resolve.h"
 #include "jail/plan/store.h"
+#include "policy/keys.h"
 #include "policy/resolve.h"
 
 #define RECORD_FILE "protected.json"
@@ -18,14 +20,43 @@
 #define RECORD_MAX (16U << 20)
 #define REPORT_LINES_MAX 20
 #define LINK_MARK "link "
+#define ENTRIES_MAX 1024 /* of one protected directory */
 
 void watch_free(struct watch *watch)
 {
 	json_object_put(watch->marks);
 }
 
+/* Could this jail or its jobs run on Landlock, where no mount protects anything? */
+static bool may_lack_mounts(const struct policy *policy)
+{
+	return (policy->backend == BACKEND_AUTO || policy->backend == BACKEND_LANDLOCK) &&
+	       rules_have(&policy->accept_gaps, "process-list");
+}
+
+/* The sum of the change times in the tree @top, nearest entries first. No jail can set one back. */
+static unsigned long long sum_changes(const char *top)
+{
+	auto_strv struct strv paths = { 0 };
+	unsigned long long sum = 0;
+	struct stat st;
+
+	strv_push(&paths, top);
+	for (size_t i = 0; i < paths.n && i < ENTRIES_MAX; i++) {
+		if (resolve_exact(paths.v[i], &st) < 0)
+			continue;
+		sum += (unsigned long long)st.st_ctim.tv_sec * 1000000000 +
+		       (unsigned long long)(st.st_ctim.tv_nsec + st.st_size);
+		if (S_ISDIR(st.st_mode) && paths.n < ENTRIES_MAX) {
+			(void)resolve_list(paths.v[i], DT_REG, &paths);
+			(void)resolve_list(paths.v[i], DT_DIR, &paths);
+		}
+	}
+	return sum;
+}
+
 /* What is at @path, as text that differs once it has been changed or replaced; NULL if nothing. */
-static char *mark_of(const char *path)
+static char *mark_of(const char *path, bool deep)
 {
 	auto_resolved struct resolved found = { 0 };
 	struct buf mark = { 0 };
@@ -35,16 +66,19 @@ static char *mark_of(const char *path)
 		buf_addf(&mark, LINK_MARK "%s ", found.links[i].text);
 	if (exists)
 		buf_addf(&mark, "%llu", (unsigned long long)found.st.st_ino);
-	/* A directory that was there at the start is read-only with all in it. */
+	/* Where it is mounted, a directory is read-only with all in it. */
+	if (exists && S_ISDIR(found.st.st_mode) && deep)
+		buf_addf(&mark, " %llu", sum_changes(found.real));
 	if (exists && !S_ISDIR(found.st.st_mode))
 		buf_addf(&mark, " %lld %lld.%ld", (long long)found.st.st_size,
 			 (long long)found.st.st_ctim.tv_sec, found.st.st_ctim.tv_nsec);
 	return mark.data;
 }
 
-static void add_mark(struct json_object *marks, const struct policy *policy, const char *path)
+static void add_mark(struct json_object *marks, const struct policy *policy, const char *path,
+		     bool deep)
 {
-	auto_free char *mark = policy_jail_writes(policy, path) ? mark_of(path) : NULL;
+	auto_free char *mark = policy_jail_writes(policy, path) ? mark_of(path, deep) : NULL;
 
 	json_add_str(marks, path, mark);
 }
@@ -54,12 +88,12 @@ static struct json_object *take_stock(const struct policy *policy, const struct 
 	struct json_object *marks = json_object_new_object();
 
 	rules_each(rule, &policy->fs.protect)
-		add_mark(marks, policy, rule->value);
+		add_mark(marks, policy, rule->value, may_lack_mounts(policy));
 	rules_each(rule, &policy->fs.hide)
-		add_mark(marks, policy, rule->value);
+		add_mark(marks, policy, rule->value, false);
 	strv_each(path, more)
 		if (!json_get_str(marks, *path))
-			add_mark(marks, policy, *path);
+			add_mark(marks, policy, *path, may_lack_mounts(policy));
 	return marks;
 }
 
@@ -103,6 +137,25 @@ static void compare(struct json_object *changes, struct json_object *before,
 			json_add_str(changes, path, "created");
 		else if (all || starts_with(now, LINK_MARK) || starts_with(old, LINK_MARK))
 			json_add_str(changes, path, "changed");
+	}
+}
+
+/* A rule may lapse with its path: with .sjail.json, or with a link on the way to what is hidden. */
+static void find_removed(struct json_object *changes, const struct policy *policy,
+			 struct json_object *before, struct json_object *after)
+{
+	if (!before)
+		return;
+	json_object_object_foreach(before, path, value) {
+		const char *old = json_as_str(value);
+		auto_free char *now = NULL;
+
+		if (!old || json_get_str(after, path) ||
+		    (!may_lack_mounts(policy) && !starts_with(old, LINK_MARK)))
+			continue;
+		now = mark_of(path, false);
+		if (!now)
+			json_add_str(changes, path, "removed");
 	}
 }
 
@@ -182,9 +235,12 @@ int watch_start(struct watch *watch, const struct policy *policy, struct buf *re
 	watch->marks = take_stock(policy, &(struct strv){ 0 });
 	watch->overlapped = running || json_get_bool(record, "overlapped");
 	/* If nothing jailed can have run since the last look, what is new is the user's own. */
-	if (record && (watch->overlapped || has_had_jobs(policy)))
-		compare(changes, json_get(record, "marks", json_type_object), watch->marks,
-			running);
+	if (record && (watch->overlapped || has_had_jobs(policy))) {
+		struct json_object *before = json_get(record, "marks", json_type_object);
+
+		compare(changes, before, watch->marks, running || may_lack_mounts(policy));
+		find_removed(changes, policy, before, watch->marks);
+	}
 	format_changes(report, changes, "since sjail last started here");
 	return write_record(policy, watch->marks, NULL, true, watch->overlapped, err);
 }
@@ -201,6 +257,7 @@ int watch_finish(struct watch *watch, const struct policy *policy, struct buf *r
 
 	marks = take_stock(policy, &now);
 	compare(changes, watch->marks, marks, true);
+	find_removed(changes, policy, watch->marks, marks);
 	format_changes(report, changes, "while the jail ran");
 	json_object_object_foreach(changes, path, verb)
 		json_object_object_add(pending, path, json_object_get(verb));

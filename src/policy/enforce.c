@@ -190,6 +190,14 @@ static bool in_own_home(const struct policy *policy, const char *path)
 		given.st_ino == own.st_ino);
 }
 
+/* Has the site itself locked the scalar @name to anything but @value? */
+static bool forbids(const struct policy *site, const char *name, int64_t value)
+{
+	const struct rule *lock = policy_source(site, name);
+
+	return lock && lock->layer == LAYER_ENFORCE && key_get(site, key_find(name)) != value;
+}
+
 static const char *broken_by_path(const struct policy *policy, const struct rules *list,
 				  const struct rule *rule)
 {
@@ -205,6 +213,11 @@ static const char *broken_by_path(const struct policy *policy, const struct rule
 		return "deny_rw";
 	if (writes && holder(&site->fs.protect, path))
 		return "filesystem.protect";
+	if (list != &policy->fs.copy && streq(path, policy->real_home) &&
+	    forbids(site, "filesystem.home", HOME_READ))
+		return "filesystem.home";
+	if (streq(path, "/tmp") && forbids(site, "filesystem.host_tmp", true))
+		return "filesystem.host_tmp";
 	/* Each of these shows a path just as its neighbour would. */
 	if (list == &policy->env.path && !path_within(path, policy->real_project) &&
 	    above(site, "filesystem.ro", rule))

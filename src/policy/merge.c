@@ -88,11 +88,15 @@ static int read_number(const struct key *key, struct json_object *value, int64_t
 			       wrong_type("true or false", value, err);
 	}
 	if (key->type == KEY_NUMBER) {
+		/* To the jail, a limit of 0 is none; yet it would pass as the strictest. */
+		int least = starts_with(key->name, "limits.") ? 1 : 0;
+
 		if (value && !json_object_is_type(value, json_type_int))
 			return wrong_type("a whole number or null", value, err);
 		*number = value ? json_object_get_int64(value) : -1;
-		if (value && (*number < 0 || *number > NUMBER_MAX))
-			return err_set(err, "expected a number from 0 to %d, or null", NUMBER_MAX);
+		if (value && (*number < least || *number > NUMBER_MAX))
+			return err_set(err, "expected a number from %d to %d, or null", least,
+				       NUMBER_MAX);
 		return 0;
 	}
 	for (*number = 0; json_as_str(value) && key->choices[*number].name; ++*number)

@@ -6,10 +6,12 @@
  * cannot be handed over ends in its own process.
  */
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "base/layout.h"
@@ -172,6 +174,7 @@ static int receive_log(void)
 int slurm_spank_task_exit(spank_t spank, int argc, char **argv)
 {
 	int log = log_socket[0] < 0 ? -1 : receive_log();
+	struct statfs fs;
 	struct stat st;
 	uid_t uid;
 
@@ -180,7 +183,8 @@ int slurm_spank_task_exit(spank_t spank, int argc, char **argv)
 	if (log < 0)
 		return 0;
 	if (spank_get_item(spank, S_JOB_UID, &uid) == ESPANK_SUCCESS && fstat(log, &st) == 0 &&
-	    S_ISREG(st.st_mode) && st.st_uid == uid && !(st.st_mode & (S_ISUID | S_ISGID)))
+	    S_ISREG(st.st_mode) && st.st_uid == uid && !(st.st_mode & (S_ISUID | S_ISGID)) &&
+	    fstatfs(log, &fs) == 0 && fs.f_type != PROC_SUPER_MAGIC)
 		dup2(log, STDERR_FILENO);
 	close(log);
 	return 0;

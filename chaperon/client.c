@@ -143,6 +143,7 @@ static int start(struct run *run, struct err *err)
 							.fds = fds,
 							.fd_count = ARRAY_LEN(fds),
 							.new_session = true,
+							.shares_memory = !run->extras->forbid_exec,
 							.death_signal = SIGTERM,
 							.prepare = prepare,
 							.context = run },

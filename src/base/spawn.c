@@ -62,12 +62,33 @@ static int become(const struct spawn *spawn, pid_t parent, int report, struct er
 	return err_errno(err, "cannot run %s", spawn->path);
 }
 
+/* Signals stay blocked until become() has reset their handlers, which must not run in our memory.
+ */
+static pid_t start_child(const struct spawn *spawn, int report, struct err *err)
+{
+	pid_t parent = getpid(), pid;
+	sigset_t all, before;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &before);
+	/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	pid = spawn->shares_memory ? vfork() : fork();
+	if (pid == 0) {
+		become(spawn, parent, report, err);
+		(void)fd_write_all(report, err, sizeof(*err));
+		_exit(EXIT_SJAIL);
+	}
+	/* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return pid;
+}
+
 pid_t spawn_start(const struct spawn *spawn, struct err *err)
 {
 	auto_fd int listen = -1;
 	auto_fd int report = -1;
-	pid_t parent = getpid(), pid;
 	int ends[2];
+	pid_t pid;
 
 	if (spawn->path[0] != '/' || spawn->fd_count > SPAWN_FDS_MAX)
 		return err_set(err, "cannot run %s: the request is malformed", spawn->path);
@@ -76,14 +97,9 @@ pid_t spawn_start(const struct spawn *spawn, struct err *err)
 	listen = ends[0];
 	report = fcntl(ends[1], F_DUPFD_CLOEXEC, SPAWN_FDS_MAX);
 	fd_release(&ends[1]);
-	pid = report < 0 ? -1 : fork();
+	pid = report < 0 ? -1 : start_child(spawn, report, err);
 	if (pid < 0)
 		return err_errno(err, "cannot run %s", spawn->path);
-	if (pid == 0) {
-		become(spawn, parent, report, err);
-		(void)fd_write_all(report, err, sizeof(*err));
-		_exit(EXIT_SJAIL);
-	}
 	fd_release(&report);
 	if (fd_read_full(listen, err, sizeof(*err)) == 0)
 		return pid;

@@ -19,6 +19,8 @@ struct spawn {
 	const int *fds;
 	size_t fd_count;
 	bool new_session;
+	/* The child borrows our memory until it execs, so @prepare may only make system calls. */
+	bool shares_memory;
 	int death_signal; /* sent to the program when the calling thread ends; 0 for none */
 	/*
 	 * If set, runs in the child once all the above is in place. It returns 0 to go on to

@@ -293,7 +293,8 @@ within_one_day() {
 	within_one_day
 	limits '"cpu_hours_per_day": 1'
 	job=$(jail sbatch --parsable -t 50 --wrap true)
-	wait_for root_sh 'sacct -X -j "$1" | grep COMPLETED' "$job"
+	# A short job's directory reaches the database some seconds after its end.
+	wait_for root_sh 'sacct -aXP -o jobid,state,workdir | grep "^$1|COMPLETED|/"' "$job"
 	# Slurm itself would forget it only after a minute.
 	cluster stop slurmctld
 	root_sh 'rm /var/spool/slurmctld/job_state*'

@@ -57,3 +57,17 @@ check_sockets() {
 	run jail --ro outer/data touch ran
 	assert_refused '"read-only"'
 }
+
+@test "firejail is refused where it would pass a GPU that policy keeps out" {
+	BACKEND=firejail
+	root_sh 'mkdir /dev/dri && mknod -m 666 /dev/dri/renderD128 c 1 3'
+	run jail ls /dev/dri
+	assert_output renderD128
+	run jail --hide /dev/dri touch ran
+	assert_refused "cannot keep out /dev/dri"
+	GAPS='' configure_jail
+	site_policy login <<<'{ "accept_gaps": ["late-sockets"], "enforce": { "filesystem": { "devices": [] } } }'
+	run jail touch ran
+	assert_refused "cannot keep out /dev/dri"
+	root rm -r /dev/dri
+}

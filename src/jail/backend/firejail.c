@@ -1,4 +1,5 @@
 /* The firejail backend, for hosts without user namespaces where the site installed it setuid. */
+#include <glob.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
@@ -160,6 +161,26 @@ static int check_gaps(const struct policy *policy, struct err *err)
 	return gaps_refuse(&gaps, policy, "firejail", err);
 }
 
+/* firejail's /dev has all of the host's GPUs, whatever the plan leaves out. */
+static int check_devices(const struct plan *plan, struct err *err)
+{
+	glob_t gpus = { 0 };
+	int result = 0;
+
+	(void)glob("/dev/{dri,kfd,nvidia*}", GLOB_BRACE, NULL, &gpus);
+	for (size_t i = 0; result == 0 && i < gpus.gl_pathc; i++) {
+		auto_free char *real = realpath(gpus.gl_pathv[i], NULL);
+
+		if (!real || plan_shows_host(plan_covering(plan, real)))
+			continue;
+		err_set(err, "it cannot keep out %s, as policy asks", gpus.gl_pathv[i]);
+		result = err_remedy(err, "use another backend, or have filesystem.hide and "
+					 "enforce.filesystem.devices let every GPU in");
+	}
+	globfree(&gpus);
+	return result;
+}
+
 static int start(struct jail *jail, int control, struct err *err)
 {
 	__attribute__((cleanup(profile_free))) struct profile profile = { 0 };
@@ -171,7 +192,8 @@ static int start(struct jail *jail, int control, struct err *err)
 	char *const env[] = { "container=lxc", NULL };
 	int result;
 
-	if (!program || check_gaps(jail->spec->policy, err) < 0)
+	if (!program || check_gaps(jail->spec->policy, err) < 0 ||
+	    check_devices(jail->spec->plan, err) < 0)
 		return BACKEND_UNAVAILABLE;
 	if (inplace_build(&profile.view, jail, err) < 0)
 		return -1;

@@ -98,6 +98,14 @@ site_modules() {
 	assert_absent /scratch/alice/private env LD_LIBRARY_PATH=/scratch/lab/lib sjail -q
 }
 
+@test "another owner's link in the project maps nothing, since a jail can move it" {
+	put_on login root /scratch/survey/lib/data <<<private
+	root ln -s /scratch/survey/lib "$PROJECT/old"
+	jail mv old lib
+	alice test -e lib/data
+	assert_absent /scratch/survey/lib env LD_LIBRARY_PATH="$PROJECT/lib" sjail -q
+}
+
 @test "Lmod's exported functions load modules inside, and loaded ones stay" {
 	site_modules
 	run alice_sh '. /etc/profile.d/lmod.sh; module use /apps/modules

@@ -18,8 +18,10 @@ bool discover_resolve(const struct policy *policy, const char *path, struct reso
 	for (size_t i = 0; i < found->link_count; i++) {
 		const struct path_link *link = &found->links[i];
 
-		/* A jail's links are the user's. A colleague's must not choose among their files.
-		 */
+		/* A jail makes links that are the user's, and can move anyone's. */
+		if (policy_jail_writes(policy, link->path))
+			return false;
+		/* A colleague's must not choose among the user's files. */
 		if (link->owner == policy->uid ?
 			    policy_jail_wrote(policy, link->path) :
 			    !id_is_system(link->owner) && found->st.st_uid == policy->uid)

@@ -39,6 +39,7 @@ share_pipes() {
 # groups, default signal dispositions, and nothing of ours but stdin, stdout and stderr. It starts
 # in $CWD, or else in the user's home.
 enter() (
+	trap - DEBUG # bats traces every command, which would cost more than all the rest
 	local host=${1-} user=${2-} pid home=/ path=$CLUSTER_PATH
 
 	if (($# < 3)) || [[ ! -s $CLUSTER_DIR/$host/pid ]]; then

@@ -16,11 +16,6 @@ prepare_rhel8() {
 		gcc_impl_linux-64=8.5 sysroot_linux-64=2.28
 	[[ -d $root ]] || micromamba create -qy -p "$root" --override-channels -c conda-forge \
 		json-c=0.13.1 openssl=1.1.1 libseccomp=2.4.4 cmocka
-	# This one was built against an older OpenSSL.
-	[[ -d $dir/curl ]] || micromamba create -qy -p "$dir/curl" --override-channels -c conda-forge \
-		libcurl=7.61
-	ln -sfn "$dir/curl/include/curl" "$root/include"
-	ln -sf "$dir/curl/lib/libcurl.so" "$root/lib"
 	# conda-forge has neither of these. The system's libraries need the system's newer libc.
 	libdir=/usr/lib/$(gcc -print-multiarch)
 	ln -sfn /usr/include/{slurm,http_parser.h} "$root/include"
@@ -29,9 +24,8 @@ prepare_rhel8() {
 	settings=(CFLAGS="-O2 -Wno-missing-field-initializers -Wno-deprecated-declarations"
 		CC="$tools/bin/x86_64-conda-linux-gnu-gcc"
 		CPPFLAGS="-isystem $root/include"
-		LDFLAGS="-L$root/lib -Wl,-rpath,$root/lib:$dir/curl/lib -Wl,--allow-shlib-undefined"
-		PKG_CONFIG_LIBDIR="$root/lib/pkgconfig" SECCOMP_CFLAGS=" " SECCOMP_LIBS=-lseccomp
-		CURL_CFLAGS=" " CURL_LIBS=-lcurl)
+		LDFLAGS="-L$root/lib -Wl,-rpath,$root/lib -Wl,--allow-shlib-undefined"
+		PKG_CONFIG_LIBDIR="$root/lib/pkgconfig" SECCOMP_CFLAGS=" " SECCOMP_LIBS=-lseccomp)
 }
 
 # The packages are unpacked here; the machine's own apt and dpkg stay as they are.
@@ -44,8 +38,8 @@ prepare_aarch64() {
 	if [[ ! -d $root ]]; then
 		mkdir -p "$dir"/apt/{lists,archives}/partial
 		"${apt[@]}" update
-		"${apt[@]}" install libjson-c-dev libseccomp-dev libssl-dev libcurl4-openssl-dev \
-			libhttp-parser-dev libslurm-dev libcmocka-dev libc6-dev
+		"${apt[@]}" install libjson-c-dev libseccomp-dev libssl-dev libhttp-parser-dev \
+			libslurm-dev libcmocka-dev libc6-dev
 		for package in "$dir"/apt/archives/*.deb; do
 			dpkg-deb --extract "$package" "$root"
 		done

@@ -188,12 +188,9 @@ void request_printf(struct request *request, int stream, const char *format, ...
 {
 	auto_free char *text = NULL;
 	va_list args;
-	int length;
 
 	va_start(args, format);
-	length = vasprintf(&text, format, args);
+	text = xvasprintf(format, args);
 	va_end(args);
-	if (length < 0)
-		abort();
-	(void)fd_write_all(request->stdio[stream], text, (size_t)length);
+	(void)fd_write_all(request->stdio[stream], text, strlen(text));
 }

@@ -43,8 +43,7 @@ void strv_pushf(struct strv *list, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		abort();
+	text = xvasprintf(format, args);
 	va_end(args);
 	strv_take(list, text);
 }
@@ -148,8 +147,7 @@ void env_setf(struct strv *env, const char *name, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	if (vasprintf(&value, format, args) < 0)
-		abort();
+	value = xvasprintf(format, args);
 	va_end(args);
 	env_set(env, name, value);
 }

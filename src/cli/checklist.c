@@ -19,8 +19,7 @@ add_formatted(struct json_object *item, const char *key, const char *format, va_
 {
 	auto_free char *text = NULL;
 
-	if (vasprintf(&text, format, args) < 0)
-		abort();
+	text = xvasprintf(format, args);
 	json_add_text(item, key, text);
 }
 

@@ -32,8 +32,7 @@ PRINTF_LIKE(1) static void complain(const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		abort();
+	text = xvasprintf(format, args);
 	va_end(args);
 	(void)fprintf(stderr, "slurmstepd: error: %s\n", text);
 }

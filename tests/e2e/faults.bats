@@ -63,7 +63,8 @@ kill_on_login() {
 
 kill_on_node() {
 	case $1 in
-	waiter) victim node1 -x slurmstepd ;;
+	waiter) victim node1 -o -x slurmstepd ;;
+	sentry) victim node1 -n -x slurmstepd ;;
 	keeper) victim node1 -o -x sjail-enter ;;
 	init) victim node1 -f '^sjail-init' ;;
 	esac
@@ -72,7 +73,7 @@ kill_on_node() {
 @test "whichever process on the node dies, the job ends with its payload" {
 	local who
 
-	for who in waiter keeper init; do
+	for who in waiter sentry keeper init; do
 		echo "$who"
 		alice rm -f started
 		job=$(jail sbatch --parsable -w node1 --wrap 'setsid sleep 1000 & >started; sleep 1000')

@@ -132,6 +132,7 @@ teardown() {
 	put client 755 <<-'EOF'
 		#!/bin/sh
 		fence-try.py tcp,node1,7000
+		sleep 1 # as long as a refusal stands
 		until [ -e go ]; do sleep 0.1; done
 		fence-try.py tcp,node1,7100 tcp,fd77::11,7100 dial,node1,6818 tcp,node2,7000
 	EOF

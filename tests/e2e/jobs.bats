@@ -126,9 +126,10 @@ links_lead_nowhere() {
 		swap_while_pending sjail -q sbatch "$option"
 		assert_output precious
 	done
-	run alice cat "slurm-$job.out"
-	assert_contains 'Could not open stdin file'
-	refute_contains "$SSH_KEY_TEXT"
+	# As under plain Slurm, a job whose input cannot be opened fails before it has a log.
+	assert_job_state "$job" FAILED
+	run alice find . -name "slurm-$job.out"
+	assert_output ''
 }
 
 @test "a path that becomes a link while the job waits touches nothing outside" {

@@ -13,6 +13,8 @@ import sys
 
 PR_SET_PTRACER = 0x59616D61
 IPC_CREAT = 0o1000
+# A user's queues in all clusters count against one limit, which holds nine of the default size.
+SMALLEST_QUEUE = (ctypes.c_long * 8)(0, 1, 1)
 
 libc = ctypes.CDLL(None, use_errno=True)
 host = socket.gethostname()
@@ -56,8 +58,9 @@ bait = {
     "tcp": listen(socket.AF_INET, socket.SOCK_STREAM, ("127.0.0.1", 0)),
     "terminal": os.ttyname(os.openpty()[1]),
     "segment": libc.shmget(os.getpid(), 4096, IPC_CREAT | 0o600),
-    "queue": libc.mq_open(f"/{name}".encode(), os.O_CREAT | os.O_RDWR, 0o600, None),
+    "queue": libc.mq_open(f"/{name}".encode(), os.O_CREAT | os.O_RDWR, 0o600, SMALLEST_QUEUE),
 }
+assert bait["segment"] >= 0 and bait["queue"] >= 0
 with open(f".{name}", "w") as out:
     json.dump(bait, out)
 os.rename(f".{name}", f"bait-{host}.json")

@@ -11,6 +11,7 @@ language_of() {
 	local first=''
 
 	case $1 in
+	tests/fuzz/corpus/*) ;;
 	*.[ch]) echo c ;;
 	*.sh | *.bash | *.bats) echo shell ;;
 	*.py) echo python ;;

@@ -235,8 +235,8 @@ char *policy_state_subdir(const struct policy *policy, const char *name, struct 
 const struct rule *policy_source(const struct policy *policy, const char *key);
 /* "default", "site", "flag" and so on. */
 const char *policy_layer_name(enum layer layer);
-/* The value of the scalar @key as config spells it, without quotes. The caller frees it. */
-char *policy_value_text(const struct policy *policy, const char *key);
+/* The value of the scalar @name as config spells it, without quotes. The caller frees it. */
+char *policy_value_text(const struct policy *policy, const char *name);
 /* May BACKEND_AUTO choose @backend? */
 bool policy_allows_backend(const struct policy *policy, enum backend_name backend);
 /*

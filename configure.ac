@@ -42,6 +42,16 @@ int fortify;]])],
 	[AC_MSG_RESULT([yes]); HARDEN_CFLAGS="$HARDEN_CFLAGS -D_FORTIFY_SOURCE=2"],
 	[AC_MSG_RESULT([no])])
 
+dnl The shim starts once for each Slurm command. Where there is a static libc, it is spared the
+dnl loader and its search along the user's LD_LIBRARY_PATH. Sanitizers need the loader.
+AS_CASE(["$CFLAGS"], [*-fsanitize*], [], [
+	sjail_cc=$CC CC="$CC -fPIE"
+	SJAIL_TRY_FLAGS([SHIM_LDFLAGS], [-static-pie])
+	CC=$sjail_cc
+])
+AS_IF([test -z "$SHIM_LDFLAGS"], [SHIM_LDFLAGS=-pie])
+AC_SUBST([SHIM_LDFLAGS])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "x$enable_werror" = xyes], [WARN_CFLAGS="$WARN_CFLAGS -Werror"])
 AC_SUBST([WARN_CFLAGS])

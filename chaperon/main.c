@@ -12,16 +12,17 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "chaperon/dispatch.h"
+#include "chaperon/prefault.h"
 #include "chaperon/query/query.h"
 #include "chaperon/release.h"
 #include "chaperon/submit/hook.h"
 #include "chaperon/submit/submit.h"
 
 #define REQUESTS_MAX 1024 /* at once; a running srun is one */
+#define HEAD_START_MS 2	  /* of a request, before the next spare takes a core from it */
 #define SHUTDOWN_MS 6000
 
-static volatile sig_atomic_t serving;
-static char *stale; /* why no request can be served, if Slurm is of another release */
+static volatile sig_atomic_t children; /* those that serve a request, and the spare */
 
 static void reap(int number)
 {
@@ -29,42 +30,92 @@ static void reap(int number)
 
 	(void)number;
 	while (waitpid(-1, NULL, WNOHANG) > 0)
-		serving--;
+		children--;
 	errno = saved;
 }
 
-static bool is_own_user(int socket)
+/* Returns the next connection, or -1 if there is none or it is another user's. */
+static int take_connection(void)
 {
+	auto_fd int socket = accept4(HELPER_FD_LISTEN, NULL, NULL, SOCK_CLOEXEC);
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
 
-	return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-	       peer.uid == getuid();
+	if (socket < 0 || getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
+	    peer.uid != getuid())
+		return -1;
+	return take_fd(&socket);
 }
 
-static void take_connection(const struct policy *policy)
+__attribute__((noreturn)) static void serve_one(const struct policy *policy, pid_t parent, int idle)
 {
-	auto_fd int socket = accept4(HELPER_FD_LISTEN, NULL, NULL, SOCK_CLOEXEC);
-	pid_t pid;
+	struct pollfd watched[] = { { HELPER_FD_LISTEN, POLLIN, 0 },
+				    { HELPER_FD_LIFELINE, POLLIN, 0 } };
+	int socket = -1;
 
-	if (socket < 0 || !is_own_user(socket))
-		return;
-	if (stale) {
-		dispatch_turn_away(socket, stale);
-		return;
-	}
-	pid = serving < REQUESTS_MAX ? fork() : -1;
-	if (pid < 0) {
-		dispatch_turn_away(socket, "too many Slurm commands run at once in this jail\n"
-					   "  fix: wait for some to end");
-	} else if (pid > 0) {
-		serving++;
-	} else {
-		(void)signal(SIGCHLD, SIG_DFL);
-		close(HELPER_FD_LISTEN);
-		close(HELPER_FD_LIFELINE);
-		dispatch(policy, socket);
+	(void)signal(SIGCHLD, SIG_DFL);
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
 		_exit(0);
+	prefault();
+	while (socket < 0) {
+		if (TEMP_FAILURE_RETRY(poll(watched, ARRAY_LEN(watched), -1)) < 0 ||
+		    watched[1].revents)
+			_exit(0);
+		socket = take_connection();
+	}
+	prctl(PR_SET_PDEATHSIG, 0);
+	close(HELPER_FD_LISTEN);
+	close(HELPER_FD_LIFELINE);
+	close(idle);
+	dispatch(policy, socket);
+	_exit(0);
+}
+
+/*
+ * The process for the next request is made before that comes, since a fork and its page faults are
+ * most of what a request costs. Returns a pipe that hangs up once it is busy or dead, or -1.
+ */
+static int start_spare(const struct policy *policy)
+{
+	pid_t parent = getpid(), pid;
+	int ends[2];
+
+	if (children >= REQUESTS_MAX || pipe2(ends, O_CLOEXEC) < 0)
+		return -1;
+	pid = fork();
+	if (pid == 0) {
+		close(ends[0]);
+		serve_one(policy, parent, ends[1]);
+	}
+	close(ends[1]);
+	if (pid < 0)
+		fd_release(&ends[0]);
+	children += pid > 0;
+	return ends[0];
+}
+
+/* @stale says why no request can be served, if Slurm is of another release. */
+static void attend(const struct policy *policy, const char *stale, const sigset_t *waiting)
+{
+	static const char busy[] = "too many Slurm commands run at once in this jail\n"
+				   "  fix: wait for some to end";
+	struct pollfd watched[] = { { -1, POLLIN, 0 }, { HELPER_FD_LIFELINE, POLLIN, 0 } };
+	auto_fd int spare = -1;
+
+	while (!watched[1].revents) {
+		auto_fd int socket = -1;
+
+		if (spare < 0 && !stale)
+			spare = start_spare(policy);
+		watched[0].fd = spare < 0 ? HELPER_FD_LISTEN : spare;
+		if (ppoll(watched, ARRAY_LEN(watched), NULL, waiting) <= 0 || !watched[0].revents)
+			continue;
+		if (spare >= 0) {
+			fd_release(&spare);
+			fd_wait(HELPER_FD_LISTEN, POLLIN, HEAD_START_MS);
+		} else if ((socket = take_connection()) >= 0) {
+			dispatch_turn_away(socket, stale ? stale : busy);
+		}
 	}
 }
 
@@ -74,9 +125,8 @@ static int serve(const struct policy *policy)
 	static const int ignored[] = {
 		SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGPIPE, SIGTERM
 	};
-	struct pollfd watched[] = { { HELPER_FD_LISTEN, POLLIN, 0 },
-				    { HELPER_FD_LIFELINE, POLLIN, 0 } };
 	const struct timespec pause = { 0, 100000000 };
+	auto_free char *stale = NULL;
 	sigset_t child, others;
 	long long deadline;
 	struct err err;
@@ -92,11 +142,9 @@ static int serve(const struct policy *policy)
 	sigaddset(&child, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &child, &others);
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = reap }, NULL);
-	while (!watched[1].revents)
-		if (ppoll(watched, ARRAY_LEN(watched), NULL, &others) > 0 && watched[0].revents)
-			take_connection(policy);
+	attend(policy, stale, &others);
 	/* The shims died with the jail, so each request is ending its client. */
-	for (deadline = clock_ms() + SHUTDOWN_MS; serving > 0 && clock_ms() < deadline;)
+	for (deadline = clock_ms() + SHUTDOWN_MS; children > 0 && clock_ms() < deadline;)
 		ppoll(NULL, 0, &pause, &others);
 	return 0;
 }

@@ -86,6 +86,8 @@ static int fill_ticket(struct batch *batch, const struct strv *command, struct e
 		task->stdio[STDERR_FILENO] = xstrdup(task->stdio[STDOUT_FILENO]);
 	if (lookup_check_log(job->request, task->cwd, task->stdio[STDOUT_FILENO], true, err) < 0)
 		return -1;
+	if (streq(task->stdio[STDERR_FILENO], task->stdio[STDOUT_FILENO]))
+		return 0;
 	return lookup_check_log(job->request, task->cwd, task->stdio[STDERR_FILENO], true, err);
 }
 

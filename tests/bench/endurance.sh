@@ -15,11 +15,11 @@ PROJECT=/home/alice/project
 cluster() { "$here/../cluster/cluster" --name "${CLUSTER_DIR##*/}" "$@"; }
 alice() { CWD=$PROJECT enter login alice bash -c "$@"; }
 
-# Prints the descriptors and the resident kilobytes of the chaperons, once no request is left.
+# Prints the descriptors and the resident kilobytes of the chaperons, once each has only its spare.
 measure() {
 	enter login root bash -c '
-		until (($(pgrep -cf "^/[^ ]*/sjail-chaperon --serve") == $0)); do sleep 0.1; done
-		for pid in $(pgrep -f "^/[^ ]*/sjail-chaperon --serve"); do
+		until (($(pgrep -cf "^/[^ ]*/sjail-chaperon --serve") == 2 * $0)); do sleep 0.1; done
+		for pid in $(pgrep -P "$(pgrep -d, -x sjail)" -f "^/[^ ]*/sjail-chaperon --serve"); do
 			echo "$(ls /proc/$pid/fd | wc -l) $(awk "/^RssAnon/ { print \$2 }" /proc/$pid/status)"
 		done | awk "{ fds += \$1; kb += \$2 } END { print fds, kb }"' $JAILS
 }

@@ -31,7 +31,7 @@ victim() {
 kill_on_login() {
 	case $1 in
 	shim) victim login -f '^srun .*--comment doomed' ;;
-	request) victim login -n -f 'sjail-chaperon --serve' ;;
+	request) root_sh 'kill -KILL $(ps -o ppid= "$(pgrep -o -f "^srun .*--comment=doomed")")' ;;
 	chaperon) root pkill -KILL -u alice -f 'sjail-chaperon --serve' ;;
 	client) victim login -o -f '^srun .*--comment=doomed' ;;
 	sjail) alice kill -KILL "$SPAWN_PID" ;;
@@ -102,6 +102,30 @@ kill_on_node() {
 	jail scontrol release "$job"
 	wait_job "$job"
 	assert_job_state "$job" COMPLETED
+}
+
+@test "the chaperon's spare process is replaced when it dies, and goes when the chaperon does" {
+	local pattern='^/[^ ]*/sjail-chaperon --serve'
+
+	chaperons_number() { assert_equal "$(root pgrep -c -r R,S -f "$pattern")" "$1"; }
+	ask() {
+		alice touch "turn-$1"
+		wait_for alice test -e "done-$1"
+		wait_for chaperons_number 2
+	}
+	spawn login alice sjail -q sh -c 'for turn in 1 2 3 4; do
+		until [ -e turn-$turn ]; do sleep 0.1; done
+		sinfo --noheader --format=%R --partition=main; >done-$turn; done'
+	ask 1
+	victim login --newest -f "$pattern"
+	ask 2
+	victim login --oldest -f "$pattern"
+	wait_for chaperons_number 0
+	ask 3
+	alice touch turn-4
+	wait_spawn
+	assert_output $'main\nmain\nmain\nmain'
+	wait_for nothing_left
 }
 
 @test "jobs and jails outlive restarts of slurmctld and slurmd" {

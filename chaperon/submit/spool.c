@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
@@ -16,6 +17,7 @@
 
 #define SPOOL_PREFIX "/dev/shm/sjail-spool-"
 #define CLAIM_TRIES 8
+#define GATHER_MS 5
 #define CHUNK 262144
 #define CHUNKS_AT_ONCE 64 /* so that the shim's signals are not held up */
 
@@ -123,11 +125,18 @@ static int move_all(struct spool *spool, size_t chunks, struct err *err)
 
 static int changed(struct client_watch *watch, struct err *err)
 {
+	struct spool *spool = watch->context;
 	char events[4096];
+	int result;
 
+	/* srun writes line by line. In a flood of them, let some gather. */
+	if (clock_ms() - spool->moved_ms < GATHER_MS)
+		poll(NULL, 0, GATHER_MS);
 	while (read(watch->fd, events, sizeof(events)) > 0)
 		continue;
-	return move_all(watch->context, CHUNKS_AT_ONCE, err);
+	result = move_all(spool, CHUNKS_AT_ONCE, err);
+	spool->moved_ms = clock_ms();
+	return result;
 }
 
 /* Returns the directory @path, locked, if it is the user's, still there, and nobody's in use. */

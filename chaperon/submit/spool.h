@@ -17,6 +17,7 @@ struct spool {
 	bool *appends;
 	struct spool_file *files;
 	size_t file_count;
+	long long moved_ms;
 };
 
 /* Returns the pattern to give the real srun in place of the user's. */

@@ -8,7 +8,7 @@ top=$(cd "${BASH_SOURCE[0]%/*}/../.." && pwd)
 . "$top/tests/cluster/lib/enter.sh"
 
 : "${PARTS:=clients srun output requests queue}" "${JOBS:=10000}" "${HISTORY:=100000}"
-: "${OUTPUT_MIB:=64}"
+: "${OUTPUT_MIB:=32}"
 CLUSTER_DIR=$CLUSTERS/bench-slurm-$$
 
 cluster() { "$top/tests/cluster/cluster" --name "${CLUSTER_DIR##*/}" "$@"; }
@@ -40,7 +40,7 @@ part_srun() {
 part_output() {
 	heading "$OUTPUT_MIB MiB through srun (at most 1.03x)"
 	alice sh -c 'yes "$(printf %0999d 0)" | head -c "$0"M >lines' "$OUTPUT_MIB"
-	alice time-pairs.py 7 'srun --quiet cat lines' 7 'srun --quiet --output=out cat lines'
+	alice time-pairs.py 31 'srun --quiet cat lines' 31 'srun --quiet --output=out cat lines'
 	alice rm lines out
 }
 

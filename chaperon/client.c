@@ -58,7 +58,8 @@ static void take_on_limits(const struct request *request)
 	for (int resource = 0; resource < RLIM_NLIMITS; resource++) {
 		struct rlimit limit;
 
-		if (getrlimit((__rlimit_resource_t)resource, &limit) < 0)
+		if (getrlimit((__rlimit_resource_t)resource, &limit) < 0 ||
+		    limit.rlim_cur == request->limits[resource])
 			continue;
 		limit.rlim_cur = request->limits[resource] < limit.rlim_max ?
 					 request->limits[resource] :

@@ -137,7 +137,7 @@ static int serve(const struct policy *policy)
 		stale = xasprintf("%s\n  fix: %s", err.cause, err.remedy);
 	else /* Once, for all requests. If it fails, each of them says why. */
 		slurm_ready(&err);
-	submit_init();
+	submit_init(policy);
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &child, &others);

@@ -23,12 +23,18 @@
 /* Whether the site has the plugin, as an enum entry_mode; shared by the requests' processes. */
 static int *site_entry;
 
-void submit_init(void)
+/* All of a jail's tickets hold one policy, so its text is made once. */
+static struct json_object *frozen;
+
+void submit_init(const struct policy *policy)
 {
 	void *page = mmap(NULL, sizeof(*site_entry), PROT_READ | PROT_WRITE,
 			  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
 	site_entry = page == MAP_FAILED ? NULL : page;
+	frozen = policy_freeze(policy);
+	json_object_set_serializer(frozen, json_object_userdata_to_json_string,
+				   xstrdup(json_text(frozen)), json_object_free_userdata);
 	spool_sweep();
 }
 
@@ -175,7 +181,7 @@ int job_start_ticket(struct job *job, struct err *err)
 {
 	struct ticket *ticket = &job->ticket;
 
-	ticket->policy = policy_freeze(job->request->policy);
+	ticket->policy = frozen ? json_object_get(frozen) : policy_freeze(job->request->policy);
 	ticket->nonce = text_random_hex(8);
 	ticket->tmp_fs = xstrdup(site_tmp_fs());
 	ticket->release = job->options.release;

@@ -232,7 +232,8 @@ static int submit(struct batch *batch, struct err *err)
 	job->call.filter_err = watch_errors;
 	job->call.context = batch;
 	status = job_run(job, err);
-	unlink(batch->submitted);
+	if (!batch->accepted)
+		unlink(batch->submitted);
 	/* With both, sbatch is silent about a job that it has submitted, and may fail later. */
 	if (status > 0 && WIFEXITED(status) && batch->declined && !batch->accepted &&
 	    !(submission_find(&job->options, 0, "wait") &&

@@ -113,9 +113,13 @@ static void attend(const struct policy *policy, const char *stale, const sigset_
 		if (spare >= 0) {
 			fd_release(&spare);
 			fd_wait(HELPER_FD_LISTEN, POLLIN, HEAD_START_MS);
-		} else if ((socket = take_connection()) >= 0) {
-			dispatch_turn_away(socket, stale ? stale : busy);
+			continue;
 		}
+		/* What kept a spare from starting may have passed. */
+		if (!stale)
+			spare = start_spare(policy);
+		if (spare < 0 && (socket = take_connection()) >= 0)
+			dispatch_turn_away(socket, stale ? stale : busy);
 	}
 }
 

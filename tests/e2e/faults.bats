@@ -105,7 +105,7 @@ kill_on_node() {
 }
 
 @test "the chaperon's spare process is replaced when it dies, and goes when the chaperon does" {
-	local pattern='^/[^ ]*/sjail-chaperon --serve'
+	local pattern='^/[^ ]*/sjail-chaperon --serve' pid limit
 
 	chaperons_number() { assert_equal "$(root pgrep -c -r R,S -f "$pattern")" "$1"; }
 	ask() {
@@ -119,9 +119,16 @@ kill_on_node() {
 	ask 1
 	victim login --newest -f "$pattern"
 	ask 2
+	# Also if no process could be made just then.
+	pid=$(root pgrep --oldest -f "$pattern")
+	limit=$(alice prlimit --pid "$pid" --nproc --noheadings --raw --output SOFT)
+	alice prlimit --pid "$pid" --nproc=1:
+	victim login --newest -f "$pattern"
+	wait_for root_sh "! pgrep -P $pid && grep -q '^State:.S' /proc/$pid/status"
+	alice prlimit --pid "$pid" --nproc="$limit:"
+	ask 3
 	victim login --oldest -f "$pattern"
 	wait_for chaperons_number 0
-	ask 3
 	alice touch turn-4
 	wait_spawn
 	assert_output $'main\nmain\nmain\nmain'

@@ -56,7 +56,8 @@ __attribute__((noreturn)) static void serve_one(const struct policy *policy, pid
 	(void)signal(SIGCHLD, SIG_DFL);
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
 		_exit(0);
-	prefault();
+	if (poll(watched, ARRAY_LEN(watched), 0) == 0)
+		prefault();
 	while (socket < 0) {
 		if (TEMP_FAILURE_RETRY(poll(watched, ARRAY_LEN(watched), -1)) < 0 ||
 		    watched[1].revents)

@@ -58,7 +58,7 @@ static char *awaited_path(void)
 	if (words.n < 3)
 		return xstrdup(UNKNOWN_PATH);
 	first = strtoull(words.v[1], NULL, 16);
-	name = string_at(first);
+	name = (int)first == AT_FDCWD ? NULL : string_at(first);
 	if (!name)
 		name = string_at(strtoull(words.v[2], NULL, 16));
 	if (name && name[0] == '/')

@@ -7,6 +7,9 @@
 #include "base/fd.h"
 #include "base/mem.h"
 
+#define CROWDED_WAIT_MS 20000
+#define CROWDED_PAUSE_MS 5
+
 /* Both ends are on one host, so integers are in its byte order. */
 struct header {
 	uint16_t version;
@@ -110,6 +113,21 @@ bool frame_done(const struct frame *frame)
 	return !frame->broken && frame->at == frame->body.len;
 }
 
+/*
+ * The descriptors that all of a user's processes have in flight count against the sender's limit
+ * on open files, so a burst of requests can use it up for a moment.
+ */
+static ssize_t send_patiently(int socket, const struct msghdr *message)
+{
+	long long deadline = clock_ms() + CROWDED_WAIT_MS;
+	ssize_t done;
+
+	while ((done = TEMP_FAILURE_RETRY(sendmsg(socket, message, MSG_NOSIGNAL))) < 0 &&
+	       errno == ETOOMANYREFS && clock_ms() < deadline)
+		poll(NULL, 0, CROWDED_PAUSE_MS);
+	return done;
+}
+
 int wire_send(int socket, uint16_t type, const struct buf *body, const int *fds, size_t fd_count)
 {
 	struct header header = { WIRE_VERSION, type, body ? (uint32_t)body->len : 0 };
@@ -137,7 +155,7 @@ int wire_send(int socket, uint16_t type, const struct buf *body, const int *fds,
 		ssize_t done;
 
 		rest = (struct iovec){ whole.data + sent, whole.len - sent };
-		done = TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
+		done = send_patiently(socket, &message);
 		if (done < 0 && (errno != EAGAIN || fd_wait(socket, POLLOUT, -1) < 0))
 			return -1;
 		if (done > 0) {

@@ -228,3 +228,9 @@ kill_on_node() {
 	assert_status 1
 	assert_matches 'too many Slurm commands run at once in this jail.*fix: '
 }
+
+@test "a request waits while others' descriptors in flight use up its limit" {
+	run jail chaperon-client.py crowd 32 prlimit --nofile=16 \
+		sinfo --noheader --format=%R --partition=main
+	assert_output main
+}

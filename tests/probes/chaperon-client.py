@@ -6,6 +6,7 @@ import socket
 import struct
 import subprocess
 import sys
+import time
 
 PATH = os.environ.get("SJAIL_RUNTIME", "/run/sjail") + "/chaperon"
 
@@ -47,6 +48,16 @@ def hold(count, command):
     sys.exit(subprocess.call(command))
 
 
+def crowd(count, command):
+    """Starts the command while that many descriptors are in flight, and takes them a second on."""
+    near, far = socket.socketpair()
+    socket.send_fds(near, [b"x"], [0] * count)
+    process = subprocess.Popen(command)
+    time.sleep(1)
+    far.close()
+    sys.exit(process.wait())
+
+
 CASES = {
     "version": lambda: ask(frame(request(), version=9)),
     "huge": lambda: ask(frame(b"", length=2**32 - 1)),
@@ -55,6 +66,7 @@ CASES = {
     "nul": lambda: ask(frame(request(name=b"squeue\0x"))),
     "descriptors": lambda: ask(frame(request()), fds=[0] * 200),
     "unknown": lambda: ask(frame(request(name=b"../sh"))),
+    "crowd": lambda: crowd(int(sys.argv[2]), sys.argv[3:]),
     "hold": lambda: hold(int(sys.argv[2]), sys.argv[3:]),
 }
 CASES[sys.argv[1]]()

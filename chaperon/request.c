@@ -121,6 +121,13 @@ int request_open(struct request *request, const char *path, int flags, struct er
 	return ask(request, SHIM_OPEN, path, (int64_t[]){ flags, 0644 }, NULL, err);
 }
 
+void request_make_dirs(struct request *request, const char *path)
+{
+	struct err ignored;
+
+	ask(request, SHIM_MAKE_DIRS, path, (int64_t[]){ 0, 0 }, NULL, &ignored);
+}
+
 int request_access(struct request *request, const char *path, int mode)
 {
 	struct err err;

@@ -40,6 +40,8 @@ int request_read_file(struct request *request, const char *path, struct buf *out
 		      struct err *err);
 /* Has the shim open @path inside the jail, and returns the descriptor. Sets err->errnum. */
 int request_open(struct request *request, const char *path, int flags, struct err *err);
+/* Has the shim make the directory @path and its parents, if it can. */
+void request_make_dirs(struct request *request, const char *path);
 /* Writes to the shim's stdout (1) or stderr (2). */
 void request_printf(struct request *request, int stream, const char *format, ...) PRINTF_LIKE(3);
 /* Has the shim check @path as access(2) does. Returns 0 or an errno: EISDIR for a directory. */

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/file.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -68,6 +69,9 @@ int files_answer(const struct shim *shim, struct frame *frame, struct err *err)
 		break;
 	case SHIM_RESOLVE:
 		result = resolve(path, &data);
+		break;
+	case SHIM_MAKE_DIRS:
+		result = file_make_dirs(path, 0755);
 		break;
 	default:
 		return err_set(err, "the chaperon sent a message of unknown type %u", frame->type);

@@ -78,6 +78,8 @@ int submission_parse_script(struct submission *submission, const char *name,
 			    const struct buf *script, struct err *err);
 /* Reads the input variables. Afterwards all components exist, and the calls below may be used. */
 int submission_parse_env(struct submission *submission, char *const *env, struct err *err);
+/* Fills @err with srun's words for a --jobid that Slurm does not know. Returns -1. */
+int submission_no_such_job(const char *id, struct err *err);
 /* Gives an error in Slurm's words the exit status that SLURM_EXIT_ERROR in @env asks for. */
 void submission_exit_error(char *const *env, struct err *err);
 void submission_free(struct submission *submission);

@@ -103,6 +103,15 @@ static bool is_job_id(const char *value, int release)
 	       text_to_uint(rest + 1, UINT32_MAX, &number);
 }
 
+int submission_no_such_job(const char *id, struct err *err)
+{
+	return err_verbatim(err, 1,
+			    "srun: error: Unable to confirm allocation for job %s: Invalid job id "
+			    "specified\nsrun: Check SLURM_JOB_ID environment variable. Expired or "
+			    "invalid job %s",
+			    id, id);
+}
+
 static bool is_user_env(const char *value)
 {
 	char *end;
@@ -161,6 +170,9 @@ int value_check(const struct submission *submission, enum value_type type, const
 	case TYPE_JOB_ID:
 		if (is_job_id(value, submission->release))
 			return 0;
+		/* Later releases read a word as the id 0. */
+		if (submission->release >= 2302 && !strspn(value, DIGITS))
+			return submission_no_such_job("0", err);
 		return err_verbatim(
 			err, 1, "srun: error: Invalid numeric value \"%s\" for --jobid.", value);
 	case TYPE_OPEN_MODE:

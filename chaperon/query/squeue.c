@@ -1,9 +1,8 @@
 /* squeue, and sprio, which selects jobs in the same way. */
-#include <time.h>
-
 #include "base/mem.h"
 #include "base/text.h"
 #include "chaperon/query/output.h"
+#include "chaperon/query/priorities.h"
 #include "chaperon/query/query.h"
 #include "chaperon/query/rows.h"
 
@@ -13,9 +12,6 @@
 #define DEFAULT_SHORT DEFAULT_START "statecompact:.2 ,timeused:.10 ," DEFAULT_END
 #define DEFAULT_LONG DEFAULT_START "state:.8 ,timeused:.10 ,timelimit:.9 ," DEFAULT_END
 #define DEFAULT_WITH_START "%.18i %.9P %.8j %.8u %.2t %.19S %.6D %20Y %R"
-
-#define CLOCK_SKEW_SECONDS 60
-#define SPRIO_NO_MATCH "Unable to find jobs matching user/id(s) specified\n"
 
 static const struct query_option squeue_options[] = {
 	{ AUTOCOMPLETE_ROW },
@@ -121,32 +117,17 @@ static int check_operands(const struct query *query, struct err *err)
 			    query->operands.v[taken]);
 }
 
-/* Could sprio show it? A wrong yes costs only a second run of sprio. */
-static bool has_priority_factors(const job_info_t *job)
-{
-	bool pending = (job->job_state & JOB_STATE_BASE) == JOB_PENDING;
-	bool eligible = job->eligible_time && job->eligible_time <= time(NULL) + CLOCK_SKEW_SECONDS;
-
-	return job->priority && job_is_active(job) &&
-	       (pending || slurm_conf.priority_flags & PRIORITY_FLAGS_CALCULATE_RUNNING) &&
-	       (eligible || slurm_conf.priority_flags & PRIORITY_FLAGS_ACCRUE_ALWAYS);
-}
-
-/* The ids of all the jobs in scope that the client could show. */
+/* The ids of all the jobs in scope that squeue could show. */
 static void list_scope(const struct query *query, const struct jobs *jobs, struct strv *ids)
 {
 	bool any_state = query_value(query, "states", "SQUEUE_STATES");
-	bool by_array = streq(query->request->client, "squeue");
 
 	for (size_t i = 0; i < jobs->n; i++) {
 		const job_info_t *job = jobs->v[i];
-		uint32_t id = by_array && job->array_job_id ? job->array_job_id : job->job_id;
+		uint32_t id = job->array_job_id ? job->array_job_id : job->job_id;
 		size_t position = 0;
 
-		if (!by_array) {
-			if (!has_priority_factors(job))
-				continue;
-		} else if (job->array_job_id) {
+		if (job->array_job_id) {
 			if (jobs_next(jobs, id, &position) != job)
 				continue;
 		} else if (!any_state && !job_is_active(job) &&
@@ -173,37 +154,6 @@ static int run_with_ids(struct query *query, const struct strv *ids, struct err 
 		strv_take(&more, job_ids_option(ids, &i));
 		status = query_run(query, &more, err);
 	}
-	return status;
-}
-
-/*
- * Given ids that match nothing, sprio complains where it would have printed its header. That can
- * be had only from a run without ids, of which nothing else is kept.
- */
-static int run_sprio(struct query *query, const struct strv *ids, struct err *err)
-{
-	auto_strv struct strv more = { 0 };
-	size_t next = 0;
-	int status;
-
-	if (query_find(query, "weights"))
-		return query_run(query, NULL, err);
-	strv_take(&more, job_ids_option(ids, &next));
-	if (next < ids->n)
-		return run_with_ids(query, ids, err);
-	if (strtoul(ids->v[0], NULL, 10) != stand_in_none()) {
-		status = output_run_held(query, &more, err);
-		if (status < 0)
-			return -1;
-		if (!ends_with(buf_str(&query->held), SPRIO_NO_MATCH)) {
-			output_write(query, &query->held);
-			return status;
-		}
-	}
-	status = output_run_held(query, NULL, err);
-	if (status >= 0 && query->held.len && !query_find(query, "noheader"))
-		request_printf(query->request, 1, "%.*s\n", (int)strcspn(query->held.data, "\n"),
-			       query->held.data);
 	return status;
 }
 
@@ -249,9 +199,9 @@ static int run_unnamed(struct query *query, const struct jobs *jobs, struct err 
 {
 	auto_strv struct strv ids = { 0 };
 
-	list_scope(query, jobs, &ids);
 	if (streq(query->request->client, "sprio"))
-		return run_sprio(query, &ids, err);
+		return priorities_show(query, jobs, err);
+	list_scope(query, jobs, &ids);
 	return run_with_ids(query, &ids, err);
 }
 

@@ -16,7 +16,7 @@ struct hook {
 	void *context;
 };
 
-/* Arranges for the job's call to be heard through @hook. Name CHAPERON_PATH as the command. */
+/* Arranges for the job's call to be heard through @hook. The command must be CHAPERON_PATH. */
 int hook_install(struct hook *hook, struct err *err);
 /* Ends the hook that is waiting. */
 void hook_release(struct hook *hook, int wait_status);

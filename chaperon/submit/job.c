@@ -235,6 +235,16 @@ int job_add_entry(struct job *job, struct ledger_record *record, struct err *err
 	return 0;
 }
 
+int job_add_command(struct job *job, const char *shown, const char *program, struct err *err)
+{
+	auto_free char *link = NULL;
+
+	if (job_add_entry(job, &(struct ledger_record){ .command = xstrdup(shown) }, err) < 0)
+		return -1;
+	link = path_join(job->entries.v[job->entries.n - 1], LEDGER_COMMAND);
+	return symlink(program, link) < 0 ? err_errno(err, "cannot write to the ledger") : 0;
+}
+
 int job_reserve(struct job *job, struct err *err)
 {
 	if (scope_dependencies(&job->options, err) < 0)

@@ -45,6 +45,8 @@ void job_seal_ticket(struct job *job);
 
 /* Adds the next component's ledger entry. The client, line, directory and time are filled in. */
 int job_add_entry(struct job *job, struct ledger_record *record, struct err *err);
+/* The same, with a link to @program. Slurm is given that as the command, and queries say @shown. */
+int job_add_command(struct job *job, const char *shown, const char *program, struct err *err);
 /* Checks dependencies and the budget, once all entries exist. */
 int job_reserve(struct job *job, struct err *err);
 /* Appends component @index's options and its directory to the call. */

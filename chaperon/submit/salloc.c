@@ -4,6 +4,7 @@
 
 #include "base/layout.h"
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "chaperon/query/query.h"
 #include "chaperon/submit/hook.h"
@@ -12,15 +13,18 @@
 
 #define SIGNAL_NAME_MAX 16
 
-static void default_command(struct strv *argv, const struct policy *policy)
+static void find_command(struct strv *argv, const struct job *job)
 {
 	const char *step_options = site_interactive_step();
 
+	strv_extend(argv, job->options.components[job->options.component_count - 1].command.v);
+	if (argv->n)
+		return;
 	if (step_options) {
 		strv_split(argv, "/bin/sh -c", " ");
 		strv_pushf(argv, "srun %s", step_options);
 	} else {
-		strv_push(argv, policy->shell);
+		strv_push(argv, job->request->policy->shell);
 	}
 }
 
@@ -32,9 +36,7 @@ static int start_command(struct hook *hook, char *const *env, struct err *err)
 	auto_strv struct strv argv = { 0 };
 	auto_free char *path = NULL;
 
-	strv_extend(&argv, job->options.components[last].command.v);
-	if (!argv.n)
-		default_command(&argv, job->request->policy);
+	find_command(&argv, job);
 	path = lookup_program(job->request, argv.v[0], cwd, false, X_OK);
 	if (path)
 		return request_start_command(job->request, path, argv.v, env, cwd, true, err);
@@ -61,6 +63,7 @@ static int emit_kill_command(struct job *job, size_t index, struct err *err)
 
 static int allocate(struct job *job, struct hook *hook, struct err *err)
 {
+	auto_strv struct strv argv = { 0 };
 	bool no_shell = false;
 	int status;
 
@@ -68,6 +71,7 @@ static int allocate(struct job *job, struct hook *hook, struct err *err)
 		return status;
 	if (job_read_options(job, err) < 0)
 		return -1;
+	find_command(&argv, job);
 	for (size_t index = 0; index < job->options.component_count; index++) {
 		auto_free char *cwd = job_work_dir(job, index);
 		int cause = request_access(job->request, cwd, X_OK);
@@ -75,7 +79,7 @@ static int allocate(struct job *job, struct hook *hook, struct err *err)
 		if (cause != EISDIR)
 			return err_verbatim(err, 1, "salloc: error: chdir(%s): %s", cwd,
 					    strerror(cause ? cause : ENOTDIR));
-		if (job_add_entry(job, &(struct ledger_record){ 0 }, err) < 0)
+		if (job_add_command(job, argv.v[0], CHAPERON_PATH, err) < 0)
 			return -1;
 		no_shell |= submission_find(&job->options, index, "no-shell") != NULL;
 	}
@@ -84,7 +88,8 @@ static int allocate(struct job *job, struct hook *hook, struct err *err)
 	for (size_t index = 0; index < job->options.component_count; index++)
 		if (job_emit(job, index, err) < 0 || emit_kill_command(job, index, err) < 0)
 			return -1;
-	strv_push(&job->call.args, no_shell ? "--no-shell" : CHAPERON_PATH);
+	strv_take(&job->call.args,
+		  no_shell ? xstrdup("--no-shell") : path_join(job->entries.v[0], LEDGER_COMMAND));
 	return hook_install(hook, err) < 0 ? -1 : job_run(job, err);
 }
 

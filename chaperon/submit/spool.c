@@ -32,8 +32,12 @@ static int open_target(struct spool *spool, size_t index, char *const *env, stru
 {
 	auto_free char *name = pattern_expand(spool->patterns.v[index], env, false);
 	int flags = O_WRONLY | O_CREAT | O_APPEND | (spool->appends[index] ? 0 : O_TRUNC);
-	int fd = request_open(spool->job->request, name, flags, err);
+	auto_free char *parent = path_parent(name);
+	int fd;
 
+	if (spool->job->options.release >= FIRST_RELEASE_WITH_MKDIR)
+		request_make_dirs(spool->job->request, parent);
+	fd = request_open(spool->job->request, name, flags, err);
 	if (fd < 0 && err->errnum)
 		return err_verbatim(err, 1, "srun: error: Could not open stdout file: %s",
 				    strerror(err->errnum));

@@ -45,11 +45,7 @@ static int check_job_id(struct job *job, const struct option_value *id, struct e
 		return 0;
 	if (err->errnum != ESRCH)
 		return -1;
-	return err_verbatim(err, 1,
-			    "srun: error: Unable to confirm allocation for job %s: Invalid job id "
-			    "specified\nsrun: Check SLURM_JOB_ID environment variable. Expired or "
-			    "invalid job %s",
-			    id->value, id->value);
+	return submission_no_such_job(id->value, err);
 }
 
 /* Every component runs in the first one's job, or every one in a new job. */
@@ -147,23 +143,15 @@ static int refuse_groups(const struct job *job, struct err *err)
 	return 0;
 }
 
-/* The command is a link in the entry, by which the user's can be shown in its place. */
 static int add_entries(struct job *job, struct err *err)
 {
 	if (refuse_groups(job, err) < 0)
 		return -1;
 	job->ticket.submit_dir = xstrdup(job->request->cwd);
-	for (size_t index = 0; index < job->options.component_count; index++) {
-		const struct strv *command = command_of(job, index);
-		struct ledger_record record = { .command = xstrdup(strv_array(command)[0]) };
-		auto_free char *link = NULL;
-
-		if (job_add_entry(job, &record, err) < 0)
+	for (size_t index = 0; index < job->options.component_count; index++)
+		if (job_add_command(job, strv_array(command_of(job, index))[0],
+				    launched_program(job), err) < 0)
 			return -1;
-		link = path_join(job->entries.v[index], LEDGER_COMMAND);
-		if (symlink(launched_program(job), link) < 0)
-			return err_errno(err, "cannot write to the ledger");
-	}
 	return job_reserve(job, err);
 }
 

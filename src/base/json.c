@@ -1,26 +1,22 @@
 #include "base/json.h"
 
+#include <ctype.h>
 #include <limits.h>
 
 #include "base/buf.h"
 #include "base/mem.h"
 #include "base/text.h"
 
-struct json_object *json_parse(const char *text, size_t len, struct err *err)
+static struct json_object *parse(const char *text, size_t len, int flags, struct err *err)
 {
-	struct json_tokener *tokener;
+	struct json_tokener *tokener = json_tokener_new();
 	struct json_object *object;
 	enum json_tokener_error fault;
 	size_t end;
 
-	if (len == 0 || len > INT_MAX || memchr(text, '\0', len)) {
-		err_set(err, "not JSON text");
-		return NULL;
-	}
-	tokener = json_tokener_new();
 	if (!tokener)
 		abort();
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
+	json_tokener_set_flags(tokener, flags);
 	object = json_tokener_parse_ex(tokener, text, (int)len);
 	fault = json_tokener_get_error(tokener);
 	end = (size_t)tokener->char_offset;
@@ -37,6 +33,33 @@ struct json_object *json_parse(const char *text, size_t len, struct err *err)
 	else
 		err_set(err, "invalid JSON: %s", json_tokener_error_desc(fault));
 	return NULL;
+}
+
+/*
+ * When strict, json-c 0.18 takes every byte beyond ASCII for a control character. So a copy without
+ * such bytes is checked, and then the text itself is read.
+ */
+struct json_object *json_parse(const char *text, size_t len, struct err *err)
+{
+	auto_free char *plain = NULL;
+	struct json_object *checked;
+
+	if (len == 0 || len > INT_MAX || memchr(text, '\0', len)) {
+		err_set(err, "not JSON text");
+		return NULL;
+	}
+	for (size_t i = 0; i < len; i++) {
+		if (isascii(text[i]))
+			continue;
+		if (!plain)
+			plain = xstrndup(text, len);
+		plain[i] = '?';
+	}
+	checked = parse(plain ? plain : text, len, JSON_TOKENER_STRICT, err);
+	if (!plain || !checked)
+		return checked;
+	json_object_put(checked);
+	return parse(text, len, 0, err);
 }
 
 const char *json_text(struct json_object *object)

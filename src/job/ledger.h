@@ -14,7 +14,7 @@
 /* Names in an entry's directory. */
 #define LEDGER_RECORD "record.json"
 #define LEDGER_SCRIPT "script" /* what sbatch submits: Slurm's Command. Removed once it has */
-#define LEDGER_COMMAND "srun"  /* Slurm's Command for srun, in place of the user's */
+#define LEDGER_COMMAND "srun"  /* Slurm's Command for srun and salloc */
 #define LEDGER_STDOUT "out.%j" /* Slurm's StdOut for a batch job: its own notices */
 #define LEDGER_STDERR "err.%j" /* its StdErr, if the user named one */
 #define LEDGER_STDIN "in"      /* its StdIn, if the user named one: a link to /dev/null */

@@ -15,6 +15,8 @@
 #define TICKET_PLUGIN_VARIABLE "SJAIL_USE_PLUGIN"
 
 /* What the tasks of one component run. Strings may be NULL, except @cwd. */
+#define FIRST_RELEASE_WITH_MKDIR 2302 /* of the directories of output files */
+
 struct ticket_task {
 	struct strv argv; /* for a script or --multi-prog, only the arguments */
 	struct strv env;  /* the user's, after --export */

@@ -6,9 +6,16 @@ load lib/cluster
 PROGRAMS=/scratch/lab/mpi
 
 setup_file() {
-	local library
+	local library host
 
 	cluster_start
+	# Open MPI 5's search for routes warns about the cluster's IPv6 addresses, outside the jail too.
+	if [[ $(root mpirun.openmpi --version) != *"(Open MPI) 4."* ]]; then
+		for host in node1 node2; do
+			on $host root tee -a /etc/openmpi/openmpi-mca-params.conf \
+				<<<$'\nreachable = weighted' >/dev/null
+		done
+	fi
 	CWD=/ alice mkdir $PROGRAMS
 	for library in openmpi mpich; do
 		alice mpicc.$library -O2 -rdynamic -o $PROGRAMS/$library /opt/tests/probes/mpi-check.c
@@ -108,7 +115,7 @@ assert_runs_everywhere() {
 		use_entry $entry
 		run alice sjail -q srun --mpi=pmix $PROGRAMS/cleanup $canary
 		assert_success
-		assert_output NOT-SUPPORTED
+		assert_matches '^(PMIX_ERR_)?NOT.SUPPORTED$'
 		wait_for queue_is_empty
 		assert alice test -e $canary
 	done

@@ -321,6 +321,8 @@ END'
 	assert_equal "$jailed $unjailed" "$((plain[3] + 1)) ${spank[0]}"
 	wait_for alice_sh 'sacct -Pj "$1" | grep mine-again && sacct -Pj "$2" | grep reused' \
 		"$jailed" "$unjailed"
+	wait_job_state "$jailed" RUNNING
+	wait_job_state "$unjailed" RUNNING
 
 	assert_equal "$(jail_sh "$BY_ID" "$unjailed")" "$(alice_sh "$BY_ID" $MISSING)"
 	run jail every-query.sh "$jailed" "$unjailed"

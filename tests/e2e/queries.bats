@@ -273,7 +273,7 @@ PATHS='{ scontrol show job "$1" | grep -E "^ +(Command|WorkDir|Std...?)="
 			sacctmgr show assoc
 			sacctmgr show assoc tree
 			sacctmgr show assoc users=bob
-			sacctmgr show assoc account=root withsubaccounts
+			sacctmgr show assoc account=biology withsubaccounts
 			sacctmgr show account
 			sacctmgr show account biology withassoc
 			sacctmgr show account withcoord

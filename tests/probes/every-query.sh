@@ -38,7 +38,9 @@ scontrol -o -d -a show jobs
 scontrol show step
 sprio -l
 sprio -u alice,bob
-sprio -j IDS
+sprio -o $'%Y\n%i: %u'
+SPRIO_FORMAT='%u %i' sprio -h
+tr , ' ' <<<IDS | xargs -n1 sprio -j
 sacct -a
 sacct -a -P -o ALL
 sacct -a -D -X -S 2020-01-01 -M all

@@ -11,6 +11,7 @@
 
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/spawn.h"
@@ -165,6 +166,19 @@ static void bad_frames_are_refused(void **state)
 	assert_refused(WIRE_VERSION, WIRE_BODY_MAX, "a message was cut short");
 }
 
+static void json_is_strict_and_keeps_any_byte(void **state)
+{
+	static const char good[] = "{\"k\":\"\xc3\xa9\xff\"}";
+	static const char *const bad[] = { "{\"k\":\"\xff\",}", "{\"k\":\xff}", "{\"k\":1}\xff" };
+	struct err err;
+	auto_json struct json_object *object = json_parse(good, strlen(good), &err);
+
+	(void)state;
+	assert_string_equal(json_get_str(object, "k"), "\xc3\xa9\xff");
+	for (size_t i = 0; i < ARRAY_LEN(bad); i++)
+		assert_null(json_parse(bad[i], strlen(bad[i]), &err));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -176,6 +190,7 @@ int main(void)
 		cmocka_unit_test(links_are_neither_opened_nor_removed_through),
 		cmocka_unit_test(a_frame_carries_any_bytes_and_descriptors),
 		cmocka_unit_test(bad_frames_are_refused),
+		cmocka_unit_test(json_is_strict_and_keeps_any_byte),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,8 +10,6 @@
 #include "job/multiprog.h"
 #include "job/pattern.h"
 
-#define FIRST_RELEASE_WITH_MKDIR 2302
-
 void orders_free(struct orders *orders)
 {
 	strv_free(&orders->argv);
@@ -78,6 +76,7 @@ static void restore(struct strv *env, const struct ticket_task *task, const char
 static void plan_env(struct strv *env, const struct step *step)
 {
 	const char *tmpdir = env_get(step->slurm_env, "TMPDIR");
+	const char *stores = env_get(step->slurm_env, "PMIX_GDS_MODULE");
 
 	strv_extend(env, step->task->env.v);
 	env_apply_changes(env, step->ticket.baseline.v, step->slurm_env);
@@ -88,6 +87,9 @@ static void plan_env(struct strv *env, const struct step *step)
 	/* Slurm sets this only because it saw none. */
 	if (tmpdir && streq(tmpdir, "/tmp"))
 		restore(env, step->task, "TMPDIR");
+	/* PMIx 5 would share a store with slurmstepd, in a directory that the jail does not get. */
+	if (stores && strstr(stores, "shmem"))
+		env_set(env, "PMIX_GDS_MODULE", "hash");
 	policy_narrow_env(&step->policy, env);
 }
 

@@ -74,9 +74,9 @@ save_variables() {
 	env >_before
 }
 
-# Ports and process ids are new each time, and $_ is the path of the shim.
+# Ports, times and process ids are new each time, and $_ is the path of the shim.
 steady_variables() {
-	sed -E '/^_=/d; s/^(SLURM_(TASK_PID|[A-Z_]*_PORT))=[0-9]+$/\1=<id>/' | sort
+	sed -E '/^_=/d; s/^(SLURM_(TASK_PID|JOB_(START|END)_TIME|[A-Z_]*_PORT))=[0-9]+$/\1=<id>/' | sort
 }
 
 # Prints how the output of env(1), on stdin, differs from the saved one.

@@ -358,8 +358,8 @@ void http_strip_hop(struct http_message *message)
 	auto_strv struct strv names = { 0 };
 
 	strv_split(&names,
-		   "Connection Keep-Alive Proxy-Connection Proxy-Authenticate Proxy-Authorization "
-		   "TE Trailer Transfer-Encoding Upgrade",
+		   "Close Connection Keep-Alive Proxy-Connection Proxy-Authenticate "
+		   "Proxy-Authorization TE Trailer Transfer-Encoding Upgrade",
 		   " ");
 	for (size_t i = 0; i < message->header_count; i++)
 		if (is_named(&message->headers[i], "Connection"))

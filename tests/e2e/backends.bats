@@ -15,7 +15,10 @@ setup_file() {
 		make -o "$1-bwrap.so" && for abi in {1..9}; do make -DABI=$abi -o "$1-$abi.so"; done' $PRELOAD
 	# Each step on node1 runs behind the words in /etc/step-wrapper.
 	on node1 root mv /usr/sbin/slurmstepd /usr/local/bin/slurmstepd
-	put_on node1 root /usr/sbin/slurmstepd 755 <<-'EOF'
+	# Later releases of Slurm run this through a descriptor, which a script would not survive.
+	on node1 root gcc -x c -include unistd.h -o /usr/sbin/slurmstepd - \
+		<<<'int main(int argc, char **argv) { return execv("/usr/local/bin/step", argv); }'
+	put_on node1 root /usr/local/bin/step 755 <<-'EOF'
 		#!/bin/sh
 		PATH=/opt/probes/bin:/usr/bin
 		exec $(cat /etc/step-wrapper 2>/dev/null) /usr/local/bin/slurmstepd "$@"

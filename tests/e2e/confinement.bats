@@ -52,6 +52,7 @@ runs_mpi() {
 }
 
 @test "MPI runs on two nodes on the other backends, on Landlock with the manual's settings" {
+	quieten_open_mpi
 	alice_sh 'for mpi in openmpi mpich; do
 		mpicc.$mpi -rdynamic -o $mpi /opt/tests/probes/mpi-check.c
 	done'

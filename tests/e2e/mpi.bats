@@ -6,16 +6,10 @@ load lib/cluster
 PROGRAMS=/scratch/lab/mpi
 
 setup_file() {
-	local library host
+	local library
 
 	cluster_start
-	# Open MPI 5's search for routes warns about the cluster's IPv6 addresses, outside the jail too.
-	if [[ $(root mpirun.openmpi --version) != *"(Open MPI) 4."* ]]; then
-		for host in node1 node2; do
-			on $host root tee -a /etc/openmpi/openmpi-mca-params.conf \
-				<<<$'\nreachable = weighted' >/dev/null
-		done
-	fi
+	quieten_open_mpi
 	CWD=/ alice mkdir $PROGRAMS
 	for library in openmpi mpich; do
 		alice mpicc.$library -O2 -rdynamic -o $PROGRAMS/$library /opt/tests/probes/mpi-check.c

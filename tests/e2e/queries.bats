@@ -216,7 +216,8 @@ PATHS='{ scontrol show job "$1" | grep -E "^ +(Command|WorkDir|Std...?)="
 		wait_job "$job"
 		assert jail scontrol requeuehold "$job"
 		wait_job_state "$job" PENDING
-		assert jail_sh 'scontrol update JobId=$1 StartTime=now; scontrol release $1' "$job"
+		# slurmd refuses a job in the second in which its last run ended.
+		assert jail_sh 'scontrol update JobId=$1 StartTime=now+2; scontrol release $1' "$job"
 		wait_job "$job"
 		run alice cat "$entry.out"
 		assert_line "run 1"

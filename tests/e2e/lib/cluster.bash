@@ -259,6 +259,17 @@ wait_job() {
 	wait_for queue_is_empty --jobs="$1,$1"
 }
 
+# Open MPI 5's search for routes warns about the cluster's IPv6 addresses, outside the jail too.
+quieten_open_mpi() {
+	local host
+
+	[[ $(root mpirun.openmpi --version) != *"(Open MPI) 4."* ]] || return 0
+	for host in node1 node2; do
+		on $host root tee -a /etc/openmpi/openmpi-mca-params.conf >/dev/null \
+			<<<$'\nreachable = weighted'
+	done
+}
+
 assert_no_drained_nodes() {
 	assert_equal "$(root sinfo --noheader --list-reasons)" ""
 }

@@ -4,4 +4,16 @@
 #include "chaperon/query/jobs.h"
 #include "chaperon/query/options.h"
 
+struct priorities {
+	const struct jobs *jobs;
+	struct rewrite *rewrite; /* for stderr */
+	const char *tag;	 /* NULL with sprio's own formats */
+	bool hidden;		 /* the row that is passing */
+};
+
+/*
+ * A filter for client_call, on a struct priorities. It holds no row back: a limit on what is held
+ * would tell the jail, which chooses the rows' width, how many are hidden.
+ */
+void priorities_filter(struct buf *in, struct buf *out, bool last, void *context);
 int priorities_show(struct query *query, const struct jobs *jobs, struct err *err);

@@ -4,6 +4,7 @@
 #include "chaperon/query/history.h"
 #include "chaperon/query/output.h"
 #include "chaperon/query/ports.h"
+#include "chaperon/query/priorities.h"
 #include "chaperon/query/rows.h"
 #include "chaperon/query/sift.h"
 
@@ -21,6 +22,25 @@ static void check_rows(const char *text)
 	if (!strstr(text, rows.start))
 		REQUIRE(streq(buf_str(&out), expected), text);
 	rewrite_free(&rewrite);
+}
+
+/* @text is the rest of a row in scope, and of a hidden one. */
+static void check_priorities(const struct jobs *jobs, const char *text)
+{
+	struct priorities tagged = { .jobs = jobs, .tag = "<t>" }, plain = { .jobs = jobs };
+	auto_buf struct buf in = { 0 };
+	auto_buf struct buf out = { 0 };
+	auto_free char *expected = xasprintf("%s\n", text);
+
+	buf_addf(&in, "<t>1:%s\n<t>6:%s\n", text, text);
+	priorities_filter(&in, &out, true, &tagged);
+	if (!strstr(text, tagged.tag))
+		REQUIRE(streq(buf_str(&out), expected), text);
+	buf_free(&in);
+	buf_free(&out);
+	buf_add_str(&in, text);
+	priorities_filter(&in, &out, true, &plain);
+	REQUIRE(!strstr(buf_str(&out), "\n6 ") && !starts_with(buf_str(&out), "6 "), text);
 }
 
 static void check_history(const char *text)
@@ -53,6 +73,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	sift_statistics(&fixture_policy, text, &out);
 	sift_reservations(&fixture_policy, text, &out);
 	check_rows(text);
+	check_priorities(&jobs, text);
 	check_history(text);
 	ports_parse(text, &ports, &includes);
 

@@ -9,6 +9,7 @@
 #include "chaperon/query/history.h"
 #include "chaperon/query/output.h"
 #include "chaperon/query/ports.h"
+#include "chaperon/query/priorities.h"
 #include "chaperon/query/rows.h"
 #include "chaperon/query/sift.h"
 
@@ -148,6 +149,39 @@ static void rows_cut_short_show_nothing_hidden(void **state)
 	}
 }
 
+/* No more than @held_max bytes may wait in the filter, in whatever pieces @text arrives. */
+static void check_priorities(const char *tag, const char *text, size_t held_max,
+			     const char *expected)
+{
+	auto_jobs struct jobs jobs = { 0 };
+
+	jobs_adopt(&jobs, &fixture_policy, fixture_queue, ARRAY_LEN(fixture_queue));
+	for (size_t step = 1; step <= strlen(text); step++) {
+		struct priorities rows = { .jobs = &jobs, .tag = tag };
+		auto_buf struct buf in = { 0 };
+		auto_buf struct buf out = { 0 };
+
+		for (size_t at = 0; at < strlen(text); at += step) {
+			buf_add(&in, text + at, strnlen(text + at, step));
+			priorities_filter(&in, &out, false, &rows);
+			assert_in_range(in.len, 0, held_max);
+		}
+		priorities_filter(&in, &out, true, &rows);
+		assert_string_equal(buf_str(&out), expected);
+	}
+}
+
+static void priorities_out_of_scope_are_dropped_whole_and_never_held(void **state)
+{
+	(void)state;
+	check_priorities(NULL, "  JOBID\n  6 x\ny\n  1 a\nb\n  8 z\n  3 c\n  7", 7,
+			 "  JOBID\n  1 a\nb\n  3 c\n");
+	check_priorities(
+		"<t>",
+		"<t>JOBID:ID\n<t>6:a long hidden row\n1:\n<t>1:one\n6:two\n<t>8:\n<t>3:c\n<t",
+		strlen("<t>JOBID"), "ID\none\n6:two\nc\n");
+}
+
 static void reports_are_sifted(void **state)
 {
 	auto_jobs struct jobs jobs = { 0 };
@@ -223,6 +257,7 @@ int main(void)
 		cmocka_unit_test(dependencies_lose_hidden_ids),
 		cmocka_unit_test(rows_are_kept_by_their_tags_however_they_arrive),
 		cmocka_unit_test(rows_cut_short_show_nothing_hidden),
+		cmocka_unit_test(priorities_out_of_scope_are_dropped_whole_and_never_held),
 		cmocka_unit_test(reports_are_sifted),
 		cmocka_unit_test(an_id_that_a_hidden_record_shares_is_dropped),
 		cmocka_unit_test(ports_are_found_in_slurm_conf),

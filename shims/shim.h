@@ -16,7 +16,7 @@ struct shim {
 	bool command_on_tty; /* and the terminal, which the shim takes back */
 };
 
-/* Answers SHIM_READ, SHIM_OPEN, SHIM_ACCESS or SHIM_RESOLVE. */
+/* Answers SHIM_READ, SHIM_OPEN, SHIM_ACCESS, SHIM_RESOLVE or SHIM_MAKE_DIRS. */
 int files_answer(const struct shim *shim, struct frame *frame, struct err *err);
 
 /* Act on SHIM_RELAY and SHIM_RUN. */

@@ -175,6 +175,13 @@ int wire_send_int(int socket, uint16_t type, int64_t value)
 	return wire_send(socket, type, &body, NULL, 0);
 }
 
+int wire_answer(int socket, const int *fds, size_t fd_count)
+{
+	if (fd_count && wire_send(socket, 0, NULL, fds, fd_count) == 0)
+		return 0;
+	return wire_send(socket, (uint16_t)errno, NULL, NULL, 0);
+}
+
 /* Moves the received descriptors to @frame. False if there were too many. */
 static bool keep_fds(struct msghdr *message, struct frame *frame)
 {

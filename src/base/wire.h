@@ -48,6 +48,11 @@ int wire_send(int socket, uint16_t type, const struct buf *body, const int *fds,
 /* Sends a frame whose body is one integer. */
 int wire_send_int(int socket, uint16_t type, int64_t value);
 /*
+ * Answers a peer that waits for descriptors. If there are none, or they cannot be sent, it still
+ * gets a frame, whose type is errno in place of 0.
+ */
+int wire_answer(int socket, const int *fds, size_t fd_count);
+/*
  * Receives a frame into @frame, which is zeroed or holds an earlier one, within @timeout_ms (-1: no
  * limit). Returns 1, or 0 if the peer closed between frames, or -1.
  */

@@ -14,9 +14,9 @@
 /* Set for the real client: 1 if the plugin is to hand the job's tasks to sjail-enter, else 0. */
 #define TICKET_PLUGIN_VARIABLE "SJAIL_USE_PLUGIN"
 
-/* What the tasks of one component run. Strings may be NULL, except @cwd. */
 #define FIRST_RELEASE_WITH_MKDIR 2302 /* of the directories of output files */
 
+/* What the tasks of one component run. Strings may be NULL, except @cwd. */
 struct ticket_task {
 	struct strv argv; /* for a script or --multi-prog, only the arguments */
 	struct strv env;  /* the user's, after --export */

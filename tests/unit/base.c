@@ -140,6 +140,26 @@ static void a_frame_carries_any_bytes_and_descriptors(void **state)
 	close(ends[1]);
 }
 
+static void descriptors_that_cannot_be_sent_are_answered_with_the_cause(void **state)
+{
+	auto_frame struct frame frame = { 0 };
+	struct err err;
+	int ends[2];
+
+	(void)state;
+	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+	assert_int_equal(wire_answer(ends[0], ends, 2), 0);
+	assert_int_equal(wire_receive(ends[1], &frame, -1, &err), 1);
+	assert_int_equal(frame.type, 0);
+	assert_int_equal(frame.fd_count, 2);
+	assert_int_equal(wire_answer(ends[0], (int[]){ -1 }, 1), 0);
+	assert_int_equal(wire_receive(ends[1], &frame, -1, &err), 1);
+	assert_int_equal(frame.type, EBADF);
+	assert_int_equal(frame.fd_count, 0);
+	close(ends[0]);
+	close(ends[1]);
+}
+
 static void assert_refused(uint16_t version, uint32_t length, const char *cause)
 {
 	const struct {
@@ -189,6 +209,7 @@ int main(void)
 		cmocka_unit_test(a_spawned_program_inherits_no_descriptor_or_variable),
 		cmocka_unit_test(links_are_neither_opened_nor_removed_through),
 		cmocka_unit_test(a_frame_carries_any_bytes_and_descriptors),
+		cmocka_unit_test(descriptors_that_cannot_be_sent_are_answered_with_the_cause),
 		cmocka_unit_test(bad_frames_are_refused),
 		cmocka_unit_test(json_is_strict_and_keeps_any_byte),
 	};

@@ -97,14 +97,14 @@ static void make_listeners(const struct places *places, int inside, int channel)
 	auto_fd int owner = ioctl(network, NS_GET_USERNS);
 
 	if (owner < 0 || setns(owner, CLONE_NEWUSER) < 0 || setns(network, CLONE_NEWNET) < 0) {
-		wire_send(channel, (uint16_t)errno, NULL, NULL, 0);
+		wire_answer(channel, NULL, 0);
 		return;
 	}
 	places_each(place, places)
 	{
 		auto_fd int fd = listen_as(place);
 
-		wire_send(channel, fd < 0 ? (uint16_t)errno : 0, NULL, &fd, fd < 0 ? 0 : 1);
+		wire_answer(channel, &fd, fd < 0 ? 0 : 1);
 	}
 }
 

@@ -67,7 +67,7 @@ static void run_maker(int channel)
 	if (fd_close_from(0, &channel, 1) < 0)
 		return;
 	if (unshare(CLONE_NEWUSER | CLONE_NEWNET) < 0) {
-		wire_send(channel, (uint16_t)errno, NULL, NULL, 0);
+		wire_answer(channel, NULL, 0);
 		return;
 	}
 	wire_send(channel, 0, NULL, NULL, 0);
@@ -78,10 +78,7 @@ static void run_maker(int channel)
 			made[0] = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 		else if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, made) < 0)
 			made[0] = made[1] = -1;
-		if (made[0] < 0)
-			wire_send(channel, (uint16_t)errno, NULL, NULL, 0);
-		else
-			wire_send(channel, 0, NULL, made, order.type);
+		wire_answer(channel, made, made[0] < 0 ? 0 : order.type);
 		fd_release(&made[0]);
 		fd_release(&made[1]);
 	}

@@ -1,8 +1,9 @@
 # shellcheck shell=bash disable=SC2154 # the options are set by parse_options
 # Bringing a cluster up and down. A cluster is running for as long as its directory is locked.
 
+# Given a name, flock would create a file in place of a directory that has just gone.
 is_running() {
-	[[ -d $1 ]] && ! flock --shared --nonblock "$1" true 2>/dev/null
+	[[ -d $1 ]] && { ! flock --shared --nonblock 7; } 2>/dev/null 7<"$1"
 }
 
 remove_cluster() {

@@ -56,8 +56,10 @@ const struct filter_group filter_groups[] = {
 
 	{ FILTER_SHARED_HOST, TEST_ALWAYS, ENOSYS, "reaches the IPC objects of other programs",
 	  NAMES("ipc", "mq_open", "mq_unlink", "msgctl", "msgget", "msgrcv", "msgsnd", "semctl",
-		"semget", "semop", "semtimedop", "semtimedop_time64", "shmat", "shmctl",
-		"shmget") },
+		"semget", "semop", "semtimedop", "semtimedop_time64", "shmat", "shmctl") },
+	/* UCX asks for huge pages this way, and prints any error but the one that it expects. */
+	{ FILTER_SHARED_HOST, TEST_ALWAYS, EPERM, "reaches the shared memory of other programs",
+	  NAMES("shmget") },
 	{ FILTER_SHARED_HOST, TEST_ALWAYS, ENOSYS, "changes attributes behind the guard's back",
 	  NAMES("fchmodat2", "file_setattr", "removexattrat", "setxattrat") },
 	{ FILTER_SHARED_HOST, TEST_OTHER_PROCESS, EPERM, "changes other processes",

@@ -42,12 +42,16 @@ runs_the_main_job() { assert_main_job "$BACKEND"; }
 }
 
 runs_mpi() {
-	local settings=
+	local settings='' open_mpi=(srun -Q -N2 --ntasks-per-node=2 --mpi=pmix)
 
-	[[ $BACKEND != landlock ]] || settings=$(grep '^export' "$SOURCE_DIR/docs/backends.md")
+	if [[ $BACKEND == landlock ]]; then
+		settings=$(grep '^export' "$SOURCE_DIR/docs/backends.md")
+		has_open_mpi_4 || open_mpi=(sh -c 'sbatch -Q -W -N2 --ntasks-per-node=2 -o log \
+			--wrap "mpirun.openmpi --bind-to none $*"; cat log' sh)
+	fi
 	run jail_sh "$settings"'
-		srun -Q -N2 --ntasks-per-node=2 --mpi=pmix ./openmpi /absent | sort
-		srun -Q -N2 --ntasks-per-node=2 --mpi=pmi2 ./mpich /absent | sort'
+		"$@" ./openmpi /absent | sort
+		srun -Q -N2 --ntasks-per-node=2 --mpi=pmi2 ./mpich /absent | sort' "${open_mpi[@]}"
 	assert_matches '^([0-3]/4 node[12] [a-z]+ single-copy'$'\n''?){8}$'
 }
 

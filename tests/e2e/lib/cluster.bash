@@ -263,12 +263,14 @@ wait_job() {
 quieten_open_mpi() {
 	local host
 
-	[[ $(root mpirun.openmpi --version) != *"(Open MPI) 4."* ]] || return 0
+	! has_open_mpi_4 || return 0
 	for host in node1 node2; do
 		on $host root tee -a /etc/openmpi/openmpi-mca-params.conf >/dev/null \
 			<<<$'\nreachable = weighted'
 	done
 }
+
+has_open_mpi_4() { [[ $(root mpirun.openmpi --version) == *"(Open MPI) 4."* ]]; }
 
 assert_no_drained_nodes() {
 	assert_equal "$(root sinfo --noheader --list-reasons)" ""

@@ -86,6 +86,7 @@ int priorities_show(struct query *query, const struct jobs *jobs, struct err *er
 	query->call.filter_err = filter_errors;
 	query->call.context = &rows;
 	status = query_run(query, &more, err);
+	query->call.filter_out = query->call.filter_err = NULL;
 	query->call.context = query;
 	return status;
 }

@@ -58,6 +58,11 @@ void policy_add_found(struct rules *list, const char *path, const char *real, co
 	rules_add(list, path, LAYER_AUTO, origin)->real = copy;
 }
 
+void policy_hide(struct policy *policy, const char *real, enum layer layer, const char *origin)
+{
+	rules_add(&policy->fs.hide, real, layer, origin)->real = xstrdup(real);
+}
+
 void policy_init(struct policy *policy)
 {
 	keys_each(key) {

@@ -202,6 +202,8 @@ int policy_load(struct policy *policy, const struct policy_request *request, str
  * The caller has resolved @real, and vouches that no link planted by a jail led there.
  */
 void policy_add_found(struct rules *list, const char *path, const char *real, const char *origin);
+/* Adds a filesystem.hide rule for the canonical path @real. */
+void policy_hide(struct policy *policy, const char *real, enum layer layer, const char *origin);
 /* Applies the site's `enforce` section, and checks that no rule lets the jail widen a later one. */
 int policy_seal(struct policy *policy, struct err *err);
 void policy_free(struct policy *policy);

@@ -73,8 +73,7 @@ static void hide_dotenv(struct policy *policy, const char *dir)
 	struct stat st;
 
 	if (resolve_exact(path, &st) == 0 && S_ISREG(st.st_mode))
-		rules_add(&policy->fs.hide, path, LAYER_PROFILE, "a skill's secrets")->real =
-			xstrdup(path);
+		policy_hide(policy, path, LAYER_PROFILE, "a skill's secrets");
 }
 
 /* Skills are often links to where they were checked out, and keep their keys in a .env file. */
@@ -144,8 +143,7 @@ static void hide_moved(struct policy *policy, struct json_object *moves)
 		(void)from;
 		if (json_as_str(to) && resolve_path(json_as_str(to), &found) == 0 &&
 		    !path_within(policy->real_home, found.real))
-			rules_add(&policy->fs.hide, found.real, LAYER_DEFAULT, AGENT_STORE_ORIGIN)
-				->real = xstrdup(found.real);
+			policy_hide(policy, found.real, LAYER_DEFAULT, AGENT_STORE_ORIGIN);
 	}
 }
 

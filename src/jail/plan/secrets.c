@@ -160,7 +160,6 @@ void secret_hide_aws(struct policy *policy, char *const *env)
 		auto_resolved struct resolved found = { 0 };
 
 		if (path[0] == '/' && resolve_path(path, &found) == 0 && S_ISREG(found.st.st_mode))
-			rules_add(&policy->fs.hide, found.real, LAYER_PROFILE, "holds a credential")
-				->real = xstrdup(found.real);
+			policy_hide(policy, found.real, LAYER_PROFILE, "holds a credential");
 	}
 }

@@ -159,9 +159,11 @@ static int other_version(struct err *err)
 
 int policy_thaw(struct policy *policy, struct json_object *frozen, struct err *err)
 {
+	int64_t version = json_get_int(frozen, "version", 0);
+
 	policy_init(policy);
-	if (json_get_int(frozen, "version", 0) != POLICY_VERSION) {
-		err_set(err, "the frozen policy is not of version %d", POLICY_VERSION);
+	if (version < 1 || version > POLICY_VERSION) {
+		err_set(err, "the frozen policy is not of a version from 1 to %d", POLICY_VERSION);
 		return other_version(err);
 	}
 	json_object_object_foreach(frozen, name, value) {

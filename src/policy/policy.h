@@ -13,7 +13,7 @@
 #include "base/json.h"
 #include "base/strv.h"
 
-#define POLICY_VERSION 1
+#define POLICY_VERSION 2 /* 2 added members; a policy of version 1 has their defaults */
 
 /* Where a rule came from, weakest first. */
 enum layer {
@@ -92,6 +92,9 @@ struct slurm_limits {
 	struct rules partitions, accounts, qos;
 	int64_t nodes, cpus, gpus, memory_mb, time_minutes, array_size; /* per job */
 	int64_t queued_jobs, cpu_hours_per_day, gpu_hours_per_day;	/* per project */
+	struct {
+		int64_t queued_jobs, cpu_hours_per_day, gpu_hours_per_day;
+	} per_user;
 	int64_t requests_per_minute;
 };
 
@@ -149,6 +152,7 @@ struct policy {
 		struct rules mail;     /* addresses beside the user's own */
 		struct rules clusters; /* beside the local one */
 		struct rules scratch;  /* variables that name a site's per-job directory */
+		struct rules pass_env; /* names, or globs, of what joins @env */
 		struct slurm_limits limits;
 	} slurm;
 	struct {
@@ -158,6 +162,9 @@ struct policy {
 	struct rules block; /* commands.block */
 	struct {
 		int64_t processes, memory_mb; /* -1 is no limit */
+		struct {
+			int64_t processes, memory_mb;
+		} login; /* further limits on a jail that is not a job's */
 	} limits;
 	enum backend_name backend;
 	struct rules backends;	  /* enforce.backends: see policy_allows_backend() */
@@ -175,7 +182,7 @@ struct policy {
 	struct rules sources;
 	/* What only an `enforce` section holds. Empty in the policy of a jail. */
 	struct {
-		struct rules project_roots, deny_rw;
+		struct rules project_roots, deny_rw, barred_users, barred_groups;
 		struct rules users, groups, accounts, partitions, qos; /* enforce.jobs */
 	} site;
 	/* Between policy_load() and policy_seal(): the `enforce` section, and the files read. */

@@ -266,7 +266,7 @@ static void thawing_gives_what_was_frozen(void **state)
 static void a_strange_frozen_policy_is_refused(void **state)
 {
 	static const char *const changes[][3] = {
-		{ "version", "2", "not of version 1" },
+		{ "version", "3", "not of a version from 1 to 2" },
 		{ "filesystem.shred", "[]", "an unknown 'filesystem.shred'" },
 		{ "network.mode", "\"open\"", "an invalid 'network.mode'" },
 		{ "uid", "-1", "an invalid 'uid'" },

@@ -93,6 +93,12 @@ host_system() {
 	find etc/profile.d -mindepth 1 ! -name 'lmod.*' ! -name 'modules.*' -delete
 	cp -a "$CLUSTER_DIR/etc/." etc
 	echo "$1" >etc/hostname
+	if [[ $munge_prefix ]]; then
+		mkdir -p ".$munge_prefix/etc"
+		mv etc/munge ".$munge_prefix/etc"
+	fi
+	[[ ! $configless || $1 != node* ]] || rm etc/slurm/*.conf
+	[[ ! $files ]] || cp -R --preserve=mode "$files"/* .
 	if [[ ! $clients ]]; then
 		dpkg-query --listfiles slurm-client | sed -n 's,^/usr/bin/,usr/bin/,p' | xargs rm -f
 		rm -rf etc/slurm etc/munge
@@ -121,7 +127,11 @@ host_devices() {
 host_shared() {
 	local shared=$CLUSTER_DIR/shared tool
 
-	mount --bind "$shared/home" home
+	case $1/$node_homes in
+	node*/absent) ;;
+	node*/ro) mount --bind -o ro "$shared/home" home ;;
+	*) mount --bind "$shared/home" home ;;
+	esac
 	mount --bind "$shared/scratch" scratch
 	mount --bind "$shared/task-log" var/log/tasks
 	mount --bind "$shared/opt" opt
@@ -151,7 +161,7 @@ host_main() {
 	ln -s ../run var/run
 	host_system "$host"
 	host_devices "$host"
-	host_shared
+	host_shared "$host"
 	mount -t tmpfs -o mode=755,nosuid,nodev tmpfs run
 	mount -t proc -o nosuid,nodev,noexec proc proc
 	mount -t sysfs -o nosuid,nodev,noexec sysfs sys

@@ -29,16 +29,22 @@ cluster_list() {
 }
 
 parse_options() {
+	local name
+
 	hosts=(login internet node1 node2) conf=()
 	slurm=1 clients=1 writable_usr='' spank=all proctrack=linuxproc cpus=4 owner=''
+	munge_prefix='' configless='' node_homes=rw files=''
 	while (($#)); do
 		case $1 in
 		--no-slurm) slurm='' ;;
 		--no-clients) slurm='' clients='' writable_usr=1 ;;
 		--writable-usr) writable_usr=1 ;;
-		--spank | --proctrack | --cpus | --owner | --conf)
+		--munge-prefix) munge_prefix=/usr/local ;;
+		--configless) configless=1 ;;
+		--spank | --proctrack | --cpus | --owner | --conf | --node-homes | --files)
 			(($# > 1)) || die "$1 needs a value"
-			if [[ $1 == --conf ]]; then conf+=("$2"); else printf -v "${1#--}" %s "$2"; fi
+			name=${1#--}
+			if [[ $name == conf ]]; then conf+=("$2"); else printf -v "${name/-/_}" %s "$2"; fi
 			shift
 			;;
 		*) die "unknown option '$1'" "see ./dev cluster --help" ;;
@@ -48,6 +54,8 @@ parse_options() {
 	[[ $proctrack =~ ^(linuxproc|cgroup)$ ]] || die "--proctrack takes linuxproc or cgroup"
 	[[ $cpus =~ ^[1-9][0-9]*$ ]] || die "--cpus takes a number"
 	[[ $owner =~ ^[0-9]*$ ]] || die "--owner takes a process id"
+	[[ $node_homes =~ ^(rw|ro|absent)$ ]] || die "--node-homes takes ro or absent"
+	[[ ! $files ]] || files=$(realpath -e "$files") || die "--files takes a directory"
 	check_spank_hosts "$spank"
 	[[ $slurm ]] || hosts=(login internet)
 }
@@ -83,7 +91,8 @@ start_hosts() {
 
 	claim_directory
 	trap abandon_start EXIT
-	declare -p hosts clients writable_usr >"$CLUSTER_DIR/options"
+	declare -p hosts clients writable_usr munge_prefix configless node_homes files \
+		>"$CLUSTER_DIR/options"
 	write_shared_files
 	slurm_write_config
 	[[ $proctrack != cgroup ]] || cgroups_create

@@ -2,6 +2,7 @@
 # Slurm's configuration and daemons. The host "login" also runs the controller and the database.
 
 NODES=(node1 node2)
+MUNGE_RUN=/var/run/munge
 PLUGIN=/opt/sjail/lib/slurm/spank_sjail.so
 
 # set_conf FILE KEY=VALUE...: each line replaces that of the same key, unless the key may repeat.
@@ -17,7 +18,7 @@ set_conf() {
 }
 
 slurm_write_config() {
-	local dir=$CLUSTER_DIR/etc/slurm
+	local dir=$CLUSTER_DIR/etc/slurm socket
 
 	mkdir "$dir/plugstack.conf.d"
 	sed -i "s/ CPUs=4 / CPUs=$cpus /" "$dir/slurm.conf"
@@ -26,6 +27,12 @@ slurm_write_config() {
 		(($(cgroup_version) == 1)) ||
 			set_conf "$dir/cgroup.conf" CgroupPlugin=cgroup/v2 IgnoreSystemd=yes
 	fi
+	if [[ $munge_prefix ]]; then
+		socket=$munge_prefix$MUNGE_RUN/munge.socket.2
+		set_conf "$dir/slurm.conf" "AuthInfo=socket=$socket" "AccountingStoragePass=$socket"
+		grep ^AuthInfo= "$dir/slurm.conf" >>"$dir/slurmdbd.conf"
+	fi
+	[[ ! $configless ]] || set_conf "$dir/slurm.conf" SlurmctldParameters=enable_configless
 	set_conf "$dir/slurm.conf" "${conf[@]}"
 	chown slurm: "$dir/slurmdbd.conf"
 	chmod 600 "$dir/slurmdbd.conf"
@@ -88,10 +95,15 @@ await_daemon() {
 daemon_start() {
 	local host=${2:-login}
 
+	# shellcheck source=/dev/null
+	. "$CLUSTER_DIR/options"
 	case ${1-} in
 	munged)
-		enter "$host" root install -d -o munge -g munge /run/munge /var/{lib,log}/munge
-		enter "$host" munge /usr/sbin/munged
+		enter "$host" root install -d -o munge -g munge "$munge_prefix$MUNGE_RUN" \
+			/var/{lib,log}/munge
+		enter "$host" munge /usr/sbin/munged --key-file "$munge_prefix/etc/munge/munge.key" \
+			--socket "$munge_prefix$MUNGE_RUN/munge.socket.2" \
+			--pid-file "$munge_prefix$MUNGE_RUN/munged.pid"
 		;;
 	mariadbd)
 		enter login root setsid --fork mariadbd --defaults-file=/etc/mariadb.cnf &>/dev/null
@@ -109,7 +121,7 @@ daemon_start() {
 	slurmd)
 		[[ $host == node* ]] || die "slurmd runs on node1 and node2" "name one of them"
 		enter "$host" root mkdir -p /var/spool/slurmd
-		enter "$host" root slurmd
+		enter "$host" root slurmd ${configless:+--conf-server login}
 		await_daemon slurmd "$host" 6818
 		;;
 	*) die "unknown daemon '${1-}'" "see ./dev cluster --help" ;;
@@ -141,10 +153,11 @@ slurm_start_scheduler() {
 }
 
 slurm_reconfigure() {
-	local host
+	local host file
 
 	for host in login "${NODES[@]}"; do
-		set_conf "$(host_file "$host" /etc/slurm/slurm.conf)" "$@"
+		file=$(host_file "$host" /etc/slurm/slurm.conf)
+		[[ ! -e $file ]] || set_conf "$file" "$@"
 	done
 	for host in "${NODES[@]}"; do
 		daemon_stop slurmd "$host"

@@ -30,7 +30,8 @@
 #   serve HOST PORT COMMAND...  a server, as root, until the file ends; waits until it listens.
 #                               Its output is in /var/log/serve-PORT.log on that host.
 # Files
-#   $PROJECT                    a new directory for each test, /home/alice/project-N
+#   $PROJECT                    a new directory for each test, /home/alice/project-N; or
+#                               in $PROJECTS, if the file sets that
 #   $SSH_KEY, $SSH_KEY_TEXT     a fake key, /home/alice/.ssh/id_ed25519, and a word in it
 #   put PATH [MODE] <<EOF       write a file as alice (relative to $PROJECT), making its directory
 #   put_on HOST USER PATH [MODE]
@@ -301,7 +302,7 @@ watchdog() {
 }
 
 new_project() {
-	local dir=/home/alice/project-$BATS_TEST_NUMBER${1:+-$1}
+	local dir=${PROJECTS:-/home/alice}/project-$BATS_TEST_NUMBER${1:+-$1}
 
 	CWD=/ alice mkdir "$dir"
 	PROJECT=$dir

@@ -121,8 +121,11 @@ daemon_start() {
 	slurmd)
 		[[ $host == node* ]] || die "slurmd runs on node1 and node2" "name one of them"
 		enter "$host" root mkdir -p /var/spool/slurmd
+		# Until it has fetched slurm.conf, slurmd knows only the socket built into libmunge.
+		[[ ! $munge_prefix ]] || enter "$host" root ln -sfT "$munge_prefix$MUNGE_RUN" /run/munge
 		enter "$host" root slurmd ${configless:+--conf-server login}
 		await_daemon slurmd "$host" 6818
+		[[ ! $munge_prefix ]] || enter "$host" root rm /run/munge
 		;;
 	*) die "unknown daemon '${1-}'" "see ./dev cluster --help" ;;
 	esac </dev/null

@@ -14,6 +14,7 @@
 #include "jail/plan/store.h"
 #include "jail/plan/view.h"
 #include "jail/plan/watch.h"
+#include "job/end_record.h"
 #include "policy/audit.h"
 #include "policy/profile.h"
 
@@ -121,7 +122,7 @@ static int run_jail(const struct cli *cli, struct plan *plan, const struct polic
 	status = jail_run(&spec, argv.v, err);
 	if (status >= 0 && plan->proxy && !cli->quiet)
 		report_denied_hosts(policy, started);
-	return status < 0 ? -1 : status_to_exit(status);
+	return status;
 }
 
 /* Warnings of protected files are not left out by --quiet, and never change the exit status. */
@@ -151,10 +152,13 @@ int run_command(const struct cli *cli, struct err *err)
 {
 	auto_policy struct policy policy = { 0 };
 	auto_plan struct plan plan = { 0 };
+	int status;
 
 	if (cli_plan(cli, &policy, &plan, err) < 0 || store_remember(&policy, err) < 0 ||
 	    plan_prepare(&plan, &policy, err) < 0 ||
 	    audit_start(&plan, &policy, cli->command[0] ? cli->command[0] : policy.shell, err) < 0)
 		return -1;
-	return run_watched(cli, &plan, &policy, err);
+	status = run_watched(cli, &plan, &policy, err);
+	end_record_jail(&policy, status, err);
+	return status < 0 ? -1 : status_to_exit(status);
 }

@@ -226,6 +226,10 @@ int state_trust_command(const struct cli *cli, struct err *err)
 	    state_forget_tree(&plain, tree, err) < 0 || load_for(cli, "/", &policy, err) < 0 ||
 	    state_forget_tree(&policy, tree, err) < 0)
 		return -1;
+	/* The site may have moved the state from here. */
+	str_replace(&plain.state_dir, state_default_dir(&plain, cli->request.env));
+	if (state_forget_tree(&plain, tree, err) < 0)
+		return -1;
 	around = state_written_tree(&policy, tree);
 	if (!around)
 		return say_done(cli, "trusted", tree, err);

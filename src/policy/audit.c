@@ -11,13 +11,15 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
-#include <syslog.h>
 #include <time.h>
 
 #include "base/fd.h"
+#include "base/file.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/audit_syslog.h"
+#include "policy/state_place.h"
 
 #define FIELDS_BYTES_MAX (32 << 10)
 #define LINE_BYTES_MAX (8 * FIELDS_BYTES_MAX) /* an escape takes up to six bytes for one */
@@ -87,8 +89,9 @@ static int is_log(const struct dirent *entry)
 
 static int list_logs(const char *directory, struct strv *names)
 {
+	auto_fd int dir = file_open_nolinks(AT_FDCWD, directory, O_PATH | O_DIRECTORY, 0);
 	struct dirent **entries = NULL;
-	int count = scandir(directory, &entries, is_log, versionsort);
+	int count = dir < 0 ? -1 : scandirat(dir, ".", &entries, is_log, versionsort);
 
 	for (int i = 0; i < count; i++) {
 		strv_push(names, entries[i]->d_name);
@@ -130,6 +133,14 @@ static char *find_directory(const struct policy *policy, struct err *err)
 	return directory;
 }
 
+static int cannot_append(const struct policy *policy, const char *path, struct err *err)
+{
+	err_errno(err, "cannot write the audit log %s", path);
+	if (err->errnum == EROFS)
+		return state_advise_move(policy, err);
+	return err_remedy(err, "check your quota, or set state_dir to a place with room");
+}
+
 static int append(const struct policy *policy, const char *stamp, const char *host,
 		  const char *text, struct err *err)
 {
@@ -145,7 +156,7 @@ static int append(const struct policy *policy, const char *stamp, const char *ho
 		struct stat st;
 
 		if (fd < 0 || fstat(fd, &st) < 0)
-			return err_errno(err, "cannot open the audit log %s", path);
+			return cannot_append(policy, path, err);
 		if (st.st_size >= PART_BYTES_MAX)
 			continue;
 		if (!st.st_size)
@@ -158,8 +169,7 @@ static int append(const struct policy *policy, const char *stamp, const char *ho
 		if (write(fd, line, strlen(line)) == (ssize_t)strlen(line) &&
 		    close(take_fd(&fd)) == 0)
 			return 0;
-		err_errno(err, "cannot write the audit log %s", path);
-		return err_remedy(err, "check your quota, or set state_dir to a place with room");
+		return cannot_append(policy, path, err);
 	}
 	return -1;
 }
@@ -213,9 +223,10 @@ static char *format_record(const struct policy *policy, const struct heading *he
 	return buf_take(&line);
 }
 
-int audit_write(const struct policy *policy, const char *event, struct json_object *fields,
-		struct err *err)
+static int write_record(const struct policy *policy, const char *event, struct json_object *fields,
+			bool anyway, struct err *err)
 {
+	int sent = 0;
 	auto_free char *stamp = NULL, *line = NULL;
 	struct heading heading;
 	struct timespec now;
@@ -228,14 +239,26 @@ int audit_write(const struct policy *policy, const char *event, struct json_obje
 	if (policy->audit.syslog) {
 		auto_free char *message = format_record(policy, &heading, fields, true);
 
-		openlog("sjail", LOG_PID, LOG_AUTHPRIV);
-		syslog(LOG_INFO, "%s", message);
-		closelog();
+		sent = audit_syslog_send(message, err);
+		if (sent < 0 && !anyway)
+			return -1;
 	}
 	line = format_record(policy, &heading, fields, false);
 	for (char *slash; (slash = strchr(host.nodename, '/'));)
 		*slash = '_';
-	return append(policy, stamp, host.nodename, line, err);
+	return append(policy, stamp, host.nodename, line, err) < 0 ? -1 : sent;
+}
+
+int audit_write(const struct policy *policy, const char *event, struct json_object *fields,
+		struct err *err)
+{
+	return write_record(policy, event, fields, false, err);
+}
+
+int audit_write_anyway(const struct policy *policy, const char *event, struct json_object *fields,
+		       struct err *err)
+{
+	return write_record(policy, event, fields, true, err);
 }
 
 /* One file in a merge. It is open only to refill: a day can have more files than descriptors. */
@@ -248,7 +271,8 @@ struct reader {
 
 static int refill(struct reader *reader, struct err *err)
 {
-	auto_fd int fd = open(reader->path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+	auto_fd int fd =
+		file_open_nolinks(AT_FDCWD, reader->path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
 	const size_t size = 16 << 10;
 	ssize_t got =
 		fd < 0 ? -1 : pread(fd, buf_reserve(&reader->pending, size), size, reader->offset);

@@ -14,6 +14,12 @@
  */
 int audit_write(const struct policy *policy, const char *event, struct json_object *fields,
 		struct err *err);
+/*
+ * For what happens whether or not it is recorded: the file gets it even if syslog does not, which
+ * is still reported.
+ */
+int audit_write_anyway(const struct policy *policy, const char *event, struct json_object *fields,
+		       struct err *err);
 
 /*
  * Calls @visit on each of the project's records from @since (seconds since the epoch) on, oldest

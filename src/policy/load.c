@@ -19,6 +19,7 @@
 #include "policy/profile.h"
 #include "policy/resolve.h"
 #include "policy/state.h"
+#include "policy/state_place.h"
 
 #define PROFILE_NAME_MAX 64
 #define FLAGS_ORIGIN "the command line"
@@ -336,6 +337,7 @@ int policy_load(struct policy *policy, const struct policy_request *request, str
 		return -1;
 	first_state = xstrdup(policy->state_dir);
 	if (load_trusted_layers(policy, request, err) < 0 ||
+	    state_check_unplanted(policy, request->env, err) < 0 ||
 	    (!streq(first_state, policy->state_dir) && check_project(policy, given, err) < 0) ||
 	    load_project(policy, request, err) < 0 || resolve_rules(policy, err) < 0 ||
 	    enforce_lists(policy, ENFORCE_AT_START, err) < 0)

@@ -12,14 +12,7 @@
 #include "policy/keys.h"
 #include "policy/load.h"
 #include "policy/resolve.h"
-
-static bool reaches(const char *tree, const struct walk *walk)
-{
-	strv_each(stop, &walk->stops)
-		if (path_within(*stop, tree))
-			return true;
-	return path_within(tree, walk->real);
-}
+#include "policy/state_place.h"
 
 /* Refuses a writable tree that holds @path or a link on the way to it, or lies within it. */
 static int guard(const struct policy *policy, const char *what, const char *path, struct err *err)
@@ -28,20 +21,20 @@ static int guard(const struct policy *policy, const char *what, const char *path
 
 	if (walk_path(&walk, path, err) < 0)
 		return err_prefix(err, "%s", what);
-	if (reaches(policy->real_project, &walk)) {
+	if (walk_reaches(&walk, policy->real_project)) {
 		err_set(err, "the project cannot be %s: the jail could change %s (%s)",
 			policy->project, what, path);
 		return err_remedy(err,
 				  "use another directory as the project, or move that out of it");
 	}
 	rules_each(rule, &policy->fs.rw) {
-		if (!reaches(rule_path(rule), &walk))
+		if (!walk_reaches(&walk, rule_path(rule)))
 			continue;
 		err_set(err, "%s (from %s) cannot be writable: the jail could change %s (%s)",
 			rule->value, rule->origin, what, path);
 		return err_remedy(err, "name only the directories that the work needs");
 	}
-	if (policy->fs.host_tmp && reaches("/tmp", &walk)) {
+	if (policy->fs.host_tmp && walk_reaches(&walk, "/tmp")) {
 		err_set(err, "filesystem.host_tmp cannot be on: the jail could change %s (%s)",
 			what, path);
 		return err_remedy(err, "move that out of /tmp");
@@ -61,7 +54,7 @@ static int guard_config(const struct policy *policy, struct err *err)
 	    guard(policy, "your config", policy->user_config, err) < 0 ||
 	    guard(policy, "your profiles", profiles, err) < 0 ||
 	    (!streq(usual, directory) && guard(policy, "your config", usual, err) < 0) ||
-	    guard(policy, "sjail's state", policy->state_dir, err) < 0 ||
+	    state_check_unwritable(policy, err) < 0 ||
 	    (!streq(usual_state, policy->state_dir) &&
 	     guard(policy, "sjail's state", usual_state, err) < 0))
 		return -1;

@@ -1,6 +1,7 @@
 #include "policy/state.h"
 
 #include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -12,7 +13,11 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/resolve.h"
+#include "policy/state_place.h"
 
+#define USUAL_DIR ".local/state/sjail"
+#define WRITTEN "written"
+#define ELSEWHERE "elsewhere"
 #define ID_NAME_MAX 24
 #define RECORD_BYTES_MAX (64 << 10)
 
@@ -49,7 +54,7 @@ char *state_default_dir(const struct policy *policy, char *const *env)
 
 	if (base && base[0] == '/')
 		return path_join(base, "sjail");
-	return path_join(policy->home, ".local/state/sjail");
+	return path_join(policy->home, USUAL_DIR);
 }
 
 int state_locate(struct policy *policy, struct err *err)
@@ -81,31 +86,74 @@ bool state_is_private_home(const struct policy *policy, const char *path)
 	return rest && path_within(rest, "/home");
 }
 
-static char *mark_path(const struct policy *policy, const char *tree)
+/* The usual state directory, if it is another. Only in the account's home is it guarded. */
+static char *other_usual_dir(const struct policy *policy)
 {
-	auto_free char *hash = hash_path(tree);
+	auto_free char *usual = NULL;
 
-	return xasprintf("%s/written/%s", policy->state_dir, hash);
+	if (!policy->state_dir || !policy->real_home || !policy->home || !policy->account_home ||
+	    !streq(policy->home, policy->account_home))
+		return NULL;
+	usual = path_join(policy->real_home, USUAL_DIR);
+	return streq(usual, policy->state_dir) ? NULL : take_ptr(&usual);
+}
+
+static char *record_path(const char *state_dir, const char *kind, const char *about)
+{
+	auto_free char *hash = hash_path(about);
+
+	return xasprintf("%s/%s/%s", state_dir, kind, hash);
+}
+
+static bool is_marked(const char *state_dir, const char *tree)
+{
+	auto_free char *mark = state_dir ? record_path(state_dir, WRITTEN, tree) : NULL;
+
+	return mark && access(mark, F_OK) == 0;
 }
 
 char *state_written_tree(const struct policy *policy, const char *path)
 {
+	auto_free char *usual = other_usual_dir(policy);
 	auto_free char *tree = xstrdup(path);
 
-	for (; policy->state_dir && strlen(tree) > 1; str_replace(&tree, path_parent(tree))) {
-		auto_free char *mark = mark_path(policy, tree);
-
-		if (access(mark, F_OK) == 0)
+	for (; strlen(tree) > 1; str_replace(&tree, path_parent(tree)))
+		if (is_marked(policy->state_dir, tree) || is_marked(usual, tree))
 			return take_ptr(&tree);
-	}
 	return NULL;
+}
+
+static int unmark(const char *state_dir, const char *tree, struct err *err)
+{
+	auto_free char *mark = record_path(state_dir, WRITTEN, tree);
+
+	if (access(mark, F_OK) < 0 || unlink(mark) == 0 || errno == ENOENT)
+		return 0;
+	return err_errno(err, "cannot remove %s", mark);
 }
 
 int state_forget_tree(const struct policy *policy, const char *tree, struct err *err)
 {
-	auto_free char *mark = mark_path(policy, tree);
+	auto_free char *usual = other_usual_dir(policy);
 
-	return unlink(mark) == 0 || errno == ENOENT ? 0 : err_errno(err, "cannot remove %s", mark);
+	return usual && unmark(usual, tree, err) < 0 ? -1 : unmark(policy->state_dir, tree, err);
+}
+
+void state_list_others(const struct policy *policy, struct strv *directories)
+{
+	auto_free char *records = xasprintf("%s/" USUAL_DIR "/" ELSEWHERE, policy->account_home);
+	DIR *dir = opendir(records);
+
+	for (const struct dirent *item; dir && (item = readdir(dir));) {
+		auto_free char *record = path_join(records, item->d_name);
+		auto_free char *other = item->d_name[0] == '.' ? NULL : state_read_record(record);
+
+		if (other && other[0] == '/' && !streq(other, policy->state_dir) &&
+		    access(other, F_OK) == 0)
+			strv_push(directories, other);
+	}
+	if (dir)
+		closedir(dir);
 }
 
 char *state_read_record(const char *record)
@@ -123,14 +171,16 @@ char *state_read_record(const char *record)
 	return xstrdup(json_get_str(object, "path"));
 }
 
-static int cannot_write(const char *path, struct err *err)
+static int cannot_write(const struct policy *policy, const char *path, struct err *err)
 {
 	err_errno(err, "cannot make %s", path);
+	if (err->errnum != ENOSPC && err->errnum != EDQUOT)
+		return state_advise_move(policy, err);
 	return err_remedy(err,
 			  "check your quota, or set state_dir to a directory that you can write");
 }
 
-static int write_record(const char *record, const char *path, struct err *err)
+static int write_record(const char *record, const char *path)
 {
 	auto_json struct json_object *object = json_object_new_object();
 	auto_free char *directory = path_parent(record);
@@ -139,17 +189,29 @@ static int write_record(const char *record, const char *path, struct err *err)
 	json_add_int(object, "version", STATE_VERSION);
 	json_add_str(object, "path", path);
 	text = xasprintf("%s\n", json_text(object));
-	if (file_make_dirs(directory, 0700) < 0 ||
-	    file_replace(AT_FDCWD, record, text, strlen(text), 0600) < 0)
-		return cannot_write(record, err);
-	return 0;
+	if (file_make_dirs(directory, 0700) < 0)
+		return -1;
+	return file_replace(AT_FDCWD, record, text, strlen(text), 0600);
+}
+
+/* State is often moved because the home cannot be written, so this may fail. */
+static void note_in_usual(const struct policy *policy, const char *kind, const char *path)
+{
+	auto_free char *usual = other_usual_dir(policy);
+	auto_free char *record = usual ? record_path(usual, kind, path) : NULL;
+
+	if (record && access(record, F_OK) < 0)
+		write_record(record, path);
 }
 
 static int mark_written(const struct policy *policy, const char *tree, struct err *err)
 {
-	auto_free char *mark = mark_path(policy, tree);
+	auto_free char *mark = record_path(policy->state_dir, WRITTEN, tree);
 
-	return access(mark, F_OK) == 0 ? 0 : write_record(mark, tree, err);
+	note_in_usual(policy, WRITTEN, tree);
+	if (access(mark, F_OK) < 0 && write_record(mark, tree) < 0)
+		return cannot_write(policy, mark, err);
+	return 0;
 }
 
 static int claim_state(const struct policy *policy, struct err *err)
@@ -160,7 +222,7 @@ static int claim_state(const struct policy *policy, struct err *err)
 
 	if (stat(policy->state_dir, &st) < 0 &&
 	    (file_make_dirs(policy->state_dir, 0700) < 0 || stat(policy->state_dir, &st) < 0))
-		return cannot_write(policy->state_dir, err);
+		return cannot_write(policy, policy->state_dir, err);
 	if (st.st_uid != geteuid() || st.st_mode & S_IWOTH) {
 		err_set(err, "the state directory %s is not yours alone", policy->state_dir);
 		return err_remedy(err, "set state_dir to a directory of your own, with mode 0700");
@@ -168,7 +230,9 @@ static int claim_state(const struct policy *policy, struct err *err)
 	owner = state_read_record(record);
 	/* On NFS, a record that another first start has just replaced reads as stale. */
 	if (!owner && (errno == ENOENT || errno == ESTALE))
-		return write_record(record, policy->real_project, err);
+		return write_record(record, policy->real_project) < 0 ?
+			       cannot_write(policy, record, err) :
+			       0;
 	if (owner && streq(owner, policy->real_project))
 		return 0;
 	err_set(err, "%s is damaged, or is another project's or a newer sjail's", record);
@@ -181,6 +245,7 @@ static int record_jail(const struct policy *policy, struct err *err)
 	if (claim_state(policy, err) < 0 || mark_written(policy, policy->real_project, err) < 0 ||
 	    (policy->fs.host_tmp && mark_written(policy, "/tmp", err) < 0))
 		return -1;
+	note_in_usual(policy, ELSEWHERE, policy->state_dir);
 	rules_each(rule, &policy->fs.rw)
 		if (rule->real && mark_written(policy, rule->real, err) < 0)
 			return -1;
@@ -194,7 +259,7 @@ char *policy_state_subdir(const struct policy *policy, const char *name, struct 
 	if (record_jail(policy, err) < 0)
 		return NULL;
 	if (file_make_dirs(path, 0700) < 0) {
-		cannot_write(path, err);
+		cannot_write(policy, path, err);
 		return NULL;
 	}
 	return take_ptr(&path);

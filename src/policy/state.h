@@ -4,6 +4,10 @@
  *	projects/ID/project.json	whose directory this is
  *	projects/ID/home, jobs, audit	and whatever else policy_state_subdir() was asked for
  *	written/HASH			one for each tree that a jail has been able to write
+ *	elsewhere/HASH			one for each other state directory of the user's
+ *
+ * The usual directory, ~/.local/state/sjail, gets the last two kinds wherever the state is, if it
+ * can be written. So a change of state_dir does not forget what jails could write.
  */
 #pragma once
 
@@ -20,6 +24,9 @@ int state_locate(struct policy *policy, struct err *err);
 char *state_project_id(const char *project);
 /* The path that the file @record, a project.json or one in written/, is about; or NULL. */
 char *state_read_record(const char *record);
+
+/* Appends the user's other state directories that are on record and still exist. */
+void state_list_others(const struct policy *policy, struct strv *directories);
 
 /* Is @path within the private home of any project? */
 bool state_is_private_home(const struct policy *policy, const char *path);

@@ -1,0 +1,7 @@
+/* The audit log's copy in syslog. */
+#pragma once
+
+#include "base/err.h"
+
+/* Sends @message at authpriv.info with the tag "sjail". Unlike syslog(3), it reports a failure. */
+int audit_syslog_send(const char *message, struct err *err);

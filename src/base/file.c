@@ -117,6 +117,26 @@ int file_make_dirs(const char *path, mode_t mode)
 	return mkdir(path, mode) == 0 || errno == EEXIST ? 0 : -1;
 }
 
+int file_make_dirs_nolinks(int dir, const char *path, mode_t mode,
+			   int (*clear)(int parent, const char *name))
+{
+	auto_fd int at = openat(dir, ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	auto_strv struct strv names = { 0 };
+
+	strv_split(&names, path, "/");
+	for (size_t i = 0; at >= 0 && i < names.n; i++) {
+		auto_fd int parent = take_fd(&at);
+
+		if (clear && clear(parent, names.v[i]) < 0)
+			return -1;
+		at = file_open_nolinks(parent, names.v[i], O_PATH | O_DIRECTORY, 0);
+		if (at < 0 && errno == ENOENT &&
+		    (mkdirat(parent, names.v[i], mode) == 0 || errno == EEXIST))
+			at = file_open_nolinks(parent, names.v[i], O_PATH | O_DIRECTORY, 0);
+	}
+	return take_fd(&at);
+}
+
 struct removal {
 	int top;
 	dev_t device;

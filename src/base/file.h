@@ -19,5 +19,12 @@ int file_replace(int dir, const char *path, const void *data, size_t len, mode_t
 
 /* Makes @path and its missing parents. Follows links: only for paths that the jail cannot write. */
 int file_make_dirs(const char *path, mode_t mode);
+/*
+ * Opens the directory @path beneath @dir with O_PATH, making what is missing of it with @mode, and
+ * following no link. If @clear is not NULL, it is first called on each component, to remove what is
+ * in the way; its failure ends the walk.
+ */
+int file_make_dirs_nolinks(int dir, const char *path, mode_t mode,
+			   int (*clear)(int parent, const char *name));
 /* Removes @name in @dir with all beneath it. Follows no link, crosses no mount; absent is fine. */
 int file_remove_tree(int dir, const char *name);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/fd.h"
@@ -105,6 +106,57 @@ pid_t spawn_start(const struct spawn *spawn, struct err *err)
 		return pid;
 	spawn_wait(pid);
 	return -1;
+}
+
+pid_t spawn_fork(int *channel)
+{
+	int ends[2];
+	pid_t pid;
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return -1;
+	pid = fork();
+	fd_release(&ends[pid != 0]);
+	if (pid < 0)
+		fd_release(&ends[0]);
+	*channel = ends[pid == 0];
+	return pid;
+}
+
+/* Success is said too: a process that the child forked may hold the socket open. */
+int spawn_report(int channel, int result, const struct err *err)
+{
+	static const struct err none;
+
+	return fd_write_all(channel, result < 0 ? err : &none, sizeof(*err)) < 0 ? -1 : result;
+}
+
+int spawn_await_report(int channel, struct err *err)
+{
+	struct err said;
+
+	if (fd_read_full(channel, &said, sizeof(said)) != sizeof(said))
+		return err_set(err, "a process of sjail's was killed at its start");
+	if (!said.cause[0])
+		return 0;
+	*err = said;
+	return -1;
+}
+
+/* The answer is not the exit status, which a caller that ignores SIGCHLD would not get. */
+int spawn_probe(int (*probe)(struct err *err), struct err *err)
+{
+	auto_fd int channel = -1;
+	pid_t pid = spawn_fork(&channel);
+	int result;
+
+	if (pid < 0)
+		return err_errno(err, "cannot start a process");
+	if (pid == 0)
+		_exit(spawn_report(channel, probe(err), err) < 0);
+	result = spawn_await_report(channel, err);
+	spawn_wait(pid);
+	return result;
 }
 
 int spawn_wait(pid_t pid)

@@ -1,4 +1,4 @@
-/* The one way to start a program outside the jail. */
+/* The one way to start a program outside the jail, or a child that reports to its parent. */
 #pragma once
 
 #include <stdbool.h>
@@ -35,6 +35,18 @@ struct spawn {
  * it has been executed, or -1.
  */
 pid_t spawn_start(const struct spawn *spawn, struct err *err);
+/*
+ * fork(2), with a stream socket between the two: in each, *@channel is its own end, and the other
+ * is closed. Returns -1 with errno set.
+ */
+pid_t spawn_fork(int *channel);
+/* In such a child: says that it has started, if @result is not negative, or sends @err. */
+int spawn_report(int channel, int result, const struct err *err);
+/* In its parent: returns 0, or -1 with the child's error. A child that ends in silence failed. */
+int spawn_await_report(int channel, struct err *err);
+/* Runs @probe in a child, which it may spoil, and returns 0 or -1 as it did. */
+int spawn_probe(int (*probe)(struct err *err), struct err *err);
+
 /* Reaps @pid and returns its wait status, or -1. */
 int spawn_wait(pid_t pid);
 

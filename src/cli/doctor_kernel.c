@@ -53,32 +53,6 @@ static int enter_user_namespace(struct err *err)
 	return write_self("gid_map", gids, err);
 }
 
-/* Runs @probe in a child, whose namespaces end with it. */
-static int in_child(int (*probe)(struct err *err), struct err *err)
-{
-	auto_fd int in = -1, out = -1;
-	int ends[2];
-	pid_t pid;
-
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return err_errno(err, "cannot make a pipe");
-	in = ends[0];
-	out = ends[1];
-	pid = fork();
-	if (pid < 0)
-		return err_errno(err, "cannot start a process");
-	if (pid == 0) {
-		if (probe(err) == 0)
-			_exit(0);
-		(void)fd_write_all(out, err, sizeof(*err));
-		_exit(1);
-	}
-	fd_release(&out);
-	if (fd_read_full(in, err, sizeof(*err)) != sizeof(*err))
-		err_set(err, "the probe was killed");
-	return spawn_wait(pid) == 0 ? 0 : -1;
-}
-
 static int mount_proc(struct err *err)
 {
 	if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
@@ -96,7 +70,7 @@ static int probe_namespaces(struct err *err)
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
 	    mount("tmpfs", "/dev", "tmpfs", 0, NULL) < 0)
 		return err_errno(err, "cannot mount in a user namespace");
-	return in_child(mount_proc, err);
+	return spawn_probe(mount_proc, err);
 }
 
 static int probe_network(struct err *err)
@@ -146,7 +120,7 @@ static void advise_namespaces(struct json_object *list)
 static bool check_namespaces(struct json_object *list)
 {
 	struct err err = { 0 };
-	bool work = in_child(probe_namespaces, &err) == 0;
+	bool work = spawn_probe(probe_namespaces, &err) == 0;
 
 	if (work) {
 		checklist_add(list, FINDING_OK, "user namespaces",
@@ -174,7 +148,7 @@ static void check_network(struct json_object *list, bool has_namespaces)
 	struct err network = { 0 }, fence = { 0 };
 	bool has_fence = fence_available(&fence) == 0;
 
-	if (has_namespaces && in_child(probe_network, &network) == 0) {
+	if (has_namespaces && spawn_probe(probe_network, &network) == 0) {
 		checklist_add(list, FINDING_OK, "network namespaces", "work");
 	} else if (has_namespaces) {
 		checklist_add(list, has_fence ? FINDING_NOTE : FINDING_FAIL, "network namespaces",

@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "base/layout.h"
 #include "base/mem.h"
+#include "base/spawn.h"
 #include "jail/launch.h"
 #include "jail/message.h"
 
@@ -57,7 +58,6 @@ static int start_task(struct init *init, struct client *client, struct frame *fr
 {
 	auto_launch struct launch launch = LAUNCH_EMPTY;
 	auto_fd int report = -1;
-	int ends[2];
 	pid_t pid;
 
 	if (launch_from_frame(&launch, frame, err) < 0)
@@ -68,17 +68,13 @@ static int start_task(struct init *init, struct client *client, struct frame *fr
 			return err_errno(err, "cannot take the jail's terminal");
 		client->has_terminal = true;
 	}
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return err_errno(err, "cannot start the command");
-	report = ends[0];
-	pid = fork();
+	pid = spawn_fork(&report);
 	if (pid == 0) {
 		setpgid(0, 0);
 		if (launch.foreground)
 			tcsetpgrp(launch.terminal, getpid());
-		launch_exec(&launch, ends[1]);
+		launch_exec(&launch, report);
 	}
-	fd_release(&ends[1]);
 	if (pid < 0)
 		return err_errno(err, "cannot start the command");
 	if (launch_await(report, err) < 0)

@@ -65,18 +65,13 @@ static pid_t start_inside(const struct way_in *way, const struct launch *launch,
 {
 	auto_frame struct frame frame = { 0 };
 	auto_fd int news = -1;
-	int ends[2], result;
-	pid_t between;
+	pid_t between = spawn_fork(&news);
+	int result;
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return err_errno(err, "cannot start a task");
-	news = ends[0];
-	between = fork();
 	if (between == 0) {
 		close(report[0]);
-		enter(way, launch, ends[1], report[1]);
+		enter(way, launch, news, report[1]);
 	}
-	fd_release(&ends[1]);
 	if (between < 0)
 		return err_errno(err, "cannot start a task");
 	result = message_expect(news, MESSAGE_STARTED, &frame, err);

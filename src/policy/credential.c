@@ -4,36 +4,21 @@
 
 #include "base/mem.h"
 #include "base/path.h"
+#include "base/schema.h"
 #include "base/text.h"
 
 #define EXPIRES_DEFAULT 300
 #define EXPIRES_MAX 86400
 #define ALNUM "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
-enum shape {
-	SHAPE_TEXT,
-	SHAPE_LIST, /* of strings; one string stands for a list of one */
-	SHAPE_NUMBER,
-	SHAPE_FLAG,
-	SHAPE_SECTION,
-};
-
-struct key {
-	const char *name;
-	enum shape shape;
-	bool required;
-	const char *alphabet;	/* of a text, if it is limited */
-	const struct key *keys; /* of a section */
-};
-
-static const struct key login_keys[] = {
+static const struct schema_row login_keys[] = {
 	{ .name = "path", .required = true },
-	{ .name = "keep", .shape = SHAPE_LIST },
+	{ .name = "keep", .count = SCHEMA_ONE_OR_MORE },
 	{ 0 },
 };
 
-static const struct key oauth_keys[] = {
-	{ .name = "host", .shape = SHAPE_LIST, .required = true },
+static const struct schema_row oauth_keys[] = {
+	{ .name = "host", .count = SCHEMA_ONE_OR_MORE, .required = true },
 	{ .name = "path", .required = true },
 	{ .name = "refresh_field", .required = true },
 	{ .name = "id_field" },
@@ -42,17 +27,20 @@ static const struct key oauth_keys[] = {
 	{ 0 },
 };
 
-static const struct key aws_keys[] = {
-	{ .name = "services", .shape = SHAPE_LIST, .required = true, .alphabet = ALNUM "-" },
-	{ .name = "regions", .shape = SHAPE_LIST, .required = true, .alphabet = ALNUM "-" },
+static const struct schema_row aws_keys[] = {
+	{ .name = "services",
+	  .count = SCHEMA_ONE_OR_MORE,
+	  .required = true,
+	  .alphabet = ALNUM "-" },
+	{ .name = "regions", .count = SCHEMA_ONE_OR_MORE, .required = true, .alphabet = ALNUM "-" },
 	{ .name = "profile" },
 	{ 0 },
 };
 
-static const struct key entry_keys[] = {
+static const struct schema_row entry_keys[] = {
 	{ .name = "name" },
-	{ .name = "host", .shape = SHAPE_LIST, .required = true },
-	{ .name = "port", .shape = SHAPE_NUMBER },
+	{ .name = "host", .count = SCHEMA_ONE_OR_MORE, .required = true },
+	{ .name = "port", .type = SCHEMA_NUMBER },
 	{ .name = "path" },
 	{ .name = "header", .alphabet = ALNUM "-_" },
 	{ .name = "scheme", .alphabet = ALNUM "-_" },
@@ -61,12 +49,12 @@ static const struct key entry_keys[] = {
 	{ .name = "prefix", .alphabet = ALNUM "-_." },
 	{ .name = "file" },
 	{ .name = "field" },
-	{ .name = "command", .shape = SHAPE_LIST },
-	{ .name = "expires", .shape = SHAPE_NUMBER },
-	{ .name = "jobs", .shape = SHAPE_FLAG },
-	{ .name = "login", .shape = SHAPE_SECTION, .keys = login_keys },
-	{ .name = "oauth", .shape = SHAPE_SECTION, .keys = oauth_keys },
-	{ .name = "aws", .shape = SHAPE_SECTION, .keys = aws_keys },
+	{ .name = "command", .count = SCHEMA_ONE_OR_MORE },
+	{ .name = "expires", .type = SCHEMA_NUMBER },
+	{ .name = "jobs", .type = SCHEMA_FLAG },
+	{ .name = "login", .type = SCHEMA_SECTION, .rows = login_keys },
+	{ .name = "oauth", .type = SCHEMA_SECTION, .rows = oauth_keys },
+	{ .name = "aws", .type = SCHEMA_SECTION, .rows = aws_keys },
 	{ 0 },
 };
 
@@ -89,78 +77,6 @@ static const char *const own_headers[] = {
 static bool has(struct json_object *object, const char *key)
 {
 	return json_object_object_get_ex(object, key, NULL);
-}
-
-static int check_text(const struct key *key, struct json_object *value, struct err *err)
-{
-	const char *text = json_as_str(value);
-
-	if (!text || !text[0] || text_has_control(text))
-		return err_set(err, "must be a string that is not empty, on one line");
-	if (key->alphabet && text[strspn(text, key->alphabet)] != '\0')
-		return err_set(err, "'%s' has a character that is not allowed here", text);
-	return 0;
-}
-
-static int check_section(const struct key *keys, struct json_object *object, struct err *err);
-
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tables above */
-static int check_value(const struct key *key, struct json_object *value, struct err *err)
-{
-	switch (key->shape) {
-	case SHAPE_NUMBER:
-		return json_object_is_type(value, json_type_int) ? 0 :
-								   err_set(err, "must be a number");
-	case SHAPE_FLAG:
-		if (!json_object_is_type(value, json_type_boolean))
-			return err_set(err, "must be true or false");
-		return 0;
-	case SHAPE_SECTION:
-		return check_section(key->keys, value, err);
-	case SHAPE_LIST:
-		if (!json_object_is_type(value, json_type_array))
-			break;
-		if (json_object_array_length(value) == 0)
-			return err_set(err, "must not be empty");
-		for (size_t i = 0; i < json_object_array_length(value); i++)
-			if (check_text(key, json_object_array_get_idx(value, i), err) < 0)
-				return -1;
-		return 0;
-	case SHAPE_TEXT:
-		break;
-	}
-	return check_text(key, value, err);
-}
-
-static int unknown_key(const struct key *keys, const char *name, struct err *err)
-{
-	auto_buf struct buf known = { 0 };
-
-	for (const struct key *key = keys; key->name; key++)
-		buf_addf(&known, "%s%s", key == keys ? "" : ", ", key->name);
-	err_set(err, "unknown key '%s'", name);
-	return err_remedy(err, "use one of: %s", buf_str(&known));
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tables above */
-static int check_section(const struct key *keys, struct json_object *object, struct err *err)
-{
-	if (!json_object_is_type(object, json_type_object))
-		return err_set(err, "must be an object");
-	json_object_object_foreach(object, name, value) {
-		const struct key *key = keys;
-
-		while (key->name && !streq(key->name, name))
-			key++;
-		if (!key->name)
-			return unknown_key(keys, name, err);
-		if (check_value(key, value, err) < 0)
-			return err_prefix(err, "%s", name);
-	}
-	for (const struct key *key = keys; key->name; key++)
-		if (key->required && !has(object, key->name))
-			return err_set(err, "the key '%s' is missing", key->name);
-	return 0;
 }
 
 static int check_combination(struct json_object *entry, struct err *err)
@@ -324,7 +240,7 @@ int credential_parse(struct credential *credential, struct json_object *entry, s
 	struct json_object *oauth;
 
 	*credential = (struct credential){ 0 };
-	if (check_section(entry_keys, entry, err) < 0 || check_combination(entry, err) < 0)
+	if (schema_check(entry_keys, entry, err) < 0 || check_combination(entry, err) < 0)
 		return -1;
 	read_entry(credential, entry);
 	if (parse_target(&credential->target, entry, err) < 0)

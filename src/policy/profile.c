@@ -4,74 +4,67 @@
 
 #include "base/mem.h"
 #include "base/path.h"
+#include "base/schema.h"
 #include "base/text.h"
 #include "policy/keys.h"
 
-#define ENTRIES_MAX 64
 #define NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 #define VALUE_MAX 63
 
-enum shape {
-	SHAPE_TEXT,
-	SHAPE_PATH,
-	SHAPE_NAME, /* of a variable */
-	SHAPE_FLAG,
-	SHAPE_SECTION,
-	SHAPE_MAP,
-	SHAPE_CONFIG, /* the merge checks it */
-};
+static int check_place(const char *text, struct err *err)
+{
+	auto_free char *clean = NULL;
 
-struct row {
-	const char *name;
-	enum shape shape;
-	bool list, required;
-	const struct row *rows; /* of a section */
-	enum shape keys;	/* of a map, whose values are text */
-};
+	if (starts_with(text, "~/") && text[2] && streq(clean = path_clean(text + 1), text + 1))
+		return 0;
+	err_set(err, "\"%s\" is not a place beneath the home", text);
+	return err_remedy(err, "write it as ~/.agent/name, with no \"..\" and no final slash");
+}
 
-static const struct row skip_rows[] = {
-	{ "args", SHAPE_TEXT, .list = true },
-	{ "unless", SHAPE_TEXT, .list = true },
-	{ "env", SHAPE_MAP, .keys = SHAPE_NAME },
+static const struct schema_row skip_rows[] = {
+	{ "args", .count = SCHEMA_LIST },
+	{ "unless", .count = SCHEMA_LIST },
+	{ "env", .type = SCHEMA_MAP, .alphabet = NAME_BYTES },
 	{ 0 },
 };
 
-static const struct row settings_rows[] = {
-	{ "path", SHAPE_PATH, .required = true },
-	{ "keep", SHAPE_TEXT, .list = true },
-	{ "remove", SHAPE_TEXT, .list = true },
+static const struct schema_row settings_rows[] = {
+	{ "path", .check = check_place, .required = true },
+	{ "keep", .count = SCHEMA_LIST },
+	{ "remove", .count = SCHEMA_LIST },
 	{ 0 },
 };
 
-static const struct row variables_rows[] = {
-	{ "path", SHAPE_PATH, .required = true },
-	{ "field", .shape = SHAPE_TEXT },
-	{ "name", .shape = SHAPE_NAME },
-	{ "override", .shape = SHAPE_FLAG },
+static const struct schema_row variables_rows[] = {
+	{ "path", .check = check_place, .required = true },
+	{ "field", .type = SCHEMA_TEXT },
+	{ "name", .alphabet = NAME_BYTES },
+	{ "override", .type = SCHEMA_FLAG },
 	{ 0 },
 };
 
-static const struct row when_rows[] = {
-	{ "set", SHAPE_NAME, .required = true },
-	{ "config", SHAPE_CONFIG, .required = true },
+/* The merge checks what is SCHEMA_ANY here. */
+static const struct schema_row when_rows[] = {
+	{ "set", .alphabet = NAME_BYTES, .required = true },
+	{ "config", .type = SCHEMA_ANY, .required = true },
 	{ 0 },
 };
 
-static const struct row agent_rows[] = {
-	{ "commands", SHAPE_TEXT, .list = true },
-	{ "programs", SHAPE_TEXT, .list = true },
-	{ "install", SHAPE_PATH, .list = true },
-	{ "state", SHAPE_PATH, .list = true },
-	{ "moved", SHAPE_MAP, .keys = SHAPE_PATH },
-	{ "show", SHAPE_PATH, .list = true },
-	{ "settings", SHAPE_SECTION, .list = true, .rows = settings_rows },
-	{ "instructions", SHAPE_PATH, .list = true },
-	{ "variables", SHAPE_SECTION, .list = true, .rows = variables_rows },
-	{ "args", SHAPE_TEXT, .list = true },
-	{ "subcommands", SHAPE_TEXT, .list = true },
-	{ "no_prompts", SHAPE_SECTION, .rows = skip_rows },
-	{ "skip_permissions", .shape = SHAPE_CONFIG },
-	{ "when", SHAPE_SECTION, .list = true, .rows = when_rows },
+static const struct schema_row agent_rows[] = {
+	{ "commands", .count = SCHEMA_LIST },
+	{ "programs", .count = SCHEMA_LIST },
+	{ "install", .check = check_place, .count = SCHEMA_LIST },
+	{ "state", .check = check_place, .count = SCHEMA_LIST },
+	{ "moved", .type = SCHEMA_MAP, .check = check_place },
+	{ "show", .check = check_place, .count = SCHEMA_LIST },
+	{ "settings", .type = SCHEMA_SECTION, .count = SCHEMA_LIST, .rows = settings_rows },
+	{ "instructions", .check = check_place, .count = SCHEMA_LIST },
+	{ "variables", .type = SCHEMA_SECTION, .count = SCHEMA_LIST, .rows = variables_rows },
+	{ "args", .count = SCHEMA_LIST },
+	{ "subcommands", .count = SCHEMA_LIST },
+	{ "no_prompts", .type = SCHEMA_SECTION, .rows = skip_rows },
+	{ "skip_permissions", .type = SCHEMA_ANY },
+	{ "when", .type = SCHEMA_SECTION, .count = SCHEMA_LIST, .rows = when_rows },
 	{ 0 },
 };
 
@@ -80,96 +73,6 @@ struct json_object *profile_item(struct json_object *object, const char *key, si
 	struct json_object *array = json_get(object, key, json_type_array);
 
 	return array ? json_object_array_get_idx(array, index) : NULL;
-}
-
-static int check_text(enum shape shape, const char *text, struct err *err)
-{
-	auto_free char *clean = NULL;
-
-	if (!text || !text[0] || text_has_control(text))
-		return err_set(err, "must be a string that is not empty, on one line");
-	if (shape == SHAPE_NAME && text[strspn(text, NAME_BYTES)])
-		return err_set(err, "\"%s\" is not the name of a variable", text);
-	if (shape != SHAPE_PATH)
-		return 0;
-	if (starts_with(text, "~/") && text[2] && streq(clean = path_clean(text + 1), text + 1))
-		return 0;
-	err_set(err, "\"%s\" is not a place beneath the home", text);
-	return err_remedy(err, "write it as ~/.agent/name, with no \"..\" and no final slash");
-}
-
-static int check_map(const struct row *row, struct json_object *object, struct err *err)
-{
-	if (!json_object_is_type(object, json_type_object))
-		return err_set(err, "must be an object");
-	json_object_object_foreach(object, name, value) {
-		if (check_text(row->keys, name, err) < 0)
-			return -1;
-		if (check_text(SHAPE_TEXT, json_as_str(value), err) < 0)
-			return err_prefix(err, "%s", name);
-	}
-	return 0;
-}
-
-static int check_section(const struct row *rows, struct json_object *object, struct err *err);
-
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tables above */
-static int check_one(const struct row *row, struct json_object *value, struct err *err)
-{
-	if (row->shape == SHAPE_SECTION)
-		return check_section(row->rows, value, err);
-	if (row->shape == SHAPE_MAP)
-		return check_map(row, value, err);
-	if (row->shape == SHAPE_FLAG && !json_object_is_type(value, json_type_boolean))
-		return err_set(err, "must be true or false");
-	if (row->shape == SHAPE_FLAG || row->shape == SHAPE_CONFIG)
-		return 0;
-	return check_text(row->shape, json_as_str(value), err);
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tables above */
-static int check_value(const struct row *row, struct json_object *value, struct err *err)
-{
-	if (!row->list)
-		return check_one(row, value, err);
-	if (!json_object_is_type(value, json_type_array) ||
-	    json_object_array_length(value) > ENTRIES_MAX)
-		return err_set(err, "must be a list of at most %d entries", ENTRIES_MAX);
-	for (size_t i = 0; i < json_object_array_length(value); i++)
-		if (check_one(row, json_object_array_get_idx(value, i), err) < 0)
-			return err_prefix(err, "entry %zu", i + 1);
-	return 0;
-}
-
-static int unknown_key(const struct row *rows, const char *name, struct err *err)
-{
-	auto_buf struct buf known = { 0 };
-
-	for (const struct row *row = rows; row->name; row++)
-		buf_addf(&known, "%s%s", row == rows ? "" : ", ", row->name);
-	err_set(err, "unknown key \"%s\"", name);
-	return err_remedy(err, "use one of: %s", buf_str(&known));
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as the tables above */
-static int check_section(const struct row *rows, struct json_object *object, struct err *err)
-{
-	if (!json_object_is_type(object, json_type_object))
-		return err_set(err, "must be an object");
-	json_object_object_foreach(object, name, value) {
-		const struct row *row = rows;
-
-		while (row->name && !streq(row->name, name))
-			row++;
-		if (!row->name)
-			return unknown_key(rows, name, err);
-		if (check_value(row, value, err) < 0)
-			return err_prefix(err, "%s", name);
-	}
-	for (const struct row *row = rows; row->name; row++)
-		if (row->required && !json_object_object_get_ex(object, row->name, NULL))
-			return err_set(err, "the key \"%s\" is missing", row->name);
-	return 0;
 }
 
 /* What the tables cannot say. */
@@ -315,7 +218,7 @@ int profile_apply(const struct merge *merge, struct json_object *document, struc
 	auto_strv struct strv env = { 0 }, files = { 0 };
 
 	if (section &&
-	    (check_section(agent_rows, section, err) < 0 || check_entries(section, err) < 0))
+	    (schema_check(agent_rows, section, err) < 0 || check_entries(section, err) < 0))
 		return err_prefix(err, "%s: agent", merge->origin);
 	settle_moves(merge, section);
 	move_credentials(document, section);

@@ -1,10 +1,10 @@
 #include "policy/resolve.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/links.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -47,8 +47,9 @@ static bool on_the_way(const char *path, const char *tree)
 }
 
 /* A mere look-up can mount a filesystem, or send a name to a server. */
-static bool may_look_up(const struct policy *policy, const char *path)
+static bool may_look_up(const char *path, const void *context)
 {
+	const struct policy *policy = ((const struct walk *)context)->confine;
 	const struct rules *lists[] = { &policy->fs.ro, &policy->fs.rw, &policy->env.path };
 
 	if (on_the_way(path, policy->project) || on_the_way(path, policy->real_project) ||
@@ -62,66 +63,39 @@ static bool may_look_up(const struct policy *policy, const char *path)
 	return false;
 }
 
-/* Replaces the link at walk->real with its text, which goes before @rest. */
-static char *follow(struct walk *walk, const char *rest, struct err *err)
+static bool may_follow(const struct path_link *link, const void *context)
 {
-	auto_free char *directory = path_parent(walk->real);
-	char target[PATH_MAX];
-	ssize_t length = readlink(walk->real, target, sizeof(target) - 1);
+	auto_free char *directory = path_parent(link->path);
 
-	if (length < 0) {
-		err_errno(err, "cannot read the link %s", walk->real);
-		return NULL;
-	}
-	target[length] = '\0';
-	if (walk->distrust && policy_jail_wrote(walk->distrust, directory)) {
-		err_set(err, "%s is a link (to %s) that a jail could have planted", walk->real,
-			target);
-		err_remedy(err, "if the link is yours, name the place that it leads to instead");
-		return NULL;
-	}
-	strv_push(&walk->stops, walk->real);
-	str_replace(&walk->real, target[0] == '/' ? xstrdup("/") : take_ptr(&directory));
-	return xasprintf("%s/%s", target, rest);
+	return !policy_jail_wrote(((const struct walk *)context)->distrust, directory);
+}
+
+static int explain_failure(const struct link_walk *way, const char *path, struct err *err)
+{
+	const struct path_link *link = way->link_count ? &way->links[way->link_count - 1] : NULL;
+
+	if (errno == ELOOP)
+		return err_set(err, "%s leads through too many links", path);
+	if (errno != EPERM || !link || !streq(link->path, way->real))
+		return err_errno(err, "cannot examine %s", way->real);
+	err_set(err, "%s is a link (to %s) that a jail could have planted", link->path, link->text);
+	return err_remedy(err, "if the link is yours, name the place that it leads to instead");
 }
 
 int walk_path(struct walk *walk, const char *path, struct err *err)
 {
-	auto_free char *todo = xstrdup(path);
-	const char *rest = todo;
-	int links = 0;
+	auto_link_walk struct link_walk way = { .may_look_up = walk->confine ? may_look_up : NULL,
+						.may_follow = walk->distrust ? may_follow : NULL,
+						.context = walk };
+	int result = link_walk(&way, path) < 0 ? explain_failure(&way, path, err) : 0;
 
-	walk->real = xstrdup("/");
-	while (*(rest += strspn(rest, "/"))) {
-		auto_free char *name = xstrndup(rest, strcspn(rest, "/"));
-		struct stat st;
-
-		rest += strlen(name);
-		if (streq(name, "."))
-			continue;
-		if (streq(name, "..")) {
-			strv_push(&walk->stops, walk->real);
-			str_replace(&walk->real, path_parent(walk->real));
-			continue;
-		}
-		str_replace(&walk->real, path_join(walk->real, name));
-		if (walk->absent || (walk->confine && !may_look_up(walk->confine, walk->real)))
-			continue;
-		if (lstat(walk->real, &st) < 0) {
-			if (errno != ENOENT && errno != ENOTDIR && errno != EACCES)
-				return err_errno(err, "cannot examine %s", walk->real);
-			walk->absent = true;
-		} else if (S_ISLNK(st.st_mode)) {
-			if (++links > WALK_LINKS_MAX)
-				return err_set(err, "%s leads through too many links", path);
-			str_replace(&todo, follow(walk, rest, err));
-			if (!todo)
-				return -1;
-			rest = todo;
-		}
-	}
-	strv_push(&walk->stops, walk->real);
-	return 0;
+	for (size_t i = 0; i < way.link_count; i++)
+		strv_push(&walk->stops, way.links[i].path);
+	strv_extend(&walk->stops, way.left.v);
+	strv_push(&walk->stops, way.real);
+	walk->real = take_ptr(&way.real);
+	walk->absent = way.missing;
+	return result;
 }
 
 char *walk_spelling(const struct walk *walk, const char *path)

@@ -1,9 +1,7 @@
-/* Resolving paths one component at a time, to judge each link before it is followed. */
+/* Resolving the paths of a policy, without following a link that a jail could have planted. */
 #pragma once
 
 #include "policy/policy.h"
-
-#define WALK_LINKS_MAX 40
 
 struct walk {
 	/* If set, a link that one of this user's jails could have planted is an error. */

@@ -12,6 +12,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "base/links.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/spawn.h"
@@ -199,6 +200,66 @@ static void json_is_strict_and_keeps_any_byte(void **state)
 		assert_null(json_parse(bad[i], strlen(bad[i]), &err));
 }
 
+static bool is_not_second(const struct path_link *link, const void *context)
+{
+	(void)context;
+	return !ends_with(link->path, "/second");
+}
+
+static void links_are_judged_before_they_are_followed_and_never_made_through(void **state)
+{
+	char top[] = "/tmp/sjail-test-XXXXXX";
+	auto_fd int dir = open(mkdtemp(top), O_PATH | O_CLOEXEC);
+	auto_fd int made = file_make_dirs_nolinks(dir, "a/b", 0700, NULL);
+	auto_free char *path = path_join(top, "first/../b/absent/x");
+	auto_link_walk struct link_walk whole = { 0 }, stopped = { .may_follow = is_not_second };
+
+	(void)state;
+	assert_true(made >= 0);
+	assert_int_equal(symlinkat("second", dir, "first"), 0);
+	assert_int_equal(symlinkat("a/b", dir, "second"), 0);
+	assert_int_equal(link_walk(&whole, path), 0);
+	assert_true(ends_with(whole.real, "/a/b/absent/x"));
+	assert_true(ends_with(whole.missing_in, "/a/b"));
+	assert_int_equal(whole.missing, ENOENT);
+	assert_int_equal(link_walk(&stopped, path), -1);
+	assert_int_equal(errno, EPERM);
+	assert_true(ends_with(stopped.real, "/second"));
+
+	assert_int_equal(file_make_dirs_nolinks(dir, "second/c", 0700, NULL), -1);
+	assert_int_equal(file_make_dirs_nolinks(made, "../c", 0700, NULL), -1);
+	assert_int_equal(faccessat(dir, "a/b/c", F_OK, 0) + faccessat(dir, "a/c", F_OK, 0), -2);
+	assert_int_equal(file_remove_tree(AT_FDCWD, top), 0);
+}
+
+static int succeed(struct err *err)
+{
+	(void)err;
+	return 0;
+}
+
+static int refuse(struct err *err)
+{
+	return err_set(err, "no");
+}
+
+static int vanish(struct err *err)
+{
+	(void)err;
+	_exit(0);
+}
+
+static void a_probe_that_says_nothing_has_failed(void **state)
+{
+	struct err err;
+
+	(void)state;
+	assert_int_equal(spawn_probe(succeed, &err), 0);
+	assert_int_equal(spawn_probe(vanish, &err), -1);
+	assert_int_equal(spawn_probe(refuse, &err), -1);
+	assert_string_equal(err.cause, "no");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -210,6 +271,8 @@ int main(void)
 		cmocka_unit_test(links_are_neither_opened_nor_removed_through),
 		cmocka_unit_test(a_frame_carries_any_bytes_and_descriptors),
 		cmocka_unit_test(descriptors_that_cannot_be_sent_are_answered_with_the_cause),
+		cmocka_unit_test(links_are_judged_before_they_are_followed_and_never_made_through),
+		cmocka_unit_test(a_probe_that_says_nothing_has_failed),
 		cmocka_unit_test(bad_frames_are_refused),
 		cmocka_unit_test(json_is_strict_and_keeps_any_byte),
 	};

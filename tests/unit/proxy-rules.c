@@ -177,14 +177,14 @@ static struct json_object *entry_of(const char *members)
 static void bad_credentials_are_refused_by_key(void **state)
 {
 	static const char *const faults[][2] = {
-		{ "'env':'A'", "the key 'host' is missing" },
+		{ "'env':'A'", "the key \"host\" is missing" },
 		{ "'host':'a.org'", "the credential has no source" },
 		{ "'host':'*','env':'A'", "host: '*' is too wide" },
-		{ "'host':'a.org','env':'A','value':'x'", "unknown key 'value'" },
+		{ "'host':'a.org','env':'A','value':'x'", "unknown key \"value\"" },
 		{ "'host':'a.org','env':'A','port':0", "port: must be" },
 		{ "'host':'a.org','env':'A','path':'v1'", "path: must start" },
 		{ "'host':'a.org','env':'A','header':'Host'", "header: Host cannot" },
-		{ "'host':'a.org','env':'A','header':'a:b'", "header: 'a:b' has" },
+		{ "'host':'a.org','env':'A','header':'a:b'", "header: \"a:b\" has" },
 		{ "'host':'a.org','env':'A','scheme':'Basic'", "the scheme Basic" },
 		{ "'host':'a.org','env':'A','jobs':true", "jobs: a variable's" },
 		{ "'host':'a.org','env':'A','file':'key'", "file: must start" },

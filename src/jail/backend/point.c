@@ -48,14 +48,14 @@ int point_make(int root, const char *path, bool directory, mode_t mode)
 		return fd;
 
 	auto_free char *above = path_parent(path);
-	auto_fd int parent = point_make(root, above, true, 0755);
+	auto_fd int parent = file_make_dirs_nolinks(root, above, 0755, NULL);
 	const char *name = path_base(path);
 
 	if (parent < 0)
 		return -1;
-	if ((directory ? mkdirat(parent, name, mode) : mknodat(parent, name, S_IFREG | mode, 0)) <
-		    0 &&
-	    errno != EEXIST)
+	if (directory)
+		return file_make_dirs_nolinks(parent, name, mode, NULL);
+	if (mknodat(parent, name, S_IFREG | mode, 0) < 0 && errno != EEXIST)
 		return -1;
 	return file_open_nolinks(parent, name, flags, 0);
 }

@@ -275,12 +275,15 @@ int fence_enter_with(int control, const int *extra_calls, size_t count, struct e
 	return 0;
 }
 
-static const char *const features[] = {
-	NULL, "pidfd_getfd", "openat2", "seccomp user notification", "SECCOMP_IOCTL_NOTIF_ADDFD",
-};
+static int lacks(const char *feature, struct err *err)
+{
+	return err_set(err,
+		       "the network fence needs %s (Linux 5.9), which this host does not offer",
+		       feature);
+}
 
-/* Returns the index of the first feature that is missing, or 0. It spoils the calling process. */
-static int first_missing_feature(void)
+/* It spoils the calling process. */
+static int probe_features(struct err *err)
 {
 	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, ALLOW);
 	struct sock_fprog program = { 1, &allow };
@@ -288,43 +291,21 @@ static int first_missing_feature(void)
 	long fd = syscall(SYS_pidfd_open, getpid(), 0);
 
 	if (fd < 0 || syscall(SYS_pidfd_getfd, fd, fd, 0) < 0)
-		return 1;
+		return lacks("pidfd_getfd", err);
 	if (syscall(SYS_openat2, AT_FDCWD, "/", NULL, 0) == 0 || errno != EINVAL)
-		return 2;
+		return lacks("openat2", err);
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 	fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
 		     &program);
 	if (fd < 0)
-		return 3;
+		return lacks("seccomp user notification", err);
 	add.srcfd = (__u32)fd;
-	return ioctl((int)fd, SECCOMP_IOCTL_NOTIF_ADDFD, &add) < 0 && errno == ENOENT ? 0 : 4;
+	if (ioctl((int)fd, SECCOMP_IOCTL_NOTIF_ADDFD, &add) == 0 || errno != ENOENT)
+		return lacks("SECCOMP_IOCTL_NOTIF_ADDFD", err);
+	return 0;
 }
 
 int fence_available(struct err *err)
 {
-	auto_fd int answer = -1;
-	unsigned char missing = 0;
-	int ends[2];
-	ssize_t got;
-	pid_t pid;
-
-	/* The answer comes by pipe, since a caller that ignores SIGCHLD gets no status. */
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return err_errno(err, "cannot probe the kernel");
-	answer = ends[0];
-	pid = fork();
-	if (pid == 0) {
-		missing = (unsigned char)first_missing_feature();
-		_exit(fd_write_all(ends[1], &missing, 1) < 0);
-	}
-	fd_release(&ends[1]);
-	if (pid < 0)
-		return err_errno(err, "cannot probe the kernel");
-	got = fd_read_full(answer, &missing, 1);
-	spawn_wait(pid);
-	if (got == 1 && !missing)
-		return 0;
-	return err_set(err,
-		       "the network fence needs %s (Linux 5.9), which this host does not offer",
-		       features[got == 1 ? missing : 3]);
+	return spawn_probe(probe_features, err);
 }

@@ -129,19 +129,13 @@ static int receive_listeners(struct relay *relay, int channel, struct err *err)
 static int open_listeners(struct relay *relay, int inside, struct err *err)
 {
 	auto_fd int channel = -1;
-	int ends[2], result;
-	pid_t pid;
+	pid_t pid = spawn_fork(&channel);
+	int result;
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return err_errno(err, "cannot make a socket");
-	channel = ends[0];
-	pid = fork();
 	if (pid == 0) {
-		close(channel);
-		make_listeners(&relay->places, inside, ends[1]);
+		make_listeners(&relay->places, inside, channel);
 		_exit(0);
 	}
-	fd_release(&ends[1]);
 	if (pid < 0)
 		return err_errno(err, "cannot start a process");
 	result = receive_listeners(relay, channel, err);

@@ -37,15 +37,10 @@ static int become(const struct service *service, int report, struct err *err)
 static void __attribute__((noreturn)) serve(const struct service *service, pid_t parent, int report)
 {
 	struct err err = { 0 };
-	int result;
 
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
 		_exit(EXIT_SJAIL);
-	result = become(service, report, &err);
-	/* Success is said too: a process that the service forked may hold the pipe open. */
-	if (result == 0)
-		err = (struct err){ 0 };
-	if (fd_write_all(report, &err, sizeof(err)) == 0 && result == 0) {
+	if (spawn_report(report, become(service, report, &err), &err) == 0) {
 		close(report);
 		service->run(service->context);
 	}
@@ -57,24 +52,17 @@ pid_t service_start(const struct service *service, struct err *err)
 	pid_t parent = getpid(), pid;
 	auto_fd int report = -1;
 	sigset_t all, before;
-	int ends[2];
 
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return err_errno(err, "cannot start the fence's process");
-	report = ends[0];
 	/* Slurm may send a job's signal to every process of the step. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	pid = fork();
+	pid = spawn_fork(&report);
 	if (pid == 0)
-		serve(service, parent, ends[1]);
+		serve(service, parent, report);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	fd_release(&ends[1]);
 	if (pid < 0)
 		return err_errno(err, "cannot start the fence's process");
-	if (fd_read_full(report, err, sizeof(*err)) != sizeof(*err))
-		err_set(err, "the fence's process ended at its start");
-	if (!err->cause[0])
+	if (spawn_await_report(report, err) == 0)
 		return pid;
 	spawn_wait(pid);
 	return -1;

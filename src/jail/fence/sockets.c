@@ -89,26 +89,21 @@ static void start_maker(void)
 {
 	auto_frame struct frame greeting = { 0 };
 	struct err err = { 0 };
-	int ends[2];
-	pid_t pid;
+	auto_fd int channel = -1;
+	pid_t pid = spawn_fork(&channel);
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return;
-	pid = fork();
 	if (pid == 0) {
-		run_maker(ends[1]);
+		run_maker(channel);
 		_exit(0);
 	}
-	close(ends[1]);
-	if (pid > 0 && wire_receive(ends[0], &greeting, MAKER_TIMEOUT_MS, &err) > 0) {
+	if (pid > 0 && wire_receive(channel, &greeting, MAKER_TIMEOUT_MS, &err) > 0) {
 		maker.tried = true;
 		maker.impossible = greeting.type != 0;
 		if (!maker.impossible) {
-			maker.channel = ends[0];
+			maker.channel = take_fd(&channel);
 			return;
 		}
 	}
-	close(ends[0]);
 	if (pid > 0) {
 		kill(pid, SIGKILL);
 		spawn_wait(pid);

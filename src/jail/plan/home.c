@@ -71,32 +71,25 @@ static int reopen(int fd, const struct stat *st)
 	return chmod(link, (st->st_mode & 07777) | S_IRWXU);
 }
 
-static int enter_dir(int dir, const char *name)
+/* Leaves at @name a directory that can be entered, or nothing. */
+static int clear_way(int dir, const char *name)
 {
 	auto_fd int fd = -1;
 	struct stat st;
 	int there = expect(dir, name, S_IFDIR, &st);
 
-	if (there < 0 || (!there && mkdirat(dir, name, 0700) < 0 && errno != EEXIST))
-		return -1;
+	if (there <= 0 || (st.st_mode & S_IRWXU) == S_IRWXU)
+		return there;
 	fd = openat(dir, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	return fd < 0 || (there && reopen(fd, &st) < 0) ? -1 : take_fd(&fd);
+	return fd < 0 ? -1 : reopen(fd, &st);
 }
 
 /* Makes and opens the parent of @relative in @home. */
 static int enter_parent(int home, const char *relative)
 {
-	auto_fd int at = fcntl(home, F_DUPFD_CLOEXEC, 0);
-	auto_strv struct strv names = { 0 };
+	auto_free char *parent = path_parent(relative);
 
-	strv_split(&names, relative, "/");
-	for (size_t i = 0; at >= 0 && i + 1 < names.n; i++) {
-		int next = enter_dir(at, names.v[i]);
-
-		fd_release(&at);
-		at = next;
-	}
-	return take_fd(&at);
+	return file_make_dirs_nolinks(home, parent, 0700, clear_way);
 }
 
 int home_make_room(const struct plan *plan, const char *relative, bool *there)
@@ -136,7 +129,7 @@ static int make_mount_point(int home, const char *relative, const struct plan_mo
 	if (mount->kind == MOUNT_SYMLINK)
 		return make_link(dir, name, mount->source);
 	if (mount->kind == MOUNT_BIND && S_ISDIR(mount->mode)) {
-		auto_fd int point = enter_dir(dir, name);
+		auto_fd int point = file_make_dirs_nolinks(dir, name, 0700, clear_way);
 
 		return point < 0 ? -1 : 0;
 	}

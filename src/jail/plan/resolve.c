@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <limits.h>
 
 #include "base/fd.h"
 #include "base/file.h"
@@ -12,11 +11,7 @@
 
 void resolved_free(struct resolved *resolved)
 {
-	for (size_t i = 0; i < resolved->link_count; i++) {
-		free(resolved->links[i].path);
-		free(resolved->links[i].text);
-	}
-	free(resolved->links);
+	path_links_free(resolved->links, resolved->link_count);
 	free(resolved->real);
 	free(resolved->closed);
 	*resolved = (struct resolved){ 0 };
@@ -76,33 +71,14 @@ int resolve_list(const char *dir, unsigned char type, struct strv *paths)
 	return count > RESOLVE_ENTRIES_MAX ? -1 : 0;
 }
 
-/* Notes the link at @path, and returns its text. */
-static const char *note_link(struct resolved *out, const char *path, uid_t owner)
+/* Passes on @walk's failure to look into a directory. */
+static int note_missing(struct resolved *out, struct link_walk *walk)
 {
-	char text[PATH_MAX];
-	ssize_t length = readlink(path, text, sizeof(text));
-	struct path_link *link;
-
-	if (length < 0)
-		return NULL;
-	if (length == sizeof(text) || out->link_count >= RESOLVE_LINKS_MAX) {
-		errno = ELOOP;
-		return NULL;
-	}
-	link = ARRAY_PUSH(out->links, out->link_count);
-	*link = (struct path_link){ xstrdup(path), xstrndup(text, (size_t)length), owner };
-	return link->text;
-}
-
-/* Passes on the failure to look into @dir. */
-static int note_failure(struct resolved *out, const char *dir)
-{
-	int saved = errno;
 	struct stat st;
 
-	if (saved == EACCES && (lstat(dir, &st) < 0 || st.st_uid == getuid()))
-		out->closed = xstrdup(dir);
-	errno = saved;
+	if (walk->missing == EACCES && (lstat(walk->missing_in, &st) < 0 || st.st_uid == getuid()))
+		out->closed = take_ptr(&walk->missing_in);
+	errno = walk->missing;
 	return -1;
 }
 
@@ -113,38 +89,10 @@ int resolve_refuse_closed(const char *closed, struct err *err)
 	return err_remedy(err, "a jail may have done that; check it, and run chmod u+rwx on it");
 }
 
-/* Takes the first component off *@rest, and moves *@at there or puts a link's text back. */
-static int step(char **at, char **rest, struct resolved *out)
-{
-	const char *start = *rest + strspn(*rest, "/");
-	size_t length = strcspn(start, "/");
-	auto_free char *name = xstrndup(start, length);
-	auto_free char *next = path_join(*at, name);
-	const char *text = "";
-	struct stat st;
-
-	if (streq(name, "..")) {
-		str_replace(at, path_parent(*at));
-	} else if (name[0] && !streq(name, ".")) {
-		if (lstat(next, &st) < 0)
-			return note_failure(out, *at);
-		if (S_ISLNK(st.st_mode))
-			text = note_link(out, next, st.st_uid);
-		else
-			str_replace(at, take_ptr(&next));
-		if (!text)
-			return -1;
-		if (text[0] == '/')
-			str_replace(at, xstrdup("/"));
-	}
-	str_replace(rest, xasprintf("%s%s", text, start + length));
-	return 0;
-}
-
 int resolve_path(const char *path, struct resolved *out)
 {
-	auto_free char *at = NULL;
-	auto_free char *rest = NULL;
+	auto_link_walk struct link_walk walk = { 0 };
+	int result;
 
 	if (path[0] != '/') {
 		errno = EINVAL;
@@ -157,16 +105,17 @@ int resolve_path(const char *path, struct resolved *out)
 	}
 	if (errno != ELOOP && errno != ENOTDIR && errno != EINVAL && errno != EACCES)
 		return -1;
-	at = xstrdup("/");
-	rest = xstrdup(path);
-	while (rest[0])
-		if (step(&at, &rest, out) < 0)
-			return -1;
+	result = link_walk(&walk, path);
+	out->links = take_ptr(&walk.links);
+	out->link_count = walk.link_count;
+	walk.link_count = 0;
+	if (result < 0 || walk.missing)
+		return result < 0 ? -1 : note_missing(out, &walk);
 	/* Had a component changed under the walk, this would meet its link. */
-	if (resolve_exact(at, &out->st) < 0) {
-		out->closed = errno == EACCES ? take_ptr(&at) : NULL;
+	if (resolve_exact(walk.real, &out->st) < 0) {
+		out->closed = errno == EACCES ? take_ptr(&walk.real) : NULL;
 		return -1;
 	}
-	out->real = take_ptr(&at);
+	out->real = take_ptr(&walk.real);
 	return 0;
 }

@@ -5,9 +5,8 @@
 
 #include "base/buf.h"
 #include "base/err.h"
-#include "base/strv.h"
+#include "base/links.h"
 
-#define RESOLVE_LINKS_MAX 40
 #define RESOLVE_ENTRIES_MAX 4096
 #define FIRST_USER_ID 1000
 #define OVERFLOW_ID 65534
@@ -17,12 +16,6 @@ static inline bool id_is_system(unsigned long long id)
 {
 	return id < FIRST_USER_ID || id == OVERFLOW_ID;
 }
-
-struct path_link {
-	char *path; /* canonical but for the link itself */
-	char *text;
-	uid_t owner;
-};
 
 /* Zeroed is empty. */
 struct resolved {

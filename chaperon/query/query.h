@@ -38,5 +38,6 @@ void scope_tidy(const struct policy *policy);
  *   ports          the TCP ports of Slurm's daemons, as N or N-M
  *   job-nodes      name and address of each node of the job in its environment, all components
  *   project-nodes  the same for the project's running jobs
+ *   hosts          the same for every node and controller
  */
 int describe(const struct policy *policy, const char *what, struct err *err);

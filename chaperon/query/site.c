@@ -219,6 +219,27 @@ static int describe_project_nodes(const struct policy *policy, struct err *err)
 	return print_nodes_of(&jobs, 0, err);
 }
 
+static int describe_hosts(struct err *err)
+{
+	node_info_msg_t *nodes = NULL;
+
+	if (slurm_load_node(0, &nodes, SHOW_ALL) != SLURM_SUCCESS)
+		return err_set(err, "cannot look up the nodes: %s", slurm_strerror(errno));
+	for (uint32_t i = 0; i < nodes->record_count; i++)
+		if (nodes->node_array[i].name)
+			print_node(&nodes->node_array[i]);
+	slurm_free_node_info_msg(nodes);
+	for (uint32_t i = 0; i < slurm_conf.control_cnt; i++) {
+		const char *name = slurm_conf.control_machine[i];
+
+		if (name)
+			print_addresses(name, name);
+		if (name && slurm_conf.control_addr[i])
+			print_addresses(name, slurm_conf.control_addr[i]);
+	}
+	return 0;
+}
+
 static bool seeking_cluster;
 
 static void end_without_cluster(void)
@@ -249,7 +270,7 @@ int describe(const struct policy *policy, const char *what, struct err *err)
 {
 	int result;
 
-	if (streq(what, "ports"))
+	if (streq(what, "ports") || streq(what, "hosts"))
 		allow_for_no_cluster();
 	result = slurm_ready(err);
 	seeking_cluster = false;
@@ -257,6 +278,8 @@ int describe(const struct policy *policy, const char *what, struct err *err)
 		return -1;
 	if (streq(what, "ports"))
 		result = describe_ports(err);
+	else if (streq(what, "hosts"))
+		result = describe_hosts(err);
 	else if (streq(what, "job-nodes"))
 		result = describe_job_nodes(policy, err);
 	else if (streq(what, "project-nodes"))

@@ -9,12 +9,16 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/inside.h"
+#include "jail/fence/logins.h"
 #include "jail/plan/block.h"
 #include "jail/plan/env.h"
 #include "jail/plan/resolve.h"
+#include "jail/plan/secrets.h"
 #include "jail/plan/view.h"
 #include "policy/grants.h"
 #include "policy/hostrule.h"
+
+#define ABOUT_LOGINS "this port stays closed on the cluster's hosts; on another, " LOGIN_WARNING
 
 static void answer_free(struct answer *answer)
 {
@@ -33,6 +37,43 @@ void answer_rule(struct answer *answer, const char *key, const struct rule *rule
 	answer->origin = rule->origin && !streq(rule->origin, key) ? rule->origin : NULL;
 }
 
+/* Is @path in a store of secrets, in anyone's home, or a directory on the way to one? */
+static bool may_hold_secrets(const char *path)
+{
+	auto_free char *closed = xasprintf("%s/", path);
+	const char *home = getenv("HOME");
+
+	for (const char *const *store = secret_stores; *store; store++) {
+		auto_free char *part = xasprintf("/%s/", *store);
+		auto_free char *own = xasprintf("%s/%s", home ?: "", *store);
+
+		if (strstr(closed, part) || path_within(own, path))
+			return true;
+	}
+	return false;
+}
+
+/* It reads only names, so that inside a jail it tells nothing of the host. */
+static const char *warning_for(const char *key, const char *value)
+{
+	if ((streq(key, "ro") || streq(key, "rw")) && may_hold_secrets(value))
+		return "the jail could read the secrets there, and act as you outside the jail";
+	if (streq(key, "ro") && (path_within(value, "/run") || path_within(value, "/tmp")))
+		return "the jail could use any socket there, and so a process outside the jail";
+	if (streq(key, "rw"))
+		return "if a program or its settings are kept there, the jail could change what "
+		       "runs outside the jail";
+	if (streq(key, "unprotect"))
+		return "the jail could write there what git, an editor or an agent then runs "
+		       "outside the jail";
+	if (streq(key, "devices"))
+		return "the jail could do all that the device lets you do outside the jail";
+	if (streq(key, "pass"))
+		return "if it is a secret or names a service, the jail could act as you outside "
+		       "the jail";
+	return NULL;
+}
+
 void answer_change(struct answer *answer, const char *flag, const char *section, const char *key,
 		   const char *value)
 {
@@ -44,6 +85,7 @@ void answer_change(struct answer *answer, const char *flag, const char *section,
 		text_shell_quote(&line, value);
 		answer->flag = buf_take(&line);
 	}
+	answer->warning = warning_for(key, value);
 	answer->config = xasprintf("{\"%s\": {\"%s\": [%s]}}", section, key, json_text(text));
 }
 
@@ -103,6 +145,7 @@ static int explain_host(struct answer *answer, const struct question *question,
 	auto_free char *authority = authority_of(question->subject);
 	auto_free char *name = NULL;
 	struct verdict verdict;
+	struct err remedy = { 0 };
 
 	if (host_parse_port(&host, &to.port, authority, err) < 0) {
 		err_remedy(err, "for a file, write ./%s", question->subject);
@@ -112,12 +155,14 @@ static int explain_host(struct answer *answer, const struct question *question,
 	name = host_format(&host, to.port);
 	if (policy->net.mode == NET_NONE || policy->net.mode == NET_HOST) {
 		explain_mode(answer, policy, name);
+		if (policy->net.mode == NET_NONE && port_is_login(to.port))
+			answer->warning = ABOUT_LOGINS;
 		return 0;
 	}
 	if (question->plan && grants_read(policy, grants, err) < 0)
 		return -1;
 	to.resolved = host.is_address ? &host.address : NULL;
-	verdict = hostrule_decide(policy, &to);
+	verdict = question->plan ? logins_decide_typed(policy, &to) : hostrule_decide(policy, &to);
 	answer->verdict = verdict.kind == VERDICT_ALLOWED ? "allowed" : "denied";
 	answer->reason = verdict_reason(verdict);
 	if (verdict.rule)
@@ -133,9 +178,14 @@ static int explain_host(struct answer *answer, const struct question *question,
 					 "not seen from here";
 	} else if (verdict.kind == VERDICT_DENIED && verdict.rule) {
 		answer_undo(answer, verdict.rule);
+	} else if (verdict_closes_login(verdict)) {
+		logins_remedy(verdict, &remedy);
+		answer->advice = answer->obstacle = xstrdup(remedy.remedy);
 	} else {
 		answer->advice = "no setting of yours changes that";
 	}
+	if (answer->config && port_is_login(to.port))
+		answer->warning = ABOUT_LOGINS;
 	return 0;
 }
 
@@ -355,6 +405,7 @@ static void try_change(struct answer *answer, const struct cli *cli)
 	else
 		return;
 	answer->advice = answer->obstacle;
+	answer->warning = NULL;
 	str_replace(&answer->flag, NULL);
 	str_replace(&answer->config, NULL);
 }
@@ -372,10 +423,11 @@ static int print_answer(const struct cli *cli, const struct answer *answer, stru
 {
 	auto_json struct json_object *report = json_object_new_object();
 	const char *const rows[][2] = {
-		{ "real", answer->real },     { "reason", answer->reason },
-		{ "rule", answer->rule },     { "layer", answer->layer },
-		{ "origin", answer->origin }, { "flag", answer->flag },
-		{ "config", answer->config }, { "advice", answer->advice },
+		{ "real", answer->real },	{ "reason", answer->reason },
+		{ "rule", answer->rule },	{ "layer", answer->layer },
+		{ "origin", answer->origin },	{ "flag", answer->flag },
+		{ "config", answer->config },	{ "advice", answer->advice },
+		{ "warning", answer->warning },
 	};
 	auto_buf struct buf out = { 0 };
 

@@ -21,6 +21,7 @@ struct answer {
 	const char *layer, *origin;
 	char *flag, *config; /* what changes it; both NULL if nothing does */
 	const char *advice;  /* otherwise what to do */
+	const char *warning; /* what that change would let out of the jail, or into it */
 	bool config_loses;   /* to a rule of the same or a stronger layer */
 	char *obstacle;	     /* why the obvious change does not work */
 };

@@ -85,6 +85,9 @@ static void explain_shown(struct answer *answer, const struct policy *policy,
 		answer_change(answer, "--ro", "filesystem", "ro", real);
 	else
 		answer_change(answer, "--rw", "filesystem", "rw", real);
+	/* That change takes access away. */
+	if (writable)
+		answer->warning = NULL;
 	/* For one path, the stronger layer wins, and within a layer the read-only rule. */
 	if (streq(mount->dest, real) && !(mount->flags & MOUNT_DEVICES) &&
 	    mount->layer >= (writable ? LAYER_FLAG : LAYER_USER))
@@ -124,6 +127,9 @@ static void explain_unshown(struct answer *answer, const struct question *questi
 		if (streq(real, question->policy->real_home)) {
 			answer->flag = xstrdup("--home read");
 			answer->config = xstrdup("{\"filesystem\": {\"home\": \"read\"}}");
+			answer->warning =
+				"the jail could read each secret in your home that sjail does not "
+				"know, and use your sockets there to act outside the jail";
 		}
 		return;
 	} else {

@@ -4,6 +4,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "jail/fence/logins.h"
 #include "policy/audit.h"
 #include "policy/grants.h"
 
@@ -17,9 +18,30 @@ static int record(const struct policy *policy, const char *event, const char *ho
 	return audit_write(policy, event, fields, err);
 }
 
+/* A wider grant is kept: the proxy closes the cluster's login ports at each connection. */
+static int check_login(const struct policy *policy, const struct hostrule *rule, const char *text,
+		       struct err *err)
+{
+	const struct destination to = { .host = &rule->host, .port = rule->port_low };
+	auto_free char *reason = NULL;
+	struct verdict verdict;
+
+	if (strpbrk(text, "*/") || rule->port_low != rule->port_high)
+		return 0;
+	verdict = logins_decide_typed(policy, &to);
+	if (!verdict_closes_login(verdict))
+		return 0;
+	reason = verdict_reason(verdict);
+	err_set(err, "%s cannot be granted: %s", text, reason);
+	return logins_remedy(verdict, err);
+}
+
 int grant_host(const struct policy *policy, const char *host, struct err *err)
 {
-	if (grants_add(policy, host, err) < 0 || record(policy, "grant", host, err) < 0)
+	struct hostrule rule;
+
+	if (hostrule_parse(&rule, host, err) < 0 || check_login(policy, &rule, host, err) < 0 ||
+	    grants_add(policy, host, err) < 0 || record(policy, "grant", host, err) < 0)
 		return -1;
 	fprintf(stderr, "sjail: %s is now allowed in the jails of %s\n", host, policy->project);
 	return 0;
@@ -41,7 +63,7 @@ struct denials {
 		size_t count;
 	} v[DENIED_SHOWN_MAX];
 	size_t n, others;
-	bool grantable;
+	bool grantable, grantable_login;
 };
 
 static bool note_denial(struct json_object *record, void *context)
@@ -68,6 +90,8 @@ static bool note_denial(struct json_object *record, void *context)
 	}
 	denials->v[i].count++;
 	denials->grantable |= json_get_bool(record, "grantable");
+	denials->grantable_login |= json_get_bool(record, "grantable") &&
+				    port_is_login((unsigned int)json_get_int(record, "port", 0));
 	return true;
 }
 
@@ -98,5 +122,7 @@ void report_denied_hosts(const struct policy *policy, int64_t since)
 			 denials.others);
 	if (denials.grantable)
 		buf_add_str(&out, "  to allow one for this project: sjail --grant HOST[:PORT]\n");
+	if (denials.grantable_login)
+		buf_add_str(&out, "  beware of ssh's port: " LOGIN_WARNING "\n");
 	fputs(buf_str(&out), stderr);
 }

@@ -312,6 +312,12 @@ struct verdict hostrule_decide(const struct policy *policy, const struct destina
 	return (struct verdict){ rule ? VERDICT_ALLOWED : VERDICT_NEEDS_NAMING, rule };
 }
 
+bool verdict_closes_login(struct verdict verdict)
+{
+	return verdict.kind == VERDICT_CLUSTER_LOGIN || verdict.kind == VERDICT_NEIGHBOUR_LOGIN ||
+	       verdict.kind == VERDICT_CLUSTER_UNKNOWN;
+}
+
 char *verdict_reason(struct verdict verdict)
 {
 	static const char *const reasons[] = {
@@ -323,6 +329,12 @@ char *verdict_reason(struct verdict verdict)
 		[VERDICT_SLURM_PORT] = "Slurm's ports are always closed",
 		[VERDICT_NEEDS_NAMING] = "its address is not public, and no rule names it",
 		[VERDICT_UNUSABLE] = "its address is unspecified, multicast or reserved",
+		[VERDICT_CLUSTER_LOGIN] =
+			"a login on the cluster's hosts would be outside the jail",
+		[VERDICT_NEIGHBOUR_LOGIN] =
+			"it is on the cluster's network, and may be a login node",
+		[VERDICT_CLUSTER_UNKNOWN] =
+			"Slurm did not say whether it is one of the cluster's hosts",
 	};
 	const struct rule *rule = verdict.rule;
 

@@ -89,6 +89,10 @@ enum verdict_kind {
 	VERDICT_SLURM_PORT,   /* likewise */
 	VERDICT_NEEDS_NAMING, /* not public, and no rule names that host or range */
 	VERDICT_UNUSABLE,
+	/* Only from logins_decide(): a login port of the cluster, or of what may belong to it. */
+	VERDICT_CLUSTER_LOGIN,
+	VERDICT_NEIGHBOUR_LOGIN,
+	VERDICT_CLUSTER_UNKNOWN,
 };
 
 struct verdict {
@@ -108,6 +112,7 @@ struct destination {
 
 /* What @policy says of @asked. The hosts of network.direct count as allowed. */
 struct verdict hostrule_decide(const struct policy *policy, const struct destination *asked);
+bool verdict_closes_login(struct verdict verdict);
 /* Why, as a clause: "no rule allows it". The caller frees it. */
 char *verdict_reason(struct verdict verdict) __attribute__((returns_nonnull));
 

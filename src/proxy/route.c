@@ -8,6 +8,7 @@
 #include "base/mem.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "jail/fence/logins.h"
 #include "jail/jail.h"
 #include "policy/audit.h"
 #include "policy/grants.h"
@@ -23,12 +24,14 @@ struct trial {
 	struct route *route;
 	struct rules grants;
 	struct destination to;
+	struct strv helper_env;
 	struct json_object *fields; /* for the audit record */
 };
 
 static void trial_free(struct trial *trial)
 {
 	grants_free(&trial->grants);
+	strv_free(&trial->helper_env);
 	json_object_put(trial->fields);
 }
 #define auto_trial __attribute__((cleanup(trial_free)))
@@ -105,13 +108,15 @@ static int refuse(struct trial *trial, struct verdict verdict, struct err *err)
 	deny(trial->route, trial->fields, reason, err);
 	if (verdict.kind == VERDICT_CEILING)
 		return err_remedy(err, "only the site's administrator can change that");
+	if (verdict_closes_login(verdict))
+		return logins_remedy(verdict, err);
 	if (!is_grantable(verdict))
 		return -1;
 	json_add_bool(trial->fields, "grantable", true);
 	text_shell_quote(&command, target);
-	return err_remedy(err,
-			  "ask the user to run `sjail --grant %s` in the project, outside the jail",
-			  buf_str(&command));
+	return err_remedy(
+		err, "ask the user to run `sjail --grant %s` in the project, outside the jail%s",
+		buf_str(&command), port_is_login(trial->route->port) ? "; " LOGIN_WARNING : "");
 }
 
 /* Grants are read only when they could matter, and then afresh, so they take effect at once. */
@@ -124,12 +129,12 @@ static struct verdict decide(struct trial *trial, const struct address *resolved
 
 	to.resolved = resolved;
 	to.own_address = resolved && dial_is_own(resolved);
-	verdict = hostrule_decide(policy, &to);
+	verdict = logins_decide(policy, strv_array(&trial->helper_env), &to);
 	if (!is_grantable(verdict) || trial->to.grants ||
 	    grants_read(policy, &trial->grants, &ignored) < 0)
 		return verdict;
 	to.grants = trial->to.grants = &trial->grants;
-	return hostrule_decide(policy, &to);
+	return logins_decide(policy, strv_array(&trial->helper_env), &to);
 }
 
 static int ask_for_slurm_ports(const struct policy *policy, struct strv *ports, struct err *err)
@@ -183,6 +188,8 @@ static int check_name(struct trial *trial, struct err *err)
 	/* Slurm's daemons do not use the web's ports, so most jails never need to ask. */
 	if (port != 80 && port != 443)
 		trial->to.slurm_ports = slurm_ports(trial->proxy->policy, err);
+	if (port_is_login(port))
+		jail_helper_env(&trial->helper_env, trial->proxy->policy, environ);
 	verdict = decide(trial, NULL);
 	if (verdict.kind != VERDICT_ALLOWED)
 		return refuse(trial, verdict, err);

@@ -32,7 +32,7 @@ static bool reaches_project(const struct fence_spec *spec)
 	       spec->policy->slurm.enabled;
 }
 
-static int describe(const struct fence_spec *spec, char *what, struct strv *lines, struct err *err)
+int nodes_describe(const struct fence_spec *spec, char *what, struct strv *lines, struct err *err)
 {
 	char *argv[] = { "sjail-chaperon", "--describe", what, NULL };
 	auto_buf struct buf out = { 0 };
@@ -70,7 +70,7 @@ const struct strv *nodes_slurm_ports(const struct fence_spec *spec, struct err *
 	static bool known;
 	hold_lock(&lock);
 
-	known = known || describe(spec, "ports", &ports, err) == 0;
+	known = known || nodes_describe(spec, "ports", &ports, err) == 0;
 	return known ? &ports : NULL;
 }
 
@@ -176,7 +176,7 @@ static int fetch_job(const struct fence_spec *spec, struct places *list, struct 
 {
 	static struct strv nodes;
 
-	if (!nodes.n && describe(spec, "job-nodes", &nodes, err) < 0)
+	if (!nodes.n && nodes_describe(spec, "job-nodes", &nodes, err) < 0)
 		return -1;
 	add_nodes(spec, list, &nodes);
 	if (reaches_project(spec)) {
@@ -190,7 +190,7 @@ static int fetch_project(const struct fence_spec *spec, struct places *list, str
 {
 	auto_strv struct strv nodes = { 0 };
 
-	if (describe(spec, "project-nodes", &nodes, err) < 0)
+	if (nodes_describe(spec, "project-nodes", &nodes, err) < 0)
 		return -1;
 	add_nodes(spec, list, &nodes);
 	return 0;

@@ -3,6 +3,9 @@
 
 #include "jail/fence/directory.h"
 
+/* Appends the lines of `sjail-chaperon --describe @what`; none without Slurm. */
+int nodes_describe(const struct fence_spec *spec, char *what, struct strv *lines, struct err *err);
+
 /* Slurm knows one address of a node. This tells the project's other jails all of this host's. */
 void nodes_publish_own(const struct fence_spec *spec);
 

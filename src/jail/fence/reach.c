@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "jail/fence/listeners.h"
+#include "jail/fence/logins.h"
 #include "jail/fence/nodes.h"
 #include "jail/fence/service.h"
 #include "policy/audit.h"
@@ -103,7 +104,7 @@ char *reach_direct_refusal(const struct fence_spec *spec, const struct place *pl
 
 	if (!to.slurm_ports || host_parse(&host, place->name, strlen(place->name), &err) < 0)
 		return xstrdup(err.cause);
-	verdict = hostrule_decide(spec->policy, &to);
+	verdict = logins_decide(spec->policy, spec->helper_env, &to);
 	return verdict.kind == VERDICT_ALLOWED ? NULL : verdict_reason(verdict);
 }
 
@@ -142,10 +143,21 @@ static bool direct_allows(const struct fence_spec *spec, const struct address *a
 	return false;
 }
 
+static int refuse_login(struct err *why)
+{
+	const struct verdict verdict = { .kind = VERDICT_CLUSTER_LOGIN };
+	auto_free char *reason = verdict_reason(verdict);
+
+	err_set(why, "%s", reason);
+	return logins_remedy(verdict, why);
+}
+
 static int check_port(const struct fence_spec *spec, unsigned int port, struct err *why)
 {
 	const struct strv *slurm_ports;
 
+	if (port_is_login(port))
+		return refuse_login(why);
 	if (port < FIRST_UNPRIVILEGED_PORT)
 		return err_set(why, "ports below %d are closed on the cluster's hosts",
 			       FIRST_UNPRIVILEGED_PORT);
@@ -170,11 +182,14 @@ static int check_this_host(const struct fence_spec *spec, const struct address *
 		return 0;
 	if (listener == LISTENER_NONE)
 		return -ECONNREFUSED;
+	if (port_is_login(port))
+		return refuse_login(why);
 	/* The private ones include the PMIx servers of all other steps. */
 	if (own_node && listener == LISTENER_FOREIGN)
 		return check_port(spec, port, why);
 	err_set(why, "a process outside the sandbox listens there");
-	return err_remedy(why, "start the server inside, or list it in network.direct");
+	return err_remedy(why, "start the server inside, or list it in network.direct, which lets "
+			       "the jail use a process outside it");
 }
 
 static int check_other_host(const struct fence_spec *spec, const struct address *address,
@@ -191,6 +206,11 @@ static int check_other_host(const struct fence_spec *spec, const struct address 
 	else
 		err_set(why, "it is not a node of %s, and network.direct does not list it",
 			spec->policy->net.mode == NET_CLUSTER ? "the project's jobs" : "this job");
+	if (port_is_login(port))
+		return err_remedy(
+			why,
+			"for a node, use `srun -w NODE COMMAND`; for a host beyond the cluster, "
+			"list it in network.direct, though " LOGIN_WARNING);
 	return err_remedy(
 		why, "%slist the host and port in network.direct%s",
 		spec->proxy >= 0 ? "go through $https_proxy, or " : "",

@@ -133,18 +133,21 @@ static const char *unconfinable_option(int command_words)
 /* A node cannot see these options, and runs a task's epilog even if the task was refused. */
 void client_before_launch(spank_t spank)
 {
-	char **argv = NULL, cause[128];
+	char **argv = NULL, cause[128], reason[REASON_SIZE];
 	const char *option;
 	int argc = 0;
 
 	spank_get_item(spank, S_JOB_ARGV, &argc, &argv);
 	/* Under --multi-prog Slurm has added a word. */
 	option = unconfinable_option(argc > 1 && !has_word(argv[1]) ? argc - 1 : argc);
+	if (!option)
+		option = container_option(spank);
 	if (!option || getenv(TICKET_PLUGIN_VARIABLE)) {
 		unsetenv(UNCONFINABLE_VARIABLE);
 		return;
 	}
 	(void)snprintf(cause, sizeof(cause), UNCONFINABLE_CAUSE, option);
-	if (force_verdict(spank) == VERDICT_JAILED || setenv(UNCONFINABLE_VARIABLE, option, 1) < 0)
+	if (force_verdict(spank, reason) == VERDICT_JAILED ||
+	    setenv(UNCONFINABLE_VARIABLE, option, 1) < 0)
 		fail(cause, UNCONFINABLE_REMEDY);
 }

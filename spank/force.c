@@ -1,4 +1,5 @@
 /* enforce.jobs: which jobs from an ordinary shell are jailed, and keeping them inert until then. */
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -13,7 +14,23 @@
 #include "spank/handover.h"
 #include "spank/parts.h"
 
-/* Spares other jobs a process, and a broken policy, where no file or no such key exists. */
+/* Could @text hold the key "jobs": escaped, or even with a quote or its colon missing? */
+static bool may_hold_key(const char *text)
+{
+	for (const char *at = text; (at = strstr(at, "jobs")); at++) {
+		int before = at > text ? (unsigned char)at[-1] : ' ';
+
+		if (!isalnum(before) && !strchr("_-/", before) &&
+		    (strchr("\"'.", before) || strchr("\"':", at[strlen("jobs")])))
+			return true;
+	}
+	return strstr(text, "\\u");
+}
+
+/*
+ * This forces nothing: only sjail-enter's parser does. It spares a site that has no such rule from
+ * depending on sjail-enter, and on the file being well formed. Root parses no JSON.
+ */
 static bool site_may_force(void)
 {
 	FILE *file = fopen(SITE_POLICY_PATH, "re");
@@ -24,21 +41,24 @@ static bool site_may_force(void)
 
 	if (!file)
 		return errno != ENOENT || lstat(SITE_POLICY_PATH, &st) == 0;
-	may = getdelim(&text, &size, '\0', file) < 0 ?
-		      !feof(file) :
-		      !feof(file) || strstr(text, "jobs") || strstr(text, "\\u");
+	may = getdelim(&text, &size, '\0', file) < 0 ? !feof(file) :
+						       !feof(file) || may_hold_key(text);
 	free(text);
 	(void)fclose(file);
 	return may;
 }
 
-static const char *or_empty(const char *text)
+static int judge(spank_t spank, const struct grant *grant, char reason[REASON_SIZE])
 {
-	return text ? text : "";
+	return run_enter(spank,
+			 (const char *[]){ "sjail-enter", "--forced", grant->account,
+					   grant->partition, grant->qos, NULL },
+			 reason);
 }
 
-enum verdict force_verdict(spank_t spank)
+enum verdict force_verdict(spank_t spank, char reason[REASON_SIZE])
 {
+	struct grant grant = { .account = "", .partition = "", .qos = "" };
 	uint32_t step = 0;
 	uid_t uid = 1;
 	int status;
@@ -47,14 +67,21 @@ enum verdict force_verdict(spank_t spank)
 	spank_get_item(spank, S_JOB_STEPID, &step);
 	if (uid == 0 || step == SLURM_EXTERN_CONT || !site_may_force())
 		return VERDICT_FREE;
-	status = run_enter(spank,
-			   (const char *[]){ "sjail-enter", "--forced",
-					     or_empty(job_getenv(spank, "SLURM_JOB_ACCOUNT")),
-					     or_empty(job_getenv(spank, "SLURM_JOB_PARTITION")),
-					     or_empty(job_getenv(spank, "SLURM_JOB_QOS")), NULL });
-	if (status == HANDOVER_FREE)
-		return VERDICT_FREE;
-	return status == HANDOVER_JAILED ? VERDICT_JAILED : VERDICT_UNKNOWN;
+	status = judge(spank, &grant, reason);
+	if (status == HANDOVER_NEEDS_GRANT) {
+		if (!grant_find(spank, &grant)) {
+			(void)snprintf(reason, REASON_SIZE,
+				       "slurmctld did not say what it granted the job: %s",
+				       slurm_strerror(errno));
+			return VERDICT_UNKNOWN;
+		}
+		status = judge(spank, &grant, reason);
+	}
+	if (status == HANDOVER_FREE || status == HANDOVER_JAILED)
+		return status == HANDOVER_FREE ? VERDICT_FREE : VERDICT_JAILED;
+	if (!reason[0])
+		(void)snprintf(reason, REASON_SIZE, ENTER_PATH " did not run, or did not finish");
+	return VERDICT_UNKNOWN;
 }
 
 static bool is_listed(const char *name, const char *const *patterns)

@@ -18,8 +18,13 @@
 #define HANDOVER_PATH "/usr/local/bin:/usr/bin:/bin"
 #define HANDOVER_IDENTITY "HOME", "USER", "LOGNAME"
 
-/* The exit statuses of `sjail-enter --forced ACCOUNT PARTITION QOS`. Any other is a failure. */
+/*
+ * The exit statuses of `sjail-enter --forced ACCOUNT PARTITION QOS`. Any other is a failure, whose
+ * cause is on stderr. The three words are empty until the plugin is told that they are needed.
+ */
 enum {
 	HANDOVER_FREE = 10,
-	HANDOVER_JAILED
+	HANDOVER_JAILED,
+	HANDOVER_NEEDS_GRANT
 };
+#define HANDOVER_VERDICT_SECONDS 30

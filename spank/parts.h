@@ -24,14 +24,35 @@ enum verdict {
 	VERDICT_JAILED,
 	VERDICT_UNKNOWN
 };
-enum verdict force_verdict(spank_t spank);
+#define REASON_SIZE 512
+/* For VERDICT_UNKNOWN, fills @reason with one printable line. */
+enum verdict force_verdict(spank_t spank, char reason[REASON_SIZE]);
 /* Moves the job's own variables out of the way. Returns false if one did not fit. */
 bool force_set_aside(spank_t spank);
 /* In a task's own process: the option that would take it round sjail-enter, or NULL. */
 const char *force_obstacle(spank_t spank, int argc, char *const *argv);
 
+/* grant.c */
+struct grant {
+	const char *account, *partition, *qos; /* within @text; empty if the job has none */
+	char text[1024];
+};
+/* Returns false, with a Slurm error number in errno, if slurmctld does not tell. */
+bool grant_find(spank_t spank, struct grant *grant);
+/* At the job's end: it may be requeued, and granted something else. */
+void grant_forget(spank_t spank);
+
+/* container.c */
+/* The option that asks another plugin for a container, or NULL. On a node, ask in init. */
+const char *container_option(spank_t spank);
+/* In init, before Slurm hands them on: removes such options from the job's variables. */
+void container_withdraw(spank_t spank);
+
 /* helper.c */
 /* The job's variable @name, or NULL. It is valid until the job's environment changes. */
 const char *job_getenv(spank_t spank, const char *name);
-/* Runs sjail-enter as the job's user, never as root. Returns its exit status, or -1. */
-int run_enter(spank_t spank, const char *const *argv);
+/*
+ * Runs sjail-enter as the job's user, never as root. Returns its exit status, or -1. @said gets
+ * the start of its stderr, made printable.
+ */
+int run_enter(spank_t spank, const char *const *argv, char said[REASON_SIZE]);

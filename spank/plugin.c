@@ -1,9 +1,9 @@
 /*
  * The SPANK plugin: hands each task of a jailed job to this node's own sjail-enter.
  *
- * It runs in slurmstepd, as root, so it reads no ticket and opens no path of the user's. No hook
- * returns an error, which could drain the node or, under `optional`, let the task run: a task that
- * cannot be handed over ends in its own process.
+ * It runs in slurmstepd, as root, so it reads no ticket and opens no path of the user's. Nothing
+ * rests on a hook's error, which could drain the node or, under `optional`, let the task run: a
+ * task that cannot be handed over ends in its own process.
  */
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -24,9 +24,11 @@ SPANK_PLUGIN(sjail, 1)
 static enum {
 	LEAVE_ALONE,
 	HAND_OVER,
-	POLICY_UNUSABLE,
+	NO_VERDICT,
 	ENVIRONMENT_TOO_LARGE,
 } fate;
+static char reason[REASON_SIZE]; /* for NO_VERDICT */
+static const char *container;	 /* the option that asked another plugin for one */
 static int log_socket[2] = { -1, -1 };
 
 static struct spank_option option = {
@@ -35,6 +37,33 @@ static struct spank_option option = {
 	.cb = client_jail_option,
 };
 
+static bool is_batch(spank_t spank)
+{
+	uint32_t step = 0;
+
+	spank_get_item(spank, S_JOB_STEPID, &step);
+	return step == SLURM_BATCH_SCRIPT;
+}
+
+/* A job that claims a ticket gains nothing by it: sjail-enter runs none that has no ticket. */
+static void decide(spank_t spank)
+{
+	const char *claim = job_getenv(spank, TICKET_PLUGIN_VARIABLE);
+	enum verdict verdict =
+		claim && strcmp(claim, "1") == 0 ? VERDICT_JAILED : force_verdict(spank, reason);
+
+	if (verdict == VERDICT_FREE) {
+		spank_unsetenv(spank, UNCONFINABLE_VARIABLE);
+		return;
+	}
+	fate = verdict == VERDICT_JAILED ? HAND_OVER : NO_VERDICT;
+	if (fate == NO_VERDICT)
+		slurm_error("sjail: enforce.jobs may apply to this job, so it does not run: %s",
+			    reason);
+	container = container_option(spank);
+	container_withdraw(spank);
+}
+
 int slurm_spank_init(spank_t spank, int argc, char **argv)
 {
 	(void)argc;
@@ -42,6 +71,8 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
 	spank_option_register(spank, &option);
 	if (spank_context() == S_CTX_ALLOCATOR)
 		client_before_options();
+	else if (spank_context() == S_CTX_REMOTE)
+		decide(spank);
 	return 0;
 }
 
@@ -55,27 +86,9 @@ int slurm_spank_local_user_init(spank_t spank, int argc, char **argv)
 
 static bool adopt(spank_t spank)
 {
-	uint32_t step = 0;
-
-	spank_get_item(spank, S_JOB_STEPID, &step);
 	return force_set_aside(spank) &&
-	       spank_setenv(spank, HANDOVER_FORCED, step == SLURM_BATCH_SCRIPT ? "batch" : "step",
-			    1) == ESPANK_SUCCESS;
-}
-
-/* A job that claims a ticket gains nothing by it: sjail-enter runs none that has no ticket. */
-static void decide(spank_t spank)
-{
-	const char *claim = job_getenv(spank, TICKET_PLUGIN_VARIABLE);
-	enum verdict verdict =
-		claim && strcmp(claim, "1") == 0 ? VERDICT_JAILED : force_verdict(spank);
-
-	if (verdict == VERDICT_FREE)
-		spank_unsetenv(spank, UNCONFINABLE_VARIABLE);
-	else if (verdict == VERDICT_UNKNOWN)
-		fate = POLICY_UNUSABLE;
-	else
-		fate = claim || adopt(spank) ? HAND_OVER : ENVIRONMENT_TOO_LARGE;
+	       spank_setenv(spank, HANDOVER_FORCED, is_batch(spank) ? "batch" : "step", 1) ==
+		       ESPANK_SUCCESS;
 }
 
 int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
@@ -86,7 +99,17 @@ int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 		client_after_options();
 		return 0;
 	}
-	decide(spank);
+	/*
+	 * A step's options cannot be withdrawn, and a container may start before any task does. So
+	 * fail the step itself, which drains no node.
+	 */
+	if (container && !is_batch(spank)) {
+		slurm_error("sjail: " UNCONFINABLE_CAUSE, container);
+		return -1;
+	}
+	/* Not sooner: the other plugins' options were among the variables. */
+	if (fate == HAND_OVER && !job_getenv(spank, TICKET_PLUGIN_VARIABLE) && !adopt(spank))
+		fate = ENVIRONMENT_TOO_LARGE;
 	if (fate == HAND_OVER && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, log_socket) < 0)
 		log_socket[0] = log_socket[1] = -1;
 	return 0;
@@ -96,6 +119,24 @@ __attribute__((noreturn)) static void refuse(const char *cause, const char *reme
 {
 	(void)dprintf(STDERR_FILENO, "sjail: the job did not run: %s\n  fix: %s\n", cause, remedy);
 	_exit(EXIT_SJAIL);
+}
+
+__attribute__((noreturn)) static void refuse_option(const char *name)
+{
+	char cause[128];
+
+	(void)snprintf(cause, sizeof(cause), UNCONFINABLE_CAUSE, name);
+	refuse(cause, UNCONFINABLE_REMEDY);
+}
+
+/* Reached with a container only under `optional`. This comes before every plugin's task_init. */
+int slurm_spank_task_init_privileged(spank_t spank, int argc, char **argv)
+{
+	(void)argc;
+	(void)argv;
+	if (container && !is_batch(spank))
+		refuse_option(container);
+	return 0;
 }
 
 static bool hand_over(spank_t spank, char **task_argv)
@@ -117,7 +158,7 @@ static bool hand_over(spank_t spank, char **task_argv)
 
 int slurm_spank_task_init(spank_t spank, int argc, char **argv)
 {
-	char **task_argv = NULL, text[128];
+	char **task_argv = NULL, text[128 + REASON_SIZE];
 	const char *obstacle;
 	int task_argc = 0;
 
@@ -128,17 +169,21 @@ int slurm_spank_task_init(spank_t spank, int argc, char **argv)
 	if (access(ENTER_PATH, X_OK) < 0)
 		refuse("this node has the plugin, but not " ENTER_PATH,
 		       "ask your administrator to install all of sjail here");
-	if (fate == POLICY_UNUSABLE)
-		refuse("this node's " SITE_POLICY_PATH " cannot be used, and may require a sandbox",
-		       "ask your administrator to run `sjail --check-config` on it");
+	if (fate == NO_VERDICT) {
+		(void)snprintf(
+			text, sizeof(text),
+			"this site may require a sandbox for it, and the node cannot tell: %s",
+			reason);
+		refuse(text,
+		       "show this to your administrator; `sjail --check-config " SITE_POLICY_PATH
+		       "` on the node finds a fault in that file");
+	}
 	if (fate == ENVIRONMENT_TOO_LARGE)
 		refuse("one of its variables is too large to set aside", "unset the largest");
 	spank_get_item(spank, S_JOB_ARGV, &task_argc, &task_argv);
-	obstacle = force_obstacle(spank, task_argc, task_argv);
-	if (obstacle) {
-		(void)snprintf(text, sizeof(text), UNCONFINABLE_CAUSE, obstacle);
-		refuse(text, UNCONFINABLE_REMEDY);
-	}
+	obstacle = container ? container : force_obstacle(spank, task_argc, task_argv);
+	if (obstacle)
+		refuse_option(obstacle);
 	(void)snprintf(text, sizeof(text), "%d", log_socket[1]);
 	if (log_socket[1] >= 0 && fcntl(log_socket[1], F_SETFD, 0) == 0)
 		spank_setenv(spank, HANDOVER_LOG_SOCKET, text, 1);
@@ -200,12 +245,13 @@ int slurm_spank_job_epilog(spank_t spank, int argc, char **argv)
 
 	(void)argc;
 	(void)argv;
+	grant_forget(spank);
 	if (spank_get_item(spank, S_JOB_ID, &job) != ESPANK_SUCCESS ||
 	    spank_get_item(spank, S_JOB_UID, &uid) != ESPANK_SUCCESS)
 		return 0;
 	(void)snprintf(marker, sizeof(marker), "/tmp/sjail-%u", uid);
 	(void)snprintf(id, sizeof(id), "%u", job);
 	if (lstat(marker, &st) == 0)
-		run_enter(spank, (const char *[]){ "sjail-enter", "--clean", id, NULL });
+		run_enter(spank, (const char *[]){ "sjail-enter", "--clean", id, NULL }, reason);
 	return 0;
 }

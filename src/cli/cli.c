@@ -5,18 +5,12 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/patience.h"
-#include "jail/agent/agent.h"
-#include "jail/plan/secrets.h"
 #include "jail/plan/view.h"
+#include "jail/recipe.h"
 
 int cli_policy(const struct cli *cli, struct policy *policy, struct err *err)
 {
-	if (policy_load(policy, &cli->request, err) < 0 ||
-	    plan_discover(policy, cli->request.env, err) < 0)
-		return -1;
-	agent_discover(policy, cli->request.command, cli->request.env);
-	secret_hide_aws(policy, cli->request.env);
-	return policy_seal(policy, err);
+	return policy_make(policy, &cli->request, err);
 }
 
 int cli_plan(const struct cli *cli, struct policy *policy, struct plan *plan, struct err *err)

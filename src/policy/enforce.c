@@ -403,8 +403,8 @@ int enforce_lists(struct policy *policy, enum enforce_stage stage, struct err *e
 
 	if (!site)
 		return 0;
-	if (enforce_project(policy, err) < 0 || enforce_backend(policy, err) < 0 ||
-	    enforce_credentials(policy, stage, err) < 0)
+	if (enforce_bar(policy, err) < 0 || enforce_project(policy, err) < 0 ||
+	    enforce_backend(policy, err) < 0 || enforce_credentials(policy, stage, err) < 0)
 		return -1;
 	keys_each(key)
 		if ((key->type == KEY_LIST || key->type == KEY_MAP) &&

@@ -14,13 +14,17 @@ enum enforce_stage {
 	ENFORCE_CHECK_ONLY,
 };
 
-/* Reads the section of the site's @document, if any, with the parts for the user's groups. */
+/* Reads the section of the site's @document, if any, with the parts that apply to the user. */
 int enforce_read(struct policy *policy, struct json_object *document, const char *origin,
 		 enum enforce_stage stage, struct err *err);
+/* Likewise from this host's file, all of which must be valid. */
+int enforce_read_node(struct policy *policy, struct err *err);
+/* Fails if enforce.barred names the user, or may. Part of enforce_lists(). */
+int enforce_bar(const struct policy *policy, struct err *err);
 int enforce_scalars(struct policy *policy, enum enforce_stage stage, struct err *err);
 /* After enforce_scalars() and resolve_rules(). Applying it twice changes nothing more. */
 int enforce_lists(struct policy *policy, enum enforce_stage stage, struct err *err);
-/* As policy_forces_job(), for the section @site. */
+/* Fails if a group that the section @site lists cannot be looked up. */
 int enforce_matches_job(const struct policy *site, const struct job_identity *job, struct err *err);
 /* Frees policy->enforced. */
 void enforce_done(struct policy *policy);

@@ -1,8 +1,5 @@
-/* Reading the site's `enforce` section, with its parts for groups and jobs. */
+/* Reading the site's `enforce` section, with its parts for groups and users. */
 #include <fnmatch.h>
-#include <grp.h>
-#include <pwd.h>
-#include <unistd.h>
 
 #include "base/layout.h"
 #include "base/mem.h"
@@ -10,38 +7,15 @@
 #include "policy/document.h"
 #include "policy/enforce.h"
 #include "policy/keys.h"
+#include "policy/member.h"
 #include "policy/merge.h"
 #include "policy/resolve.h"
 
-#define GROUPS_MAX 65536
-
-/* 1 if @user is in @name. A group that cannot be looked up is an error: its rules would lapse. */
-static int in_group(const char *user, const char *name, struct err *err)
-{
-	auto_free gid_t *groups = NULL;
-	const struct passwd *account;
-	const struct group *group = getgrnam(name);
-	unsigned long long gid = group ? group->gr_gid : 0;
-	int count = GROUPS_MAX;
-
-	if (!group && !text_to_uint(name, UINT32_MAX, &gid)) {
-		err_set(err, "there is no group \"%s\" on this host", name);
-		return err_remedy(err,
-				  "ask your administrator to correct the name, or give its number");
-	}
-	account = getpwnam(user);
-	if (account && account->pw_uid == getuid() && (getgid() == gid || group_member((gid_t)gid)))
-		return 1;
-	if (!account)
-		return getgid() == gid || group_member((gid_t)gid);
-	groups = xcalloc(GROUPS_MAX, sizeof(*groups));
-	if (getgrouplist(user, account->pw_gid, groups, &count) < 0)
-		return err_set(err, "cannot list the groups of %s", user);
-	while (count-- > 0)
-		if (groups[count] == gid)
-			return 1;
-	return 0;
-}
+/* enforce.groups or enforce.users. */
+struct sections {
+	const char *key, *noun;
+	member_test *test;
+};
 
 static void gather(struct rules *all, const struct rules *some)
 {
@@ -49,23 +23,27 @@ static void gather(struct rules *all, const struct rules *some)
 		rules_add(all, rule->value, rule->layer, rule->origin);
 }
 
-static int read_groups(const struct merge *merge, struct json_object *groups,
-		       enum enforce_stage stage, struct err *err)
+static int read_sections(const struct merge *merge, struct json_object *enforce,
+			 const struct sections *kind, enum enforce_stage stage, struct err *err)
 {
-	if (!json_object_is_type(groups, json_type_object))
-		return err_set(
-			err,
-			"%s: enforce.groups: expected an object, with a section for each group",
-			merge->origin);
-	json_object_object_foreach(groups, name, section) {
-		auto_free char *prefix = xasprintf("enforce.groups.%s.", name);
-		auto_free char *origin = xasprintf("%s, for the group %s", merge->origin, name);
+	struct json_object *all;
+
+	if (!json_object_object_get_ex(enforce, kind->key, &all))
+		return 0;
+	if (!json_object_is_type(all, json_type_object))
+		return err_set(err,
+			       "%s: enforce.%s: expected an object, with a section for each %s",
+			       merge->origin, kind->key, kind->noun);
+	json_object_object_foreach(all, name, section) {
+		auto_free char *prefix = xasprintf("enforce.%s.%s.", kind->key, name);
+		auto_free char *origin =
+			xasprintf("%s, for the %s %s", merge->origin, kind->noun, name);
 		auto_policy struct policy scratch = { 0 };
 		struct merge inner = *merge;
-		int member = in_group(merge->context->user, name, err);
+		int member = kind->test(merge->context->user, name, err);
 
 		if (member < 0)
-			return err_prefix(err, "%s: enforce.groups", merge->origin);
+			return err_prefix(err, "%s: enforce.%s", merge->origin, kind->key);
 		policy_init(&scratch);
 		inner.policy = &scratch;
 		inner.section = prefix;
@@ -75,6 +53,7 @@ static int read_groups(const struct merge *merge, struct json_object *groups,
 		if (stage == ENFORCE_CHECK_ONLY) {
 			gather(&merge->policy->seccomp.deny, &scratch.seccomp.deny);
 			gather(&merge->policy->site.groups, &scratch.site.groups);
+			gather(&merge->policy->site.barred_groups, &scratch.site.barred_groups);
 			continue;
 		}
 		inner.policy = merge->policy;
@@ -85,11 +64,30 @@ static int read_groups(const struct merge *merge, struct json_object *groups,
 	return 0;
 }
 
+static int look_up_groups(const char *user, const struct rules *groups, const char *key,
+			  struct err *err)
+{
+	rules_each(group, groups)
+		if (member_in_group(user, group->value, err) < 0)
+			return err_prefix(err, "%s: enforce.%s", group->origin, key);
+	return 0;
+}
+
+int enforce_matches_job(const struct policy *site, const struct job_identity *job, struct err *err)
+{
+	if (look_up_groups(job->user, &site->site.groups, "jobs.groups", err) < 0)
+		return -1;
+	return look_up_groups(job->user, &site->site.barred_groups, "barred.groups", err);
+}
+
 int enforce_read(struct policy *policy, struct json_object *document, const char *origin,
 		 enum enforce_stage stage, struct err *err)
 {
-	static const char *const others[] = { "groups", NULL };
-	struct json_object *section, *groups;
+	static const char *const others[] = { "groups", "users", NULL };
+	/* In this order, so that a user's own section has the last word. */
+	static const struct sections kinds[] = { { "groups", "group", member_in_group },
+						 { "users", "user", member_is_user } };
+	struct json_object *section;
 	struct merge merge = { .context = policy,
 			       .layer = LAYER_ENFORCE,
 			       .origin = origin,
@@ -103,8 +101,25 @@ int enforce_read(struct policy *policy, struct json_object *document, const char
 	policy_init(merge.policy);
 	if (merge_object(&merge, section, err) < 0)
 		return -1;
-	if (json_object_object_get_ex(section, "groups", &groups))
-		return read_groups(&merge, groups, stage, err);
+	for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
+		if (read_sections(&merge, section, &kinds[i], stage, err) < 0)
+			return -1;
+	return 0;
+}
+
+int enforce_bar(const struct policy *policy, struct err *err)
+{
+	const struct policy *site = policy->enforced;
+	int by_name = member_of_any(policy->user, &site->site.barred_users, member_is_user, err);
+	int by_group = member_of_any(policy->user, &site->site.barred_groups, member_in_group, err);
+
+	if (by_name > 0 || by_group > 0) {
+		err_set(err, "this site has barred %s from sjail, by its rule enforce.barred.%s",
+			policy->user, by_name > 0 ? "users" : "groups");
+		return err_remedy(err, "ask your administrator to lift the bar");
+	}
+	if (by_name < 0 || by_group < 0)
+		return err_prefix(err, "cannot tell whether enforce.barred names you");
 	return 0;
 }
 
@@ -116,7 +131,7 @@ void enforce_done(struct policy *policy)
 }
 
 /* The rest of the file is checked too: a slip in the word "enforce" would lift every rule. */
-static int read_on_node(struct policy *policy, struct err *err)
+int enforce_read_node(struct policy *policy, struct err *err)
 {
 	const char *path = SITE_POLICY_PATH;
 	auto_json struct json_object *document = NULL;
@@ -139,7 +154,8 @@ int policy_narrow(struct policy *policy, struct err *err)
 {
 	int result = 0;
 
-	if (read_on_node(policy, err) < 0 || enforce_scalars(policy, ENFORCE_ON_NODE, err) < 0 ||
+	if (enforce_read_node(policy, err) < 0 ||
+	    enforce_scalars(policy, ENFORCE_ON_NODE, err) < 0 ||
 	    enforce_lists(policy, ENFORCE_ON_NODE, err) < 0)
 		result = -1;
 	enforce_done(policy);
@@ -159,37 +175,4 @@ void policy_narrow_env(const struct policy *policy, struct strv *env)
 	rules_each(setting, &policy->env.set)
 		if (setting->layer == LAYER_ENFORCE)
 			env_put(env, setting->value);
-}
-
-static bool lists(const struct rules *list, const char *name)
-{
-	return rules_have(list, "*") || (name && rules_have(list, name));
-}
-
-int enforce_matches_job(const struct policy *site, const struct job_identity *job, struct err *err)
-{
-	bool member = rules_have(&site->site.groups, "*");
-
-	rules_each(group, &site->site.groups) {
-		int found = streq(group->value, "*") ? 1 : in_group(job->user, group->value, err);
-
-		if (found < 0)
-			return err_prefix(err, "%s: enforce.jobs.groups", group->origin);
-		member |= found;
-	}
-	return member || lists(&site->site.users, job->user) ||
-	       lists(&site->site.accounts, job->account) ||
-	       lists(&site->site.partitions, job->partition) || lists(&site->site.qos, job->qos);
-}
-
-int policy_forces_job(const struct job_identity *job, struct err *err)
-{
-	auto_policy struct policy policy = { .user = xstrdup(job->user),
-					     .home = xstrdup("/"),
-					     .account_home = xstrdup("/"),
-					     .project = xstrdup("/") };
-
-	if (read_on_node(&policy, err) < 0)
-		return -1;
-	return policy.enforced ? enforce_matches_job(policy.enforced, job, err) : 0;
 }

@@ -98,8 +98,12 @@ force() {
 	run alice cat sourced
 	assert_output 1
 	run task_log "$job" prolog
+	assert_success
+	assert_contains "SLURM_JOB_ID=$job"
 	refute_matches $'\nBASH_ENV='
 	run task_log "$job" epilog
+	assert_success
+	assert_contains "SLURM_JOB_ID=$job"
 	refute_matches $'\nBASH_ENV='
 }
 
@@ -182,7 +186,8 @@ force() {
 	force '"users": "alice", "typo": 1'
 	run bob srun true
 	assert_status 125
-	assert_contains 'policy.json cannot be used'
+	assert_contains 'this site may require a sandbox for it'
+	assert_contains 'policy.json: enforce.jobs.users'
 	site_policy <<<'{ "typo": 1 }'
 	run alice srun ./probe
 	assert_output "$FREE"

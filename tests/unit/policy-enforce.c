@@ -1,6 +1,7 @@
 /* The site's `enforce` section: at the start, on a node, and for enforce.jobs. */
 #include <pwd.h>
 
+#include "policy/forced.h"
 #include "tests/unit/policy-fixture.h"
 
 #define ENFORCE(text) "{'enforce':" text "}"
@@ -247,7 +248,7 @@ static int forces(const char *site)
 	struct err err;
 
 	put("site/policy.json", site);
-	return policy_forces_job(&job, &err);
+	return forced_verdict(&job, &err);
 }
 
 static void jobs_are_forced_by_any_match(void **state)
@@ -268,6 +269,46 @@ static void jobs_are_forced_by_any_match(void **state)
 	assert_int_equal(forces("{'enforse':{'jobs':{'users':['*']}}}"), -1);
 }
 
+static void a_fault_matters_only_to_jobs_that_a_rule_may_match(void **state)
+{
+	static const struct {
+		const char *site;
+		enum job_verdict verdict;
+	} cases[] = {
+		{ ENFORCE("{'groups':{'lost':{'slurm':{'limits':{'queued_jobs':9}}}}}"), JOB_FREE },
+		{ ENFORCE("{'typo':1,'jobs':{'users':['bob']}}"), JOB_FREE },
+		{ ENFORCE("{'typo':1,'jobs':{'users':['root']}}"), JOB_UNKNOWN },
+		{ ENFORCE("{'groups':{'lost':{'jobs':{'partitions':['main']}}}}"), JOB_FREE },
+		{ ENFORCE("{'groups':{'lost':{'jobs':{'partitions':['ai']}}}}"), JOB_UNKNOWN },
+		{ ENFORCE("{'jobs':{'groups':['lost'],'users':['0']}}"), JOB_FORCED },
+		{ ENFORCE("{'users':{'bob':{'jobs':{'typo':1}}}}"), JOB_FREE },
+		{ ENFORCE("{'users':{'root':{'jobs':{'accounts':['lab']}}}}"), JOB_FORCED },
+		{ ENFORCE("{'jobs.users':['root']}"), JOB_UNKNOWN },
+		{ ENFORCE("[{'jobs':{'users':['root']}}]"), JOB_UNKNOWN },
+		{ "{'enforse':{'jobs':{'users':['bob']}}}", JOB_FREE },
+		{ "{'env':{'set':{'jobs':'4'}}}", JOB_FREE },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+		if (forces(cases[i].site) != cases[i].verdict)
+			fail_msg("%s gives %d", cases[i].site, forces(cases[i].site));
+}
+
+static void the_grant_is_asked_for_only_where_it_decides(void **state)
+{
+	const struct job_identity job = { .user = "root" };
+	struct err err;
+
+	(void)state;
+	put("site/policy.json", ENFORCE("{'jobs':{'qos':['high']}}"));
+	assert_int_equal(forced_verdict(&job, &err), JOB_NEEDS_GRANT);
+	put("site/policy.json", ENFORCE("{'jobs':{'qos':['high'],'users':['root']}}"));
+	assert_int_equal(forced_verdict(&job, &err), JOB_FORCED);
+	put("site/policy.json", ENFORCE("{'users':{'bob':{'jobs':{'qos':['high']}}}}"));
+	assert_int_equal(forced_verdict(&job, &err), JOB_FREE);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -275,6 +316,8 @@ int main(void)
 		IN_NEW_DIRECTORY(the_enforced_home_is_the_accounts),
 		IN_NEW_DIRECTORY(a_node_narrows_the_queued_environment),
 		IN_NEW_DIRECTORY(jobs_are_forced_by_any_match),
+		IN_NEW_DIRECTORY(a_fault_matters_only_to_jobs_that_a_rule_may_match),
+		IN_NEW_DIRECTORY(the_grant_is_asked_for_only_where_it_decides),
 	};
 
 	return run_rows(rows, ARRAY_LEN(rows)) + cmocka_run_group_tests(tests, NULL, NULL) != 0;

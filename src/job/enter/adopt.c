@@ -1,6 +1,8 @@
 /* A task that enforce.jobs jails has no ticket. It gets one here, as if sjail had submitted it. */
 #include <fcntl.h>
 #include <pwd.h>
+#include <signal.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
@@ -9,26 +11,46 @@
 #include "base/text.h"
 #include "jail/plan/plan.h"
 #include "jail/plan/store.h"
+#include "jail/recipe.h"
 #include "job/enter/step.h"
+#include "policy/forced.h"
 #include "spank/handover.h"
+
+/* slurmstepd waits for the verdict, and a user database can hang. */
+static void limit_time(void)
+{
+	sigset_t none;
+
+	sigemptyset(&none);
+	(void)signal(SIGALRM, SIG_DFL);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	alarm(HANDOVER_VERDICT_SECONDS);
+}
 
 int adopt_verdict(char *const *names)
 {
-	const struct passwd *user = getpwuid(getuid());
-	struct err err;
-	int forced;
+	struct job_identity job = { .account = names[0][0] ? names[0] : NULL,
+				    .partition = names[1][0] ? names[1] : NULL,
+				    .qos = names[2][0] ? names[2] : NULL };
+	const struct passwd *account;
+	auto_free char *user = NULL;
+	struct err err = { 0 };
 
-	if (!user)
-		return EXIT_SJAIL;
-	forced = policy_forces_job(
-		&(struct job_identity){ .user = user->pw_name,
-					.account = names[0][0] ? names[0] : NULL,
-					.partition = names[1][0] ? names[1] : NULL,
-					.qos = names[2][0] ? names[2] : NULL },
-		&err);
-	if (forced < 0)
-		return EXIT_SJAIL;
-	return forced ? HANDOVER_JAILED : HANDOVER_FREE;
+	limit_time();
+	account = getpwuid(getuid());
+	job.user = user = account ? xstrdup(account->pw_name) : xasprintf("%u", getuid());
+	switch (forced_verdict(&job, &err)) {
+	case JOB_FREE:
+		return HANDOVER_FREE;
+	case JOB_FORCED:
+		return HANDOVER_JAILED;
+	case JOB_NEEDS_GRANT:
+		return HANDOVER_NEEDS_GRANT;
+	case JOB_UNKNOWN:
+		break;
+	}
+	(void)fputs(err.cause, stderr);
+	return EXIT_SJAIL;
 }
 
 static void take_back_variables(struct strv *env, char *const *slurm_env)
@@ -46,8 +68,7 @@ static int load_policy(struct step *step, char *const *env, struct err *err)
 	struct policy_request request = { .project = env_get(step->slurm_env, "SLURM_SUBMIT_DIR"),
 					  .env = env };
 
-	if (policy_load(&step->policy, &request, err) < 0 ||
-	    plan_discover(&step->policy, env, err) < 0 || policy_seal(&step->policy, err) < 0)
+	if (policy_make(&step->policy, &request, err) < 0)
 		return err_prefix(err, "this site runs the job in a sandbox whose project is "
 				       "the directory that it was submitted from");
 	return 0;

@@ -65,8 +65,8 @@ static int probe_namespaces(struct err *err)
 {
 	if (enter_user_namespace(err) < 0)
 		return -1;
-	if (unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP) < 0)
-		return err_errno(err, "cannot make mount, PID, IPC, UTS and cgroup namespaces");
+	if (unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
+		return err_errno(err, "cannot make mount, PID, IPC and UTS namespaces");
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
 	    mount("tmpfs", "/dev", "tmpfs", 0, NULL) < 0)
 		return err_errno(err, "cannot mount in a user namespace");
@@ -95,7 +95,7 @@ static bool apparmor_restricts(void)
 
 static void advise_namespaces(struct json_object *list)
 {
-	static const char *const kinds[] = { "user", "mnt", "pid", "ipc", "uts", "cgroup" };
+	static const char *const kinds[] = { "user", "mnt", "pid", "ipc", "uts" };
 
 	for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
 		auto_free char *name = xasprintf("user/max_%s_namespaces", kinds[i]);

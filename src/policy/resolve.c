@@ -125,7 +125,10 @@ char *policy_trusted_path(const struct policy *policy, const char *path, struct 
 		tree = state_written_tree(policy, *stop);
 		if (tree) {
 			err_set(err, "%s is in %s, which an earlier jail could write", path, tree);
-			err_remedy(err, "move it; or check it, and run `sjail --trust %s`", tree);
+			err_remedy(err,
+				   "move it; or check it, and run `sjail --trust %s`: whatever a "
+				   "jail left there is then obeyed outside the jail",
+				   tree);
 			return NULL;
 		}
 	}

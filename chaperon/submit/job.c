@@ -1,5 +1,6 @@
 #include "chaperon/submit/job.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -12,11 +13,14 @@
 #include "base/text.h"
 #include "chaperon/budget/budget.h"
 #include "chaperon/query/query.h"
+#include "chaperon/submit/describe.h"
 #include "chaperon/submit/export.h"
 #include "chaperon/submit/lookup.h"
 #include "chaperon/submit/spool.h"
 #include "chaperon/submit/submit.h"
+#include "chaperon/workdir_refusal.h"
 #include "jail/jail.h"
+#include "job/late_text.h"
 
 #define PROBE_TIMEOUT_MS 20000
 
@@ -36,6 +40,18 @@ void submit_init(const struct policy *policy)
 	json_object_set_serializer(frozen, json_object_userdata_to_json_string,
 				   xstrdup(json_text(frozen)), json_object_free_userdata);
 	spool_sweep();
+}
+
+static int open_log(const char *log, void *request)
+{
+	struct err ignored;
+
+	return request_open(request, log, O_WRONLY | O_APPEND | O_NONBLOCK, &ignored);
+}
+
+void submit_complete_logs(struct request *request)
+{
+	late_text_deliver(request->policy, open_log, request);
 }
 
 /* Where the plugin is loaded, the real clients know its option. */
@@ -67,6 +83,7 @@ static bool uses_plugin(const struct policy *policy)
 int job_begin(struct job *job, struct request *request, enum submit_client client, struct err *err)
 {
 	*job = (struct job){ .request = request, .rejected = true, .extras = CLIENT_EXTRAS_NONE };
+	job->ticket.policy = frozen ? json_object_get(frozen) : policy_freeze(request->policy);
 	job->extras.as_shim = true;
 	job->call.name = request->client;
 	job->call.extras = &job->extras;
@@ -168,6 +185,14 @@ char *job_work_dir(const struct job *job, size_t index)
 	return dir ? path_join(job->request->cwd, dir) : xstrdup(job->request->cwd);
 }
 
+const struct strv *job_command(const struct job *job, size_t index)
+{
+	while (!job->options.components[index].command.n &&
+	       index + 1 < job->options.component_count)
+		index++;
+	return &job->options.components[index].command;
+}
+
 int job_default_name(struct job *job, const char *name, struct err *err)
 {
 	for (size_t index = 0; index < job->options.component_count; index++)
@@ -181,7 +206,6 @@ int job_start_ticket(struct job *job, struct err *err)
 {
 	struct ticket *ticket = &job->ticket;
 
-	ticket->policy = frozen ? json_object_get(frozen) : policy_freeze(job->request->policy);
 	ticket->nonce = text_random_hex(8);
 	ticket->tmp_fs = xstrdup(site_tmp_fs());
 	ticket->release = job->options.release;
@@ -260,9 +284,9 @@ int job_emit(struct job *job, size_t index, struct err *err)
 {
 	struct strv *args = &job->call.args;
 
-	if (index)
-		strv_push(args, ":");
-	if (submission_emit(&job->options, index, args, &job->call.env, err) < 0)
+	strv_push(args, index ? ":" : JAILED_JOB_MARK);
+	if (submission_emit(&job->options, index, args, &job->call.env, err) < 0 ||
+	    describe_component(job, index, err) < 0)
 		return -1;
 	strv_pushf(args, "--chdir=%s", job->entries.n ? job->entries.v[index] : "/");
 	if (submission_find(&job->options, index, "open-mode"))
@@ -275,6 +299,8 @@ int job_run(struct job *job, struct err *err)
 {
 	int status = client_run(job->request, &job->call, err);
 
+	if (job->entries.n)
+		workdir_explain_refusal(job->request, &job->call, job->entries.v[0], status);
 	/* Once the client may have run, only its handler can know that there is no job. */
 	job->rejected = !job->request->audited || submission_find(&job->options, 0, "test-only");
 	return status;

@@ -35,6 +35,8 @@ bool job_only_informs(struct job *job, int *status, struct err *err);
 int job_read_options(struct job *job, struct err *err);
 /* The absolute directory that component @index runs in. */
 char *job_work_dir(const struct job *job, size_t index);
+/* The words after the options. A component without any has those of the next that has some. */
+const struct strv *job_command(const struct job *job, size_t index);
 /* Names each component that the user did not. */
 int job_default_name(struct job *job, const char *name, struct err *err);
 
@@ -49,7 +51,7 @@ int job_add_entry(struct job *job, struct ledger_record *record, struct err *err
 int job_add_command(struct job *job, const char *shown, const char *program, struct err *err);
 /* Checks dependencies and the budget, once all entries exist. */
 int job_reserve(struct job *job, struct err *err);
-/* Appends component @index's options and its directory to the call. */
+/* Appends component @index's options and its directory to the call, and describes it. */
 int job_emit(struct job *job, size_t index, struct err *err);
 /* Runs the call. */
 int job_run(struct job *job, struct err *err);

@@ -1,4 +1,4 @@
-/* sbatch: Slurm gets a script of ours, with the user's inside its ticket. */
+/* sbatch: Slurm gets a script of ours, which ends with the user's as inert text. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/wait.h>
@@ -166,7 +166,9 @@ static int write_script(struct batch *batch, struct err *err)
 	if (job->ticket.needs_plugin)
 		buf_addf(&text, "[ -x %s ] || { " INERT_COMMAND "; }\n", enter.data);
 	buf_addf(&text, "exec %s \"$0\"\nexit 125", enter.data);
+	job->ticket.entry = xstrdup(job->entries.v[0]);
 	job_seal_ticket(job);
+	ticket_to_env(&job->ticket, &job->call.env);
 	ticket_to_script(&job->ticket, &text);
 	batch->submitted = path_join(job->entries.v[0], LEDGER_SCRIPT);
 	strv_push(&job->call.args, batch->submitted);

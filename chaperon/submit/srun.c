@@ -16,6 +16,8 @@
 #include "shims/protocol.h"
 
 #define INERT_SHELL "/bin/sh"
+/* Accounting keeps the command line, so what is said only if the plugin is missing is not on it. */
+#define INERT_VARIABLE "SLURM_SJAIL_IF_NO_PLUGIN"
 
 struct step {
 	struct job job;
@@ -64,15 +66,6 @@ static int check_job_ids(struct job *job, struct err *err)
 	return first ? check_job_id(job, first, err) : 0;
 }
 
-/* A component without a command runs that of the next one that has one. */
-static const struct strv *command_of(const struct job *job, size_t index)
-{
-	while (!job->options.components[index].command.n &&
-	       index + 1 < job->options.component_count)
-		index++;
-	return &job->options.components[index].command;
-}
-
 static int read_multi_prog(struct job *job, size_t index, const char *name, struct err *err)
 {
 	const struct option_value *asked = submission_find(&job->options, index, "ntasks");
@@ -110,7 +103,7 @@ static int name_step(struct job *job, size_t index, const char *command, struct 
 static int fill_task(struct job *job, size_t index, struct err *err)
 {
 	struct ticket_task *task = &job->ticket.tasks[index];
-	const struct strv *command = command_of(job, index);
+	const struct strv *command = job_command(job, index);
 	bool multi = submission_find(&job->options, index, "multi-prog");
 
 	if (!command->n)
@@ -149,7 +142,7 @@ static int add_entries(struct job *job, struct err *err)
 		return -1;
 	job->ticket.submit_dir = xstrdup(job->request->cwd);
 	for (size_t index = 0; index < job->options.component_count; index++)
-		if (job_add_command(job, strv_array(command_of(job, index))[0],
+		if (job_add_command(job, strv_array(job_command(job, index))[0],
 				    launched_program(job), err) < 0)
 			return -1;
 	return job_reserve(job, err);
@@ -158,7 +151,8 @@ static int add_entries(struct job *job, struct err *err)
 /* PMI2 lets a task make the real srun start another, with options of the task's choosing. */
 static int choose_mpi(struct job *job, struct err *err)
 {
-	static const char *const harmless[] = { "none", "list", "pmix", "pmix_v[0-9]", NULL };
+	static const char *const harmless[] = { "none",	       "list",	      "pmix",
+						"pmix_v[0-9]", "cray_shasta", NULL };
 	const char *type = submission_value(&job->options, 0, "mpi");
 
 	if (type && !text_matches(type, harmless) && !streq(type, "pmi2")) {
@@ -265,7 +259,8 @@ static int emit_component(struct step *step, size_t index, struct err *err)
 		strv_push(args, launched_program(job));
 	if (job->ticket.needs_plugin) {
 		strv_push(args, "-c");
-		strv_push(args, INERT_COMMAND);
+		strv_push(args, "eval \"$" INERT_VARIABLE "\"; exit 125");
+		env_set(&job->call.env, INERT_VARIABLE, INERT_COMMAND);
 	}
 	strv_pushf(args, "%zu", index);
 	return 0;

@@ -4,7 +4,9 @@
 #include "base/text.h"
 
 /* Ours, or set by a shell on the way. */
-static const char *const incidental[] = { "SJAIL_*", "PWD", "OLDPWD", "SHLVL", "_", NULL };
+static const char *const incidental[] = {
+	"SJAIL_*", "SLURM_SJAIL_*", "SLURM_SPANK_SJAIL_*", "PWD", "OLDPWD", "SHLVL", "_", NULL
+};
 
 static void apply(struct strv *user, const char *name, const char *before, const char *after)
 {

@@ -2,12 +2,15 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "job/script_text.h"
 
 #define BEGIN_LINE "\n-----BEGIN SJAIL TICKET-----\n"
-#define END_LINE "-----END SJAIL TICKET-----"
-#define SCRIPT_LINE 4096
-#define PIECE_VARIABLE "SJAIL_TICKET_%zu"
-#define PIECE_SIZE 100000 /* one string may have 128 KiB */
+#define END_LINE "-----END SJAIL TICKET-----\n"
+/* {"version":2} in base64, from which a node with the first release sees that it is too old. */
+#define IN_VARIABLES "eyJ2ZXJzaW9uIjoyfQ==\n"
+#define STEP_PIECE "SJAIL_TICKET_"
+#define BATCH_PIECE "SLURM_SJAIL_TICKET_" /* a hook's --export=NONE keeps SLURM_* */
+#define PIECE_SIZE 100000		  /* one string may have 128 KiB */
 
 static const char *const stream_keys[] = { "stdin", "stdout", "stderr" };
 
@@ -29,6 +32,7 @@ void ticket_free(struct ticket *ticket)
 	json_object_put(ticket->policy);
 	free(ticket->nonce);
 	free(ticket->script);
+	free(ticket->entry);
 	free(ticket->submit_dir);
 	free(ticket->tmp_fs);
 	strv_free(&ticket->baseline);
@@ -77,7 +81,7 @@ static void encode(const struct ticket *ticket, struct buf *out)
 	json_add_int(object, "version", TICKET_VERSION);
 	json_object_object_add(object, "policy", json_object_get(ticket->policy));
 	json_add_str(object, "nonce", ticket->nonce);
-	json_add_str(object, "script", ticket->script);
+	json_add_str(object, "entry", ticket->entry);
 	json_add_str(object, "submit_dir", ticket->submit_dir);
 	json_add_str(object, "tmp_fs", ticket->tmp_fs);
 	json_add_strv(object, "baseline", &ticket->baseline);
@@ -92,17 +96,14 @@ static void encode(const struct ticket *ticket, struct buf *out)
 	base64_encode(out, text, strlen(text));
 }
 
+/*
+ * The shell has exited before it gets here. Should a hook change that, all that follows is a
+ * here-document, which the user's text cannot end: the jail never learns the nonce beforehand.
+ */
 void ticket_to_script(const struct ticket *ticket, struct buf *script)
 {
-	auto_buf struct buf text = { 0 };
-
-	encode(ticket, &text);
-	buf_add_str(script, BEGIN_LINE);
-	for (size_t at = 0; at < text.len; at += SCRIPT_LINE) {
-		buf_add(script, text.data + at, strnlen(text.data + at, SCRIPT_LINE));
-		buf_add_char(script, '\n');
-	}
-	buf_add_str(script, END_LINE "\n");
+	buf_addf(script, "\n: <<'SJAIL_%s'" BEGIN_LINE IN_VARIABLES END_LINE, ticket->nonce);
+	script_text_disarm(script, ticket->script);
 }
 
 void ticket_to_env(const struct ticket *ticket, struct strv *env)
@@ -111,8 +112,8 @@ void ticket_to_env(const struct ticket *ticket, struct strv *env)
 
 	encode(ticket, &text);
 	for (size_t at = 0; at < text.len; at += PIECE_SIZE)
-		strv_pushf(env, PIECE_VARIABLE "=%.*s", at / PIECE_SIZE, PIECE_SIZE,
-			   text.data + at);
+		strv_pushf(env, "%s%zu=%.*s", ticket->script ? BATCH_PIECE : STEP_PIECE,
+			   at / PIECE_SIZE, PIECE_SIZE, text.data + at);
 }
 
 static int damaged(struct err *err)
@@ -138,6 +139,7 @@ int ticket_parse(struct ticket *ticket, const char *text, size_t len, struct err
 	ticket->policy = json_object_get(json_get(object, "policy", json_type_object));
 	ticket->nonce = xstrdup(json_get_str(object, "nonce"));
 	ticket->script = xstrdup(json_get_str(object, "script"));
+	ticket->entry = xstrdup(json_get_str(object, "entry"));
 	ticket->submit_dir = xstrdup(json_get_str(object, "submit_dir"));
 	ticket->tmp_fs = xstrdup(json_get_str(object, "tmp_fs"));
 	ticket->release = json_get_int(object, "release", 0);
@@ -163,27 +165,53 @@ static int decode(struct ticket *ticket, const char *text, size_t len, struct er
 	return ticket_parse(ticket, json.data, json.len, err);
 }
 
-int ticket_from_script(struct ticket *ticket, const char *script, size_t len, struct err *err)
-{
-	const char *begin = memmem(script, len, BEGIN_LINE, strlen(BEGIN_LINE)), *end;
-
-	if (!begin)
-		return 0;
-	begin += strlen(BEGIN_LINE);
-	end = memmem(begin, len - (size_t)(begin - script), END_LINE, strlen(END_LINE));
-	return end ? decode(ticket, begin, (size_t)(end - begin), err) : damaged(err);
-}
-
-int ticket_from_env(struct ticket *ticket, char *const *env, struct err *err)
+static int from_pieces(struct ticket *ticket, const char *prefix, char *const *env, struct err *err)
 {
 	auto_buf struct buf text = { 0 };
 
 	for (size_t index = 0;; index++) {
-		auto_free char *name = xasprintf(PIECE_VARIABLE, index);
+		auto_free char *name = xasprintf("%s%zu", prefix, index);
 		const char *piece = env_get(env, name);
 
 		if (!piece)
 			return index ? decode(ticket, buf_str(&text), text.len, err) : 0;
 		buf_add_str(&text, piece);
 	}
+}
+
+int ticket_from_env(struct ticket *ticket, char *const *env, struct err *err)
+{
+	return from_pieces(ticket, STEP_PIECE, env, err);
+}
+
+/* The first marks are ours: the user's text, which may hold such lines too, comes after them. */
+int ticket_from_script(struct ticket *ticket, const char *script, struct err *err)
+{
+	const char *begin = strstr(script, BEGIN_LINE), *end;
+
+	if (!begin)
+		return 0;
+	begin += strlen(BEGIN_LINE);
+	if (starts_with(begin, IN_VARIABLES END_LINE)) {
+		ticket->script = script_text_restore(begin + strlen(IN_VARIABLES END_LINE));
+		return 1;
+	}
+	end = strstr(begin, END_LINE);
+	return end ? decode(ticket, begin, (size_t)(end - begin), err) : damaged(err);
+}
+
+int ticket_from_batch(struct ticket *ticket, const char *script, char *const *env, struct err *err)
+{
+	int found = ticket_from_script(ticket, script, err);
+	char *text;
+
+	if (found <= 0 || ticket->policy)
+		return found;
+	text = take_ptr(&ticket->script);
+	found = from_pieces(ticket, BATCH_PIECE, env, err);
+	str_replace(&ticket->script, text);
+	if (found)
+		return found;
+	err_set(err, "the job's variables, which hold its ticket, did not reach the node");
+	return err_remedy(err, "ask your administrator to let " BATCH_PIECE "* through");
 }

@@ -1,14 +1,14 @@
 /*
  * The ticket: all that the user asked of a job or step, with the policy of its submission. Slurm
- * carries it as opaque text, in the submitted script or in variables, and sjail-enter reads it on
- * the node. Slurm itself sees none of the user's commands, paths or variables.
+ * carries it as opaque text in variables, and sjail-enter reads it on the node. Only a batch job's
+ * script travels apart: readable for the site's hooks, at the end of the submitted script.
  */
 #pragma once
 
 #include "base/buf.h"
 #include "base/json.h"
 
-#define TICKET_VERSION 1
+#define TICKET_VERSION 2       /* a batch job of version 1 has all of its ticket in the script */
 #define TICKET_MAX (32U << 20) /* decoded */
 
 /* Set for the real client: 1 if the plugin is to hand the job's tasks to sjail-enter, else 0. */
@@ -33,6 +33,7 @@ struct ticket {
 	struct json_object *policy; /* frozen */
 	char *nonce;
 	char *script;	      /* a batch job's; NULL for a step */
+	char *entry;	      /* a batch job's, in the ledger */
 	char *submit_dir;     /* NULL for a step of a job that exists */
 	char *tmp_fs;	      /* Slurm's TmpFS */
 	struct strv baseline; /* the environment that the real client was given */
@@ -46,13 +47,15 @@ struct ticket {
 
 void ticket_free(struct ticket *ticket);
 
-/* Appends the ticket to a script, as lines that no shell, sbatch or plugin gives meaning to. */
+/* Ends a script with the user's, as lines that no shell, sbatch or plugin gives meaning to. */
 void ticket_to_script(const struct ticket *ticket, struct buf *script);
-/* Adds the ticket to an environment, in pieces that execve(2) accepts. */
+/* Adds the rest of the ticket to an environment, in pieces that execve(2) accepts. */
 void ticket_to_env(const struct ticket *ticket, struct strv *env);
 
 /* These fill a zeroed ticket. They return 1, or 0 if there is none, or -1 if it is damaged. */
-int ticket_from_script(struct ticket *ticket, const char *script, size_t len, struct err *err);
+int ticket_from_batch(struct ticket *ticket, const char *script, char *const *env, struct err *err);
 int ticket_from_env(struct ticket *ticket, char *const *env, struct err *err);
+/* As ticket_from_batch(), without the variables: from version 2 it fills in @script alone. */
+int ticket_from_script(struct ticket *ticket, const char *script, struct err *err);
 /* From the decoded text. Returns 1 or -1. */
 int ticket_parse(struct ticket *ticket, const char *text, size_t len, struct err *err);

@@ -9,6 +9,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "job/environment.h"
+#include "job/script_text.h"
 #include "job/ticket.h"
 
 #define auto_ticket __attribute__((cleanup(ticket_free)))
@@ -54,7 +55,6 @@ static void fill_random(struct ticket *ticket)
 
 static void assert_same(const struct ticket *got, const struct ticket *sent)
 {
-	assert_string_equal(got->script, sent->script);
 	assert_int_equal(got->task_count, sent->task_count);
 	for (size_t i = 0; i < sent->task_count; i++) {
 		const struct ticket_task *a = &got->tasks[i], *b = &sent->tasks[i];
@@ -85,13 +85,35 @@ static void any_bytes_survive_both_carriers(void **state)
 		fill_random(&sent);
 		ticket_to_script(&sent, &script);
 		ticket_to_env(&sent, &env);
-		assert_null(strpbrk(script.data, "#$`'\"\\;&|<>"));
 		strv_each(entry, &env)
 			assert_true(strlen(*entry) < 128U << 10);
-		assert_int_equal(ticket_from_script(&by_script, script.data, script.len, &err), 1);
-		assert_int_equal(ticket_from_env(&by_env, env.v, &err), 1);
+		assert_int_equal(ticket_from_batch(&by_script, script.data, env.v, &err), 1);
+		assert_string_equal(by_script.script, sent.script);
 		assert_same(&by_script, &sent);
+		str_replace(&sent.script, NULL);
+		ticket_to_env(&sent, &env);
+		assert_int_equal(ticket_from_env(&by_env, env.v, &err), 1);
 		assert_same(&by_env, &sent);
+	}
+}
+
+static void no_line_of_a_script_stays_a_directive(void **state)
+{
+	(void)state;
+	for (int round = 0; round < 100 * ROUNDS; round++) {
+		auto_buf struct buf script = { 0 };
+		auto_buf struct buf text = { 0 };
+		auto_free char *restored = NULL;
+
+		for (size_t length = draw(14); length; length--)
+			buf_add_char(&script, "##  \t\r\n\nP"[draw(9)]);
+		buf_add_char(&text, '\n');
+		script_text_disarm(&text, buf_str(&script));
+		assert_null(strstr(text.data, "\n#P"));
+		assert_null(strstr(text.data, "\n #P"));
+		assert_null(strstr(text.data, "\r\n"));
+		restored = script_text_restore(text.data + 1);
+		assert_string_equal(restored, buf_str(&script));
 	}
 }
 
@@ -122,12 +144,14 @@ static void damaged_and_newer_tickets_are_refused(void **state)
 	struct err err;
 
 	(void)state;
-	assert_int_equal(ticket_from_script(&got, "#!/bin/sh\n", 10, &err), 0);
+	assert_int_equal(ticket_from_script(&got, "#!/bin/sh\n", &err), 0);
 	fill_random(&sent);
 	ticket_to_script(&sent, &script);
-	assert_int_equal(ticket_from_script(&got, script.data, script.len / 2, &err), -1);
+	assert_int_equal(ticket_from_batch(&got, script.data, NULL, &err), -1);
+	assert_non_null(strstr(err.cause, "did not reach the node"));
+	assert_int_equal(ticket_from_script(&got, "\n-----BEGIN SJAIL TICKET-----\ne30", &err), -1);
 	assert_string_equal(err.cause, "the job's ticket is damaged");
-	assert_int_equal(ticket_parse(&got, "{\"version\":2}", 13, &err), -1);
+	assert_int_equal(ticket_parse(&got, "{\"version\":3}", 13, &err), -1);
 	assert_non_null(strstr(err.remedy, "upgrade sjail on this node"));
 }
 
@@ -149,6 +173,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_bytes_survive_both_carriers),
+		cmocka_unit_test(no_line_of_a_script_stays_a_directive),
 		cmocka_unit_test(version_1_is_read),
 		cmocka_unit_test(damaged_and_newer_tickets_are_refused),
 		cmocka_unit_test(slurms_changes_reach_the_users_variables),

@@ -37,6 +37,21 @@ PRINTF_LIKE(1) static void complain(const char *format, ...)
 	(void)fprintf(stderr, "slurmstepd: error: %s\n", text);
 }
 
+/* Never made here: in the jail's own /tmp, a new file would swallow the output. */
+static int open_site_output(const char *path)
+{
+	int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
+	struct err err;
+
+	if (fd >= 0)
+		return fd;
+	err_errno(&err, "this site sends the job's output to %s, which the jail cannot write",
+		  path);
+	err_remedy(&err, "ask your administrator to add its directory to filesystem.rw");
+	err_report(STDERR_FILENO, "sjail", &err);
+	return -1;
+}
+
 static int open_output(const struct orders *orders, int stream)
 {
 	const char *path = orders->stdio[stream];
@@ -45,6 +60,8 @@ static int open_output(const struct orders *orders, int stream)
 	auto_free char *parent = path_parent(path);
 	int fd;
 
+	if (orders->flags & ORDERS_SITE_FILE(stream))
+		return open_site_output(path);
 	if (orders->flags & ORDERS_MAKE_DIRS)
 		file_make_dirs(parent, 0755);
 	fd = open(path, flags | (orders->flags & truncate ? O_TRUNC : 0), 0666);

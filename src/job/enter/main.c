@@ -9,6 +9,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "jail/fence/fence.h"
+#include "job/end_record.h"
 #include "job/enter/step.h"
 #include "spank/handover.h"
 
@@ -38,12 +39,12 @@ static int read_script(struct step *step, const char *path, struct err *err)
 		return 0;
 	if (file_read(AT_FDCWD, step->script_path, &script, 2 * (size_t)TICKET_MAX) < 0)
 		return err_errno(err, "cannot read the job's script %s", path);
-	return ticket_from_script(&step->ticket, buf_str(&script), script.len, err);
+	return ticket_from_batch(&step->ticket, buf_str(&script), environ, err);
 }
 
 /*
  * A step has its ticket in the environment, and its component's number as the last argument. A
- * batch job has it in the script, which the plugin names, or else the last argument.
+ * batch job's starts in the script, which the plugin names, or else the last argument.
  */
 static int read_ticket(struct step *step, const char *last, struct err *err)
 {
@@ -86,7 +87,8 @@ static int check_network(struct step *step, struct err *err)
 		return 0;
 	err_prefix(err, "%s needs the node's network, which sjail cannot fence here",
 		   pmix ? "PMIx" : "traffic between nodes");
-	err_remedy(err, "set network.unfenced_jobs to true, which lets jobs reach any host");
+	err_remedy(err, "set network.unfenced_jobs to true, which lets jobs reach any host, and "
+			"log in to the cluster's own, outside the jail");
 	if (pmix || (step->pmi_fd >= 0 && nodes && !streq(nodes, "1")))
 		return -1;
 	/* Its tasks may never talk to each other. */
@@ -151,6 +153,7 @@ int main(int argc, char **argv)
 	step.pmi_fd = fd_named(env_get(environ, "PMI_FD"));
 	step.log_socket = fd_named(env_get(environ, HANDOVER_LOG_SOCKET));
 	status = enter(&step, argc, argv, &err);
+	end_record_task(&step.policy, step.slurm_env, step.ticket.script != NULL, status, &err);
 	if (status >= 0)
 		exit_as(status);
 	err_report(STDERR_FILENO, "sjail", &err);

@@ -130,6 +130,7 @@ int orders_plan(struct orders *orders, const struct step *step, struct err *err)
 
 	plan_env(&orders->env, step);
 	plan_stdio(orders, step);
+	site_logs_follow(orders, step);
 	orders->cwd = xstrdup(step->task->cwd);
 	orders->prolog = xstrdup(step->task->prolog);
 	if (step->task->label)

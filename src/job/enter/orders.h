@@ -20,7 +20,11 @@ enum orders_flag {
 	ORDERS_TAKE_TERMINAL = 1 << 5,
 	ORDERS_MAKE_TMPDIR = 1 << 6,
 	ORDERS_BATCH = 1 << 7,
+	ORDERS_SITE_OUT = 1 << 8, /* the site chose the file, and Slurm has made it */
+	ORDERS_SITE_ERR = 1 << 9,
 };
+
+#define ORDERS_SITE_FILE(stream) ((stream) == 1 ? ORDERS_SITE_OUT : ORDERS_SITE_ERR)
 
 /* An empty string is none. */
 struct orders {

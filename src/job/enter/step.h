@@ -35,5 +35,8 @@ int keeper_connect(struct step *step, struct err *err);
 /* Runs the task and what follows it. Returns its wait status, or -1. */
 int waiter_run(struct step *step, struct err *err);
 
+/* Puts in @orders the output files that the site chose in place of a batch job's own. */
+void site_logs_follow(struct orders *orders, const struct step *step);
+
 /* Fills the zeroed @orders with what this task is to run. */
 int orders_plan(struct orders *orders, const struct step *step, struct err *err);

@@ -23,6 +23,7 @@
 #include "job/enter/feed.h"
 #include "job/enter/group.h"
 #include "job/enter/step.h"
+#include "job/late_text.h"
 #include "job/pattern.h"
 
 #define JOIN_TRIES 8
@@ -30,6 +31,7 @@
 
 struct waiter {
 	struct step *step;
+	const struct orders *orders;
 	pid_t payload;
 	int keeper;
 	int inside;	/* the socket to the inside part, until that has become the payload */
@@ -107,6 +109,7 @@ static char *task_label(char *const *env)
 static void start_feed(struct waiter *waiter, int stream, int *fds, int64_t count)
 {
 	const struct step *step = waiter->step;
+	char *const *logs = waiter->orders->stdio;
 	struct feed *feed = &waiter->feeds[stream - 1];
 	auto_free char *label = task_label(step->slurm_env);
 
@@ -114,13 +117,13 @@ static void start_feed(struct waiter *waiter, int stream, int *fds, int64_t coun
 		feed_label(feed, take_fd(&fds[1]), take_fd(&fds[0]), label);
 		return;
 	}
-	if (count != 1 || !step->ticket.script)
+	if (count != 1 || !step->ticket.script ||
+	    (waiter->orders->flags & ORDERS_SITE_FILE(stream)))
 		return;
 	if (stream == STDERR_FILENO && step->log_socket >= 0)
 		wire_send(step->log_socket, ORDERS_OPENED, NULL, fds, 1);
 	/* Slurm has one file for both streams unless the user named two. */
-	if (stream == STDERR_FILENO ||
-	    !streq(step->task->stdio[STDOUT_FILENO], step->task->stdio[STDERR_FILENO])) {
+	if (stream == STDERR_FILENO || !streq(logs[STDOUT_FILENO], logs[STDERR_FILENO])) {
 		feed_follow(feed, stream, take_fd(&fds[0]));
 		feed_copy(feed);
 	}
@@ -262,6 +265,7 @@ static int run(struct waiter *waiter, const struct orders *orders, struct err *e
 	auto_frame struct frame last_word = { 0 };
 	int status;
 
+	waiter->orders = orders;
 	if (join(waiter, err) < 0 || step_aside(waiter, err) < 0)
 		return -1;
 	fd_release(&waiter->step->pmi_fd);
@@ -304,10 +308,25 @@ static void explain_failure(const struct step *step)
 		err_report(STDERR_FILENO, "sjail", &step->cut_off);
 }
 
+/* The feeds end first, so that nothing is copied both here and later. */
+static void hand_on_logs(struct waiter *waiter, const char *job)
+{
+	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
+		struct feed *feed = &waiter->feeds[stream - 1];
+		auto_fd int log = feed->from < 0 ? -1 : fcntl(feed->to, F_DUPFD_CLOEXEC, 0);
+
+		feed_finish(feed);
+		if (log >= 0)
+			late_text_expect(&waiter->step->policy, job, stream,
+					 waiter->orders->stdio[stream], log);
+	}
+}
+
 int waiter_run(struct step *step, struct err *err)
 {
 	__attribute__((cleanup(waiter_free))) struct waiter waiter = WAITER_INIT(step);
 	__attribute__((cleanup(orders_free))) struct orders orders = { 0 };
+	const char *job = env_get(step->slurm_env, "SLURM_JOB_ID");
 	int status;
 
 	hand_on_limits(&orders);
@@ -315,13 +334,17 @@ int waiter_run(struct step *step, struct err *err)
 		return -1;
 	if (give_up_terminal())
 		orders.flags |= ORDERS_TAKE_TERMINAL;
-	if (step->ticket.script)
+	if (step->ticket.script) {
 		orders.flags |= ORDERS_BATCH;
+		late_text_cancel(&step->policy, job);
+	}
 	plan_truncation(&waiter, &orders);
 	status = run(&waiter, &orders, err);
 	if (status > 0 && WIFEXITED(status) && !step->plugin_missing && step->summary)
 		explain_failure(step);
 	if (status >= 0 && step->task->epilog && !step->plugin_missing)
 		run_epilog(step, &orders);
+	if (step->ticket.script)
+		hand_on_logs(&waiter, job);
 	return status;
 }

@@ -26,7 +26,7 @@ struct client_extras {
 		.input = -1, .fd3 = -1, .watches = { { .fd = -1 }, { .fd = -1 } } })
 
 struct client_call {
-	const char *name; /* in policy->slurm.bindir */
+	const char *name; /* as clients_path() takes it */
 	struct strv args; /* without argv[0]; built from checked values only */
 	struct strv env;  /* laid over the chaperon's own; checked values only */
 	const char *cwd;  /* a directory that the jail cannot write; NULL is "/" */
@@ -51,6 +51,9 @@ void client_env(struct strv *env, const struct request *request, const struct cl
  * Ends it if the shim dies. Returns its wait status, or -1.
  */
 int client_run(struct request *request, const struct client_call *call, struct err *err);
-/* Runs the client for the chaperon's own use, with stdout in @out. Its stderr is the shim's. */
+/*
+ * Runs the client for the chaperon's own use, with stdout in @out. Its stderr is the shim's. A
+ * site's wrapper is passed by where it can be, and else what it prints is left out.
+ */
 int client_capture(struct request *request, const struct client_call *call, struct buf *out,
 		   struct err *err);

@@ -62,7 +62,7 @@ int request_hear(struct request *request, struct frame *frame, struct err *err)
 		return frame->type;
 	number = frame_int(frame);
 	if (request->running > 0 && number > 0 && number < 32)
-		kill(request->running, (int)number);
+		kill(request->wrapped ? -request->running : request->running, (int)number);
 	return SHIM_SIGNAL;
 }
 

@@ -21,6 +21,7 @@ struct request {
 	uint32_t ignored;	     /* bit N: the shim inherited signal N as ignored */
 	int stdio[3];
 	pid_t running; /* the real client, which gets the shim's signals; or 0 */
+	bool wrapped;  /* that is a site's wrapper, so its whole process group gets them */
 	bool audited;
 	/* Handlers add to the request's audit record here: job ids, for example. */
 	struct json_object *audit;

@@ -19,7 +19,7 @@
 #define SLURM_CLIENTS                                                                        \
 	"sacct", "sacctmgr", "salloc", "sattach", "sbatch", "sbcast", "scancel", "scontrol", \
 		"scrontab", "scrun", "sdiag", "seff", "sinfo", "sprio", "squeue", "sreport", \
-		"srun", "sshare", "sstat", "strigger", "sview"
+		"srun", "sshare", "sstat", "strigger", "sview", "swait"
 
 /* Set for the chaperon of a jail that was started with --quiet. */
 #define HELPER_QUIET_VARIABLE "SJAIL_QUIET"

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "policy/clients.h"
 
 #define CLIENT_OUTPUT_MAX (64 << 20)
 #define CLIENT_TIMEOUT_MS 30000
@@ -109,7 +110,7 @@ int check_outside_jail(const struct cli *cli, struct err *err)
 int check_run_client(const struct policy *policy, const char *const *args, struct buf *out,
 		     struct err *err)
 {
-	auto_free char *path = path_join(policy->slurm.bindir, args[0]);
+	auto_free char *path = clients_real_path(policy, args[0]);
 	auto_strv struct strv env = { 0 };
 	struct spawn spawn = { .path = path, .argv = (char *const *)args };
 	int status;

@@ -1,6 +1,15 @@
-/* Finding Slurm's real clients, which run outside the jail. */
+/*
+ * Finding Slurm's clients, which run outside the jail. The policy holds only the directories to
+ * search. Each client is looked up in them when it is needed, by the host that will run it, since
+ * a site may wrap some clients and not others, and on some hosts only.
+ */
+#include "policy/clients.h"
+
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/fd.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -12,6 +21,11 @@
 #define BUILT_WITH_SLURM false
 #endif
 
+/* In slurm.env: those directories of the starting shell's PATH that only root can change. */
+#define SEARCH_VARIABLE "SJAIL_CLIENT_PATH"
+#define USUAL_DIRECTORIES "/usr/local/bin:/usr/bin"
+#define PROGRAM_HEAD_BYTES (512 << 10) /* holds the names of a program's libraries and symbols */
+
 static bool roots_alone(const char *path)
 {
 	struct stat st;
@@ -20,56 +34,134 @@ static bool roots_alone(const char *path)
 	       (!(st.st_mode & S_IWGRP) || st.st_gid == 0);
 }
 
-static bool has_sbatch(const char *directory)
+static bool has_program(const char *directory, const char *name)
 {
-	auto_free char *sbatch = path_join(directory, "sbatch");
+	auto_free char *path = path_join(directory, name);
 	struct stat st;
 
-	return stat(sbatch, &st) == 0 && S_ISREG(st.st_mode) && st.st_mode & S_IXUSR;
+	return stat(path, &st) == 0 && S_ISREG(st.st_mode) && st.st_mode & S_IXUSR;
 }
 
-/* A wrapper of the user's own would be handed the jail's words, and might do anything with them. */
-static char *search_path(const struct policy *policy, const char *path)
+/*
+ * A wrapper of the user's own would be handed the jail's words, and might do anything with them.
+ * So a program must be root's, unless config or the build has @vouched for its directory.
+ */
+static void try_directory(const struct policy *policy, const char *directory, const char *name,
+			  bool vouched, struct strv *paths)
+{
+	auto_free char *real = NULL, *path = NULL, *target = NULL;
+	struct err ignored;
+	struct stat st;
+
+	if (!directory || !has_program(directory, name) ||
+	    !(real = policy_trusted_path(policy, directory, &ignored)))
+		return;
+	/* A link keeps its name, by which one wrapper may serve several clients. */
+	path = path_join(real, name);
+	if (strv_has(paths, path) || lstat(path, &st) < 0 || policy_jail_writes(policy, path) ||
+	    (S_ISLNK(st.st_mode) && !(target = policy_trusted_path(policy, path, &ignored))))
+		return;
+	if (vouched || (roots_alone(real) && roots_alone(path)))
+		strv_push(paths, path);
+}
+
+static void try_list(const struct policy *policy, const char *list, const char *name,
+		     struct strv *paths)
 {
 	auto_strv struct strv directories = { 0 };
 
-	strv_split(&directories, path ? path : "", ":");
-	strv_each(directory, &directories) {
-		auto_free char *sbatch = path_join(*directory, "sbatch");
-		auto_free char *real = NULL;
-		struct err ignored;
+	strv_split(&directories, list ? list : "", ":");
+	strv_each(directory, &directories)
+		try_directory(policy, *directory, name, false, paths);
+}
 
-		if (**directory != '/' || policy_jail_writes(policy, *directory) ||
-		    !has_sbatch(*directory) || !roots_alone(sbatch))
-			continue;
-		real = policy_trusted_path(policy, *directory, &ignored);
-		if (real && roots_alone(real))
-			return take_ptr(&real);
-	}
-	return NULL;
+void clients_locate(const struct policy *policy, const char *name, struct strv *paths)
+{
+	const char *search = env_get(policy->slurm.env.v, SEARCH_VARIABLE);
+
+	/* The tickets of the first release have no list to search. */
+	if (!search || policy_source(policy, "slurm.bindir"))
+		try_directory(policy, policy->slurm.bindir, name, true, paths);
+	try_list(policy, search, name, paths);
+	if (!paths->n)
+		try_directory(policy, SLURM_BINDIR, name, true, paths);
+	if (!paths->n)
+		try_list(policy, USUAL_DIRECTORIES, name, paths);
+}
+
+char *clients_path(const struct policy *policy, const char *name)
+{
+	auto_strv struct strv paths = { 0 };
+
+	clients_locate(policy, name, &paths);
+	return paths.n ? xstrdup(paths.v[0]) : path_join(CLIENTS_NOWHERE, name);
+}
+
+char *clients_real_path(const struct policy *policy, const char *name)
+{
+	auto_strv struct strv paths = { 0 };
+
+	clients_locate(policy, name, &paths);
+	for (size_t i = 0; paths.n > 1 && i < paths.n; i++)
+		if (!clients_is_wrapper(paths.v[i]))
+			return xstrdup(paths.v[i]);
+	return paths.n ? xstrdup(paths.v[0]) : path_join(CLIENTS_NOWHERE, name);
+}
+
+static bool holds_name(const struct buf *head, const char *name)
+{
+	return memmem(head->data, head->len, name, strlen(name) + 1);
+}
+
+/* Slurm's programs link its private library, or hold a copy of it. Others get only libslurm. */
+bool clients_is_wrapper(const char *path)
+{
+	auto_fd int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	auto_buf struct buf head = { 0 };
+
+	while (fd >= 0 && head.len < PROGRAM_HEAD_BYTES && buf_read_some(&head, fd) > 0 &&
+	       starts_with(head.data, "\177ELF"))
+		if (holds_name(&head, "libslurmfull.so") ||
+		    (holds_name(&head, "slurm_conf_lock") && holds_name(&head, "slurm_log_init")))
+			return false;
+	return true;
+}
+
+static void keep_search_path(struct policy *policy, const char *path)
+{
+	auto_strv struct strv directories = { 0 }, kept = { 0 };
+	auto_free char *list = NULL;
+
+	strv_split(&directories, path ? path : "", ":");
+	strv_each(directory, &directories)
+		if (**directory == '/' && !policy_jail_writes(policy, *directory) &&
+		    !strv_has(&kept, *directory) && roots_alone(*directory))
+			strv_push(&kept, *directory);
+	list = strv_join(&kept, ":");
+	env_set(&policy->slurm.env, SEARCH_VARIABLE, list);
 }
 
 int clients_find(struct policy *policy, char *const *env, struct err *err)
 {
-	static const char *const names[] = { "SLURM_CONF", "SLURM_CONF_SERVER" };
+	static const char *const names[] = { "SLURM_CONF", "SLURM_CONF_SERVER",
+					     "SLURM_SACK_SOCKET" };
 	auto_free char *named = take_ptr(&policy->slurm.bindir);
+	auto_strv struct strv found = { 0 };
 
 	if (!BUILT_WITH_SLURM || !policy->slurm.enabled) {
 		policy->slurm.enabled = false;
 		return 0;
 	}
-	if (named && !has_sbatch(named)) {
+	if (named && !has_program(named, "sbatch")) {
 		err_set(err, "slurm.bindir is %s, which holds no sbatch", named);
 		return err_remedy(err, "correct it, or set slurm.enabled to false");
 	}
-	if (!named)
-		policy->slurm.bindir = search_path(policy, env_get(env, "PATH"));
-	if (!policy->slurm.bindir && (named || has_sbatch(SLURM_BINDIR))) {
-		policy->slurm.bindir =
-			policy_trusted_path(policy, named ? named : SLURM_BINDIR, err);
-		if (!policy->slurm.bindir)
-			return err_prefix(err, "Slurm's clients");
-	}
+	if (named && !(policy->slurm.bindir = policy_trusted_path(policy, named, err)))
+		return err_prefix(err, "Slurm's clients");
+	keep_search_path(policy, env_get(env, "PATH"));
+	clients_locate(policy, "sbatch", &found);
+	if (!named && found.n)
+		policy->slurm.bindir = path_parent(found.v[0]);
 	policy->slurm.enabled = policy->slurm.bindir;
 	for (size_t i = 0; policy->slurm.enabled && i < ARRAY_LEN(names); i++)
 		if (env_get(env, names[i]))
@@ -77,9 +169,34 @@ int clients_find(struct policy *policy, char *const *env, struct err *err)
 	return 0;
 }
 
+/* The value may be a list, or have a prefix as "FILE:/tmp/x" does. Clients start from "/". */
+bool clients_value_is_writable(const struct policy *policy, const char *value)
+{
+	auto_strv struct strv pieces = { 0 };
+
+	strv_push(&pieces, value);
+	strv_split(&pieces, value, ":");
+	strv_split(&pieces, value, ":;,= \t\n\"'");
+	strv_each(piece, &pieces) {
+		bool tilde = starts_with(*piece, "~/");
+		auto_free char *path =
+			path_join(tilde ? policy->home : "/", *piece + (tilde ? 2 : 0));
+		auto_free char *clean = path_clean(path), *real = NULL;
+		struct err err = { 0 };
+
+		if (!strchr(*piece, '/'))
+			continue;
+		real = policy_trusted_path(policy, path, &err);
+		if (policy_jail_writes(policy, clean) || (!real && err.errnum != ENOENT))
+			return true;
+	}
+	return false;
+}
+
 void clients_check_env(struct policy *policy)
 {
-	const char *conf = env_get(policy->slurm.env.v, "SLURM_CONF");
+	struct strv *env = &policy->slurm.env;
+	const char *conf = env_get(env->v, "SLURM_CONF");
 	auto_free char *directory = conf ? path_parent(conf) : NULL;
 	auto_free char *real = NULL, *real_directory = NULL;
 	struct err ignored;
@@ -87,5 +204,26 @@ void clients_check_env(struct policy *policy)
 	/* Slurm reads plugstack.conf and its other files from beside this one. */
 	if (conf && (!(real = policy_trusted_path(policy, conf, &ignored)) ||
 		     !(real_directory = policy_trusted_path(policy, directory, &ignored))))
-		env_unset(&policy->slurm.env, "SLURM_CONF");
+		env_unset(env, "SLURM_CONF");
+	/* The directories to search are checked when they are used. */
+	for (size_t i = env->n; i-- > 0;)
+		if (!starts_with(env->v[i], SEARCH_VARIABLE "=") && strchr(env->v[i], '=') &&
+		    clients_value_is_writable(policy, strchr(env->v[i], '=') + 1))
+			strv_remove(env, i);
+}
+
+void clients_use_node(struct policy *policy, char *const *slurm_env)
+{
+	struct strv *env = &policy->slurm.env;
+	const char *conf = env_get(slurm_env, "SLURM_CONF");
+	const char *sack = env_get(env->v, "SLURM_SACK_SOCKET");
+
+	/* slurmd serves its own socket, which the clients find unless they are sent elsewhere. */
+	if (sack && access(sack, F_OK) < 0)
+		env_unset(env, "SLURM_SACK_SOCKET");
+	if (conf && policy->slurm.enabled) {
+		env_set(env, "SLURM_CONF", conf);
+		env_unset(env, "SLURM_CONF_SERVER");
+	}
+	clients_check_env(policy);
 }

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "jail/plan/block.h"
 #include "jail/plan/draft.h"
+#include "policy/clients.h"
 
 static const char *const small_tools[] = { "sjail-notify" };
 static const char *const system_bins[] = { "/usr/bin", "/usr/sbin", "/usr/local/bin" };
@@ -29,26 +30,34 @@ static void add_command(struct draft *draft, const char *name, const char *progr
 	draft_symlink(draft, dest, text, why);
 }
 
+/* Scripts may call a wrapper, or the client behind it, by its path. */
+static void add_shim(struct draft *draft, const struct resolved *shim, const char *name)
+{
+	static const char why[] = "Slurm, through the chaperon";
+	auto_strv struct strv paths = { 0 };
+
+	clients_locate(draft->policy, name, &paths);
+	if (paths.n)
+		add_command(draft, name, path_base(SHIM_PATH), why);
+	strv_each(path, &paths) {
+		auto_resolved struct resolved client = { 0 };
+
+		if (resolve_path(*path, &client) < 0 || draft_hides(draft, client.real))
+			continue;
+		draft_keep_links(draft, &client);
+		draft_bind(draft, shim->real, &shim->st, client.real, why);
+	}
+}
+
 static int add_shims(struct draft *draft, struct err *err)
 {
 	static const char *const clients[] = { SLURM_CLIENTS };
-	static const char why[] = "Slurm, through the chaperon";
 	auto_resolved struct resolved shim = { 0 };
 
 	if (find_own(SHIM_PATH, &shim, err) < 0)
 		return -1;
-	for (size_t i = 0; i < ARRAY_LEN(clients); i++) {
-		auto_free char *path = path_join(draft->policy->slurm.bindir, clients[i]);
-		auto_resolved struct resolved client = { 0 };
-
-		if (resolve_path(path, &client) < 0 || !S_ISREG(client.st.st_mode))
-			continue;
-		add_command(draft, clients[i], path_base(SHIM_PATH), why);
-		if (draft_hides(draft, client.real))
-			continue;
-		draft_keep_links(draft, &client);
-		draft_bind(draft, shim.real, &shim.st, client.real, why);
-	}
+	for (size_t i = 0; i < ARRAY_LEN(clients); i++)
+		add_shim(draft, &shim, clients[i]);
 	return 0;
 }
 

@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "policy/clients.h"
 
 #define NAMES_TO_TRY 64
 #define CREATE_TRIES 16
@@ -186,7 +187,7 @@ static bool is_in_use(const char *name)
 
 static int list_running(const struct policy *policy, char *const *env, struct strv *ids)
 {
-	auto_free char *path = path_join(policy->slurm.bindir, "squeue");
+	auto_free char *path = clients_real_path(policy, "squeue");
 	auto_strv struct strv argv = { 0 };
 	auto_buf struct buf out = { 0 };
 	struct err err;

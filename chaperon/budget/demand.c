@@ -5,12 +5,14 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "chaperon/budget/amount.h"
+#include "chaperon/grammar/table.h"
 #include "chaperon/query/slurm.h"
 
 struct estimate {
 	const struct submission *submission;
 	size_t index;
 	const struct hardware *hardware;
+	unsigned int growth;	/* a set of enum growth */
 	const char *unreadable; /* the name of an option */
 	int64_t tasks;
 	struct demand most;
@@ -21,12 +23,17 @@ static const char *value_of(const struct estimate *estimate, const char *name)
 	return submission_value(estimate->submission, estimate->index, name);
 }
 
-static bool has_any(const struct estimate *estimate, const char *const *names)
+/* All that the table says of the options that were given. */
+static unsigned int growth_of(const struct submission *submission, size_t index)
 {
-	for (; *names; names++)
-		if (submission_find(estimate->submission, estimate->index, *names))
-			return true;
-	return false;
+	unsigned int growth = GROWTH_SAME;
+
+	for (const struct option_rule *rule = option_rules; rule < option_rules + option_rule_count;
+	     rule++)
+		if (rule->growth && rule_applies(rule, submission->client, submission->release) &&
+		    submission_find(submission, index, rule->name))
+			growth |= rule->growth;
+	return growth;
 }
 
 /* 0 if the option is not given. */
@@ -85,19 +92,44 @@ static bool value_has(const struct estimate *estimate, const char *name, const c
 	return value && strcasestr(value, text);
 }
 
-/* Without --nodes, Slurm may put each task, or else each GPU, on a node of its own. */
+/* Slurm takes more nodes for --gpus, up to one for each task, or past that if a node's are given.
+ */
+static int64_t nodes_for_gpus(struct estimate *estimate, int64_t tasks)
+{
+	int64_t gpus = listed(estimate, "gpus", NULL);
+	bool by_node = value_of(estimate, "gpus-per-node") || listed(estimate, "gres", "gpu") ||
+		       value_of(estimate, "gpus-per-socket");
+
+	return tasks && !by_node ? MIN(gpus, tasks) : gpus;
+}
+
+/* Without --nodes, Slurm may put each task, or each GPU, on a node of its own. */
+static int64_t nodes_implied(struct estimate *estimate, int64_t tasks, int64_t each)
+{
+	int64_t gpu_nodes = nodes_for_gpus(estimate, tasks);
+
+	if (estimate->growth & GROWTH_ANY_NODES ||
+	    (estimate->growth & GROWTH_ANY_TASKS && !tasks) ||
+	    value_has(estimate, "constraint", "*") || value_has(estimate, "prefer", "*") ||
+	    value_has(estimate, "distribution", "arbitrary"))
+		return AMOUNT_MAX;
+	/* The clients make a task for each thread of the nodes that are named. */
+	if (!tasks)
+		tasks = amount_times(parsed(estimate, "nodelist", count_hosts),
+				     count_of(estimate, "threads-per-core"));
+	if (!(estimate->growth & GROWTH_APART))
+		tasks = amount_divide(tasks, MAX(each, 1));
+	return larger(tasks, gpu_nodes);
+}
+
 static void find_nodes(struct estimate *estimate)
 {
-	static const char *const spreading[] = { "segment", "resources", NULL };
 	int64_t nodes = parsed(estimate, "nodes", amount_nodes);
 	int64_t tasks = count_of(estimate, "ntasks");
 	int64_t each = count_of(estimate, "ntasks-per-node");
 
-	if (!nodes && (has_any(estimate, spreading) || value_has(estimate, "constraint", "*") ||
-		       value_has(estimate, "distribution", "arbitrary")))
-		nodes = AMOUNT_MAX;
 	if (!nodes)
-		nodes = tasks ? amount_divide(tasks, MAX(each, 1)) : listed(estimate, "gpus", NULL);
+		nodes = nodes_implied(estimate, tasks, each);
 	nodes = larger(nodes, parsed(estimate, "nodelist", count_hosts));
 	nodes = larger(nodes, larger(estimate->hardware->least_nodes, 1));
 	estimate->most.nodes = MIN(nodes, estimate->hardware->nodes);
@@ -159,8 +191,6 @@ static int64_t cpus_for_memory(struct estimate *estimate, int64_t cpus)
 
 static void find_cpus(struct estimate *estimate)
 {
-	static const char *const by_core[] = { "hint", "ntasks-per-core", "threads-per-core",
-					       NULL };
 	const struct hardware *hardware = estimate->hardware;
 	int64_t each = larger(count_of(estimate, "cpus-per-task"),
 			      listed(estimate, "tres-per-task", "cpu"));
@@ -174,8 +204,13 @@ static void find_cpus(struct estimate *estimate)
 	/* One node may hold most of the tasks, while each of the others still gets --mincpus. */
 	cpus = amount_add(larger(cpus, least), amount_times(estimate->most.nodes - 1, least));
 	cpus = cpus_for_memory(estimate, cpus);
-	if (hardware->whole_cores || has_any(estimate, by_core))
+	if (hardware->whole_cores || estimate->growth & GROWTH_CORES)
 		cpus = amount_times(cpus, hardware->threads);
+	/* That takes a core on each socket that a GPU is near. */
+	if (value_has(estimate, "gres-flags", "enforce-binding"))
+		cpus = amount_add(cpus,
+				  amount_times(amount_times(estimate->most.nodes, hardware->unit),
+					       MAX(hardware->sockets - 1, 0)));
 	/* Each node's share is rounded up. */
 	cpus = amount_add(cpus, amount_times(estimate->most.nodes, hardware->unit - 1));
 	estimate->most.cpus = cpus - cpus % hardware->unit;
@@ -183,11 +218,13 @@ static void find_cpus(struct estimate *estimate)
 
 static bool takes_whole_nodes(const struct estimate *estimate)
 {
-	static const char *const implying[] = { "core-spec", "resources", "thread-spec", NULL };
 	const struct option_value *exclusive =
 		submission_find(estimate->submission, estimate->index, "exclusive");
 
-	return estimate->hardware->whole_nodes || has_any(estimate, implying) ||
+	/* A Cray's network counters need the node to themselves. */
+	if (value_has(estimate, "network", "system") || value_has(estimate, "network", "blade"))
+		return true;
+	return estimate->hardware->whole_nodes || estimate->growth & GROWTH_WHOLE ||
 	       (exclusive && !(exclusive->value && streq(exclusive->value, "user")));
 }
 
@@ -227,10 +264,10 @@ int demand_unreadable(const char *option, const char *value, struct err *err)
 int demand_estimate(struct demand *demand, const struct submission *submission, size_t index,
 		    const struct hardware *hardware, struct err *err)
 {
-	static const char *const by_layout[] = { "cores-per-socket", "extra-node-info",
-						 "gpus-per-socket",  "ntasks-per-socket",
-						 "sockets-per-node", NULL };
-	struct estimate estimate = { submission, index, hardware, NULL, 0, { 0 } };
+	struct estimate estimate = { .submission = submission,
+				     .index = index,
+				     .hardware = hardware,
+				     .growth = growth_of(submission, index) };
 	struct demand *most = &estimate.most;
 	bool whole = takes_whole_nodes(&estimate);
 
@@ -238,7 +275,7 @@ int demand_estimate(struct demand *demand, const struct submission *submission, 
 	find_gpus(&estimate);
 	fit(&most->gpus, most->nodes, hardware->gpus, whole);
 	find_cpus(&estimate);
-	fit(&most->cpus, most->nodes, hardware->cpus, whole || has_any(&estimate, by_layout));
+	fit(&most->cpus, most->nodes, hardware->cpus, whole || estimate.growth & GROWTH_ALL_CPUS);
 	find_memory(&estimate);
 	fit(&most->memory_mb, most->nodes, hardware->memory_mb, false);
 	if (estimate.unreadable)

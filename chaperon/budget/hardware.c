@@ -45,6 +45,7 @@ static void add_node(struct hardware *hardware, const node_info_t *node, bool by
 	raise_to(&hardware->cpus, node->cpus);
 	raise_to(&hardware->gpus, node->gres ? amount_listed(node->gres, "gpu") : 0);
 	raise_to(&hardware->memory_mb, (int64_t)MIN(node->real_memory, (uint64_t)AMOUNT_MAX));
+	raise_to(&hardware->sockets, sockets);
 	raise_to(&hardware->threads, threads);
 	raise_to(&hardware->unit, by_socket ? amount_divide(node->cpus, sockets) : threads);
 }

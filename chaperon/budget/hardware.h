@@ -10,6 +10,7 @@
 struct hardware {
 	int64_t nodes, least_nodes;
 	int64_t cpus, gpus, memory_mb; /* of one node */
+	int64_t sockets;	       /* of one node */
 	int64_t threads;	       /* CPUs in a core */
 	int64_t unit;		       /* CPUs in the least that Slurm hands out */
 	bool whole_cores;	       /* each CPU that is asked for takes a core */

@@ -33,12 +33,28 @@ enum value_type {
 	TYPE_UMASK,
 };
 
+/* How an option can make Slurm give a job more. Budgets count by this: see budget/demand.c. */
+enum growth {
+	GROWTH_SAME = 0,	   /* it cannot */
+	GROWTH_COUNTED = 1 << 0,   /* by its value, which budgets read or refuse */
+	GROWTH_CORES = 1 << 1,	   /* each CPU can become a core */
+	GROWTH_ALL_CPUS = 1 << 2,  /* up to every CPU of each node */
+	GROWTH_WHOLE = 1 << 3,	   /* every CPU and GPU of each node */
+	GROWTH_ANY_TASKS = 1 << 4, /* without --ntasks or --nodes, any number of nodes */
+	GROWTH_APART = 1 << 5,	   /* without --nodes, a node for each task */
+	GROWTH_ANY_NODES = 1 << 6, /* without --nodes, any number of nodes */
+	GROWTH_LAYOUT = GROWTH_ALL_CPUS | GROWTH_ANY_TASKS,
+	GROWTH_SPREAD = GROWTH_APART | GROWTH_ANY_TASKS,
+	GROWTH_ANY_WHOLE = GROWTH_ANY_NODES | GROWTH_WHOLE,
+};
+
 struct option_rule {
 	const char *name;
 	char letter;
 	unsigned int clients; /* a set of enum submit_client */
 	enum option_use use;
 	enum value_type type;
+	enum growth growth;
 	int since, before;  /* the first release with it, and the first without; 0 for no bound */
 	bool optional;	    /* its value may be left out */
 	bool per_component; /* does not carry over to a job's next component */

@@ -103,6 +103,10 @@ state_dir() {
 		held -N2 => refused: it could be given 2 nodes, and slurm.limits.nodes allows 1
 		held -n2 => refused: 2 nodes
 		held -N1-2 => refused: 2 nodes
+		held -n4 --ntasks-per-node=4 --gres=gpu:1 --spread-job => refused: 2 nodes
+		SBATCH_SPREAD_JOB=1 held -n2 --ntasks-per-node=2 => refused: 2 nodes
+		held -N1 -n2 --spread-job =>
+		held -n2 --ntasks-per-node=2 =>
 		held : -n1 => refused: 2 nodes
 		held -c3 => refused: 3 CPUs, and slurm.limits.cpus allows 2
 		salloc -N1 -n3 true => refused: 3 CPUs
@@ -144,7 +148,11 @@ state_dir() {
 		'-N2 --gpus-per-node=2 --cpus-per-gpu=2' '-n3 --gpus-per-task=1 --mem-per-gpu=2000' \
 		'--gres=gpu:2 --ntasks-per-gpu=2' '-n4 --ntasks-per-gpu=2' --exclusive '-p whole' \
 		'-p lean --mem=1500' '-p lean --mem-per-cpu=1000' '-p lean -G2' '-N2 --mem=0' \
-		'-N1 --ntasks-per-socket=1 -n2' '-C [fast*2]')
+		'-N1 --ntasks-per-socket=1 -n2' '-C [fast*2]' '--prefer=[fast*2]' \
+		'-n4 --ntasks-per-node=4 '{--spread-job,-G4,'-G2 --gpus-per-node=1'} \
+		{--ntasks-per-node=2,'--gres=gpu:2 --ntasks-per-gpu=2'}' --spread-job' \
+		'-n1 -G2 --gpus-per-node=1' '-B 4:1:1 -c2' '-w node1 --sockets-per-node=4 -c2' \
+		'-n1 --gres=gpu:2 --gres-flags=enforce-binding')
 	mapfile -t given < <(alice ./compare.sh slurm <<<"$cases")
 	assert_equal "${#given[@]}" "$(wc -l <<<"$cases")"
 	column=0

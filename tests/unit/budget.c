@@ -7,6 +7,7 @@
 #include "chaperon/budget/amount.h"
 #include "chaperon/budget/demand.h"
 #include "chaperon/budget/usage.h"
+#include "chaperon/grammar/table.h"
 
 #include <cmocka.h>
 
@@ -107,12 +108,72 @@ static void demand_follows_the_hardware(void **state)
 	check_demand(&smt, "--exclusive=user", "1 nodes 2 cpus 0 gpus 2000 MiB");
 	check_demand(&smt, "--exclusive=user -S1", "1 nodes 64 cpus 4 gpus 64000 MiB");
 	check_demand(&smt, "-N1 -marbitrary", "1 nodes 64 cpus 0 gpus 64000 MiB");
-	check_demand(&smt, "-B2:8", "1 nodes 64 cpus 0 gpus 64000 MiB");
+	check_demand(&smt, "-N1 -B2:8", "1 nodes 64 cpus 0 gpus 64000 MiB");
 	check_demand(&smt, "-C[a*2&b*4]", "100 nodes 200 cpus 0 gpus 200000 MiB");
 	smt.unit = 32;
 	smt.least_nodes = 2;
 	smt.memory_per_node = AMOUNT_MAX;
 	check_demand(&smt, "-n1", "2 nodes 64 cpus 0 gpus 512000 MiB");
+}
+
+static int64_t size_of(const char *options)
+{
+	static const struct hardware hardware = { .nodes = 9,
+						  .cpus = 64,
+						  .gpus = 4,
+						  .memory_mb = 9000,
+						  .sockets = 2,
+						  .threads = 2,
+						  .unit = 2,
+						  .memory_per_cpu = 1 };
+	__attribute__((cleanup(submission_free))) struct submission submission = { 0 };
+	auto_strv struct strv args = { 0 };
+	struct demand most;
+
+	strv_split(&args, options, " ");
+	assert_int_equal(submission_parse_args(&submission, CLIENT_SBATCH, &policy, args.v, &err),
+			 0);
+	assert_int_equal(demand_estimate(&most, &submission, 0, &hardware, &err), 0);
+	return most.nodes + most.cpus + most.gpus + most.memory_mb;
+}
+
+/* A row cannot claim that its value is counted unless something counts it. */
+static void each_option_that_can_enlarge_a_job_raises_its_count(void **state)
+{
+	/* These become other options first, or are admitted by budget.c and tested on a cluster. */
+	static const char *const elsewhere[] = { "array",    "clusters",  "multi-prog",
+						 "nodefile", "partition", "reservation",
+						 "time",     NULL };
+	static const char *const values[][2] = { { "constraint", "=[a*2]" },
+						 { "prefer", "=[a*2]" },
+						 { "distribution", "=arbitrary" },
+						 { "exclusive", "" },
+						 { "gres", "=gpu:4" },
+						 { "gres-flags", "=enforce-binding" },
+						 { "network", "=blade" },
+						 { "nodelist", "=n[1-4]" },
+						 { "spread-job", "" },
+						 { "tres-per-task", "=cpu=8" },
+						 { "mem", "=99" },
+						 { "mem-per-gpu", "=99" } };
+	const char *base = "--gres=gpu:1 -c2";
+
+	(void)state;
+	for (const struct option_rule *rule = option_rules; rule < option_rules + option_rule_count;
+	     rule++) {
+		auto_free char *options = NULL;
+		const char *value = "=4";
+
+		if (!rule->growth || text_matches(rule->name, elsewhere) ||
+		    !rule_applies(rule, CLIENT_SBATCH, release_built_for()))
+			continue;
+		for (size_t i = 0; i < ARRAY_LEN(values); i++)
+			if (streq(values[i][0], rule->name))
+				value = values[i][1];
+		options = xasprintf("%s --%s%s", base, rule->name, value);
+		if (size_of(options) <= size_of(base))
+			fail_msg("%s", options);
+	}
 }
 
 /* One booking, of 3 runs with 2 CPUs and a GPU for 1000 seconds. */
@@ -212,6 +273,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(amounts_are_read_as_slurm_reads_them),
 		cmocka_unit_test(demand_follows_the_hardware),
+		cmocka_unit_test(each_option_that_can_enlarge_a_job_raises_its_count),
 		cmocka_unit_test(each_run_counts_once_from_the_best_source),
 		cmocka_unit_test(a_new_day_counts_only_what_falls_in_it),
 		cmocka_unit_test(a_booking_shrinks_once_all_its_runs_were_seen_to_end),

@@ -9,6 +9,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "chaperon/budget/amount.h"
+#include "chaperon/query/query.h"
 
 #define BUDGET_DIR "budget"
 #define BOOK_FILE "book.json"
@@ -61,19 +62,52 @@ static int cannot_lock(const char *path, struct err *err)
 {
 	err_errno(err, "cannot lock %s, to check slurm.limits", path);
 	if (err->errnum == EINTR)
-		return err_remedy(err, "end the project's Slurm command that is stopped, or hangs");
+		return err_remedy(err, "end your jailed Slurm command that is stopped, or hangs");
 	return err_remedy(err, "set state_dir to a filesystem that has space, and locks");
+}
+
+static int lock_file(const char *dir, const char *name, struct err *err)
+{
+	auto_free char *path = path_join(dir, name);
+	auto_fd int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+	return fd < 0 || wait_for_lock(fd) < 0 ? cannot_lock(path, err) : take_fd(&fd);
 }
 
 int book_lock_file(const struct policy *policy, const char *name, struct err *err)
 {
 	auto_free char *dir = policy_state_subdir(policy, BUDGET_DIR, err);
-	auto_free char *path = dir ? path_join(dir, name) : NULL;
-	auto_fd int fd = path ? open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600) : -1;
 
-	if (!dir)
-		return -1;
-	return fd < 0 || wait_for_lock(fd) < 0 ? cannot_lock(path, err) : take_fd(&fd);
+	return dir ? lock_file(dir, name, err) : -1;
+}
+
+/*
+ * All of a user's jails must meet at one lock, so no variable or setting of the user's moves it. No
+ * jail can write the usual state directory, even one whose own is elsewhere. Clusters can share a
+ * home, and each would take the other's bookings for jobs that Slurm never had.
+ */
+static char *user_book_dir(const struct policy *policy)
+{
+	const struct rule *source = policy_source(policy, "state_dir");
+
+	if (source && source->layer == LAYER_ENFORCE)
+		return xasprintf("%s/" BUDGET_DIR "/%s", policy->state_dir, site_cluster_name());
+	return xasprintf("%s/.local/state/sjail/" BUDGET_DIR "/%s", policy->account_home,
+			 site_cluster_name());
+}
+
+static int lock_user_book(struct book *book, const struct policy *policy, struct err *err)
+{
+	book->dir = user_book_dir(policy);
+	if (file_make_dirs(book->dir, 0700) < 0)
+		err_errno(err, "cannot make %s, to check slurm.limits.per_user", book->dir);
+	else
+		book->lock = lock_file(book->dir, LOCK_FILE, err);
+	if (book->lock >= 0 || err->errnum == EINTR)
+		return book->lock;
+	return err_remedy(err,
+			  "check your quota, or ask your administrator to set enforce.state_dir "
+			  "to a place that every host can write and lock");
 }
 
 static int compare_bookings(const void *left, const void *right)
@@ -116,15 +150,20 @@ int book_parse(struct book *book, const char *text, size_t len, struct err *err)
 	return 0;
 }
 
-int book_open(struct book *book, const struct policy *policy, struct err *err)
+int book_open(struct book *book, const struct policy *policy, bool per_user, struct err *err)
 {
 	auto_buf struct buf text = { 0 };
 	auto_free char *path = NULL;
 
-	book->lock = book_lock_file(policy, LOCK_FILE, err);
+	book->per_user = per_user;
+	if (per_user) {
+		book->lock = lock_user_book(book, policy, err);
+	} else {
+		book->dir = path_join(policy->project_state, BUDGET_DIR);
+		book->lock = book_lock_file(policy, LOCK_FILE, err);
+	}
 	if (book->lock < 0)
 		return -1;
-	book->dir = path_join(policy->project_state, BUDGET_DIR);
 	path = path_join(book->dir, BOOK_FILE);
 	if (file_read(AT_FDCWD, path, &text, BOOK_FILE_MAX) < 0)
 		return errno == ENOENT ? 0 : err_errno(err, "cannot read %s", path);
@@ -159,7 +198,8 @@ int book_save(const struct book *book, struct err *err)
 	if (file_replace(AT_FDCWD, path, text, strlen(text), 0600) == 0)
 		return 0;
 	err_errno(err, "cannot write %s", path);
-	return err_remedy(err, "free some space there, or set state_dir to another place");
+	return err_remedy(err, "free some space there%s",
+			  book->per_user ? "" : ", or set state_dir to another place");
 }
 
 void book_close(struct book *book)

@@ -1,6 +1,7 @@
 /*
- * The book: what the project's submissions were allowed to use, for as long as Slurm may not be
- * able to say what they did use. One file, read and replaced under a lock that all hosts respect.
+ * A book: what a project's or a user's submissions were allowed to use, for as long as Slurm may
+ * not be able to say what they did use. One file, read and replaced under a lock that all hosts
+ * respect.
  */
 #pragma once
 
@@ -22,6 +23,7 @@ struct booking {
 };
 
 struct book {
+	bool per_user; /* it is for all of the user's projects */
 	char *dir;
 	int lock;
 	struct booking *v; /* sorted by name */
@@ -30,8 +32,8 @@ struct book {
 
 #define BOOK_CLOSED ((struct book){ .lock = -1 })
 
-/* Waits for the lock, and reads the book. */
-int book_open(struct book *book, const struct policy *policy, struct err *err);
+/* Waits for the lock, and reads the book: the user's if @per_user, else the project's. */
+int book_open(struct book *book, const struct policy *policy, bool per_user, struct err *err);
 /* Writes it without the bookings that have no runs. */
 int book_save(const struct book *book, struct err *err);
 void book_close(struct book *book);

@@ -16,9 +16,9 @@
 
 /* A process serves one request. */
 static struct {
-	int mark;     /* from book_mark_under_way(), or -1 */
-	bool reports; /* the client's handler knows whether Slurm took the job */
-} under_way = { .mark = -1 };
+	int marks[BOOKS_MAX]; /* from book_mark_under_way(), or -1 */
+	bool reports;	      /* the client's handler knows whether Slurm took the job */
+} under_way = { .marks = { -1, -1 } };
 
 /* One component. The names are NULL where no list applies. */
 struct part {
@@ -221,22 +221,19 @@ static int check_job(struct admission *admission, struct err *err)
 	return 0;
 }
 
-static int book_job(const struct admission *admission, const struct strv *entries, struct err *err)
+/* Enters the job in @book, and returns what it adds. */
+static struct usage enter_job(struct book *book, const struct admission *admission,
+			      const struct strv *entries)
 {
-	const struct policy *policy = admission->request->policy;
-	auto_book struct book book = BOOK_CLOSED;
-	struct usage used, more = { 0 };
-	auto_fd int mark = -1;
+	struct usage more = { 0 };
 
-	if (usage_load(&used, &book, admission->request, err) < 0)
-		return -1;
 	for (size_t i = 0; i < entries->n; i++) {
 		const struct part *part = &admission->parts[i];
-		struct booking *booking = book_add(&book, entries->v[i], time(NULL));
+		struct booking *booking = book_add(book, entries->v[i], time(NULL));
 
 		booking->unseen = true;
 		booking->runs = admission->tasks;
-		if (limits_count_hours(policy)) {
+		if (limits_count_hours(admission->request->policy)) {
 			booking->cpus = part->demand.cpus;
 			booking->gpus = part->demand.gpus;
 			booking->seconds = part->minutes * 60;
@@ -244,14 +241,30 @@ static int book_job(const struct admission *admission, const struct strv *entrie
 		more.queued += booking->runs;
 		usage_add(&more, booking->runs, booking->cpus, booking->gpus, booking->seconds);
 	}
-	if (limits_check_usage(policy, &used, &more, err) < 0)
+	return more;
+}
+
+static int book_job(const struct admission *admission, const struct strv *entries, struct err *err)
+{
+	const struct policy *policy = admission->request->policy;
+	auto_books struct books books = { 0 };
+
+	if (usage_load(&books, admission->request, err) < 0)
 		return -1;
-	mark = book_mark_under_way(&book, entries, err);
-	if (mark < 0 || book_save(&book, err) < 0)
-		return -1;
-	under_way.mark = take_fd(&mark);
+	for (size_t i = 0; i < books.n; i++) {
+		struct usage more = enter_job(&books.v[i], admission, entries);
+
+		if (limits_check_usage(policy, books.v[i].per_user, &books.used[i], &more, err) < 0)
+			return -1;
+	}
+	/* After a failure the marks end with this process, and a booking without one lapses. */
+	for (size_t i = 0; i < books.n; i++) {
+		under_way.marks[i] = book_mark_under_way(&books.v[i], entries, err);
+		if (under_way.marks[i] < 0)
+			return -1;
+	}
 	under_way.reports = admission->submission->client == CLIENT_SBATCH;
-	return 0;
+	return books_save(&books, err);
 }
 
 int budget_reserve(struct request *request, struct submission *submission,
@@ -268,22 +281,24 @@ int budget_reserve(struct request *request, struct submission *submission,
 
 void budget_finish(const struct policy *policy, const struct strv *entries, bool submitted)
 {
-	auto_book struct book book = BOOK_CLOSED;
+	auto_books struct books books = { 0 };
 	struct err ignored;
 
-	/* Under the lock, whose holder must find either the mark, or the job in its queue. */
-	if (under_way.mark < 0 || book_open(&book, policy, &ignored) < 0)
+	/* Under the locks, whose holder must find either the mark, or the job in its queue. */
+	if (under_way.marks[0] < 0 || books_open(&books, policy, &ignored) < 0)
 		return;
-	fd_release(&under_way.mark);
+	for (size_t i = 0; i < books.n; i++)
+		fd_release(&under_way.marks[i]);
 	if (!limits_count_hours(policy) || (submitted && under_way.reports))
 		return;
-	strv_each(entry, entries) {
-		struct booking *booking = book_find(&book, *entry);
+	for (size_t i = 0; i < books.n && !submitted; i++)
+		strv_each(entry, entries) {
+			struct booking *booking = book_find(&books.v[i], *entry);
 
-		if (booking && !submitted)
-			booking->runs = 0;
-	}
+			if (booking)
+				booking->runs = 0;
+		}
 	/* Whether Slurm took a job from srun or salloc can be seen only for MinJobAge. */
-	if (!submitted || usage_refresh(&book, policy, &ignored) == 0)
-		book_save(&book, &ignored);
+	if (!submitted || usage_refresh(&books, policy, &ignored) == 0)
+		books_save(&books, &ignored);
 }

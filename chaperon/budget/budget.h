@@ -11,9 +11,9 @@ int budget_request(const struct policy *policy, struct err *err);
 int budget_request_ids(const struct jobs *jobs, size_t id_count, struct err *err);
 
 /*
- * Checks a new job (never a step) against every limit, and reserves its share of the project's.
- * @entries holds each component's ledger entry. It may set options, such as a time limit, so it
- * comes before submission_emit(). If it fails, nothing is reserved.
+ * Checks a new job (never a step) against every limit, and reserves its share of the project's
+ * and the user's. @entries holds each component's ledger entry. It may set options, such as a time
+ * limit, so it comes before submission_emit(). If it fails, nothing is reserved.
  */
 int budget_reserve(struct request *request, struct submission *submission,
 		   const struct strv *entries, struct err *err);
@@ -42,7 +42,7 @@ struct job_change {
 int budget_take_turn(const struct policy *policy, struct err *err);
 
 /*
- * Checks @change against every limit, and reserves what it adds. If it adds anything, the project's
- * other submissions wait until the calling process has made the change and ended.
+ * Checks @change against every limit, and reserves what it adds. If it adds anything, other
+ * submissions under the same budgets wait until the calling process has made the change and ended.
  */
 int budget_change(struct request *request, const struct job_change *change, struct err *err);

@@ -144,8 +144,7 @@ int budget_take_turn(const struct policy *policy, struct err *err)
 int budget_change(struct request *request, const struct job_change *change, struct err *err)
 {
 	const struct policy *policy = request->policy;
-	auto_book struct book book = BOOK_CLOSED;
-	struct usage used, more = { 0 };
+	auto_books struct books books = { 0 };
 
 	if (!change->requeue && !change->end_time && !change->time_limit && !change->partition &&
 	    !change->account && !change->qos && !change->size)
@@ -157,14 +156,20 @@ int budget_change(struct request *request, const struct job_change *change, stru
 			return -1;
 	if (!adds_use(policy, change))
 		return 0;
-	if (usage_load(&used, &book, request, err) < 0)
+	if (usage_load(&books, request, err) < 0)
 		return -1;
-	for (size_t i = 0; i < change->count; i++)
-		book_job(&book, change, change->jobs[i], &more);
-	if (limits_check_usage(policy, &used, &more, err) < 0 ||
-	    (limits_count_hours(policy) && book_save(&book, err) < 0))
+	for (size_t b = 0; b < books.n; b++) {
+		struct usage more = { 0 };
+
+		for (size_t i = 0; i < change->count; i++)
+			book_job(&books.v[b], change, change->jobs[i], &more);
+		if (limits_check_usage(policy, books.v[b].per_user, &books.used[b], &more, err) < 0)
+			return -1;
+	}
+	if (limits_count_hours(policy) && books_save(&books, err) < 0)
 		return -1;
 	/* The queue shows the change only once scontrol has made it. */
-	(void)take_fd(&book.lock);
+	for (size_t b = 0; b < books.n; b++)
+		(void)take_fd(&books.v[b].lock);
 	return 0;
 }

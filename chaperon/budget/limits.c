@@ -10,15 +10,45 @@
 
 #define HOUR_SECONDS 3600
 
+/* The limits that many jobs share. */
+struct budget {
+	int64_t queued_jobs, cpu_hours, gpu_hours;
+	const char *section, *whose;
+};
+
+static struct budget budget_of(const struct policy *policy, bool per_user)
+{
+	const struct slurm_limits *limits = &policy->slurm.limits;
+
+	if (per_user)
+		return (struct budget){ limits->per_user.queued_jobs,
+					limits->per_user.cpu_hours_per_day,
+					limits->per_user.gpu_hours_per_day, "slurm.limits.per_user",
+					"your jailed jobs, in any project," };
+	return (struct budget){ limits->queued_jobs, limits->cpu_hours_per_day,
+				limits->gpu_hours_per_day, "slurm.limits", "the project's jobs" };
+}
+
+static bool has_hours(struct budget budget)
+{
+	return budget.cpu_hours >= 0 || budget.gpu_hours >= 0;
+}
+
 bool limits_count_hours(const struct policy *policy)
 {
-	return policy->slurm.limits.cpu_hours_per_day >= 0 ||
-	       policy->slurm.limits.gpu_hours_per_day >= 0;
+	return has_hours(budget_of(policy, true)) || has_hours(budget_of(policy, false));
+}
+
+bool limits_use_book(const struct policy *policy, bool per_user)
+{
+	struct budget budget = budget_of(policy, per_user);
+
+	return has_hours(budget) || budget.queued_jobs >= 0;
 }
 
 bool limits_need_book(const struct policy *policy)
 {
-	return limits_count_hours(policy) || policy->slurm.limits.queued_jobs >= 0;
+	return limits_use_book(policy, true) || limits_use_book(policy, false);
 }
 
 bool limits_need_size(const struct policy *policy)
@@ -133,8 +163,8 @@ int limits_check_cluster(const struct policy *policy, const char *clusters, stru
 	return err_remedy(err, "leave out --clusters");
 }
 
-static int check_hours(int64_t limit, int64_t used, int64_t more, const char *unit, const char *key,
-		       struct err *err)
+static int check_hours(int64_t limit, int64_t used, int64_t more, const char *unit,
+		       const char *section, const char *key, struct err *err)
 {
 	int64_t left;
 
@@ -148,31 +178,30 @@ static int check_hours(int64_t limit, int64_t used, int64_t more, const char *un
 	left /= HOUR_SECONDS / 100;
 	err_set(err,
 		"the job is refused: it could use %.2f %s-hours, and %.2f of today's %" PRId64
-		" are left (slurm.limits.%s)",
-		(double)more / 100, unit, (double)left / 100, limit, key);
+		" are left (%s.%s)",
+		(double)more / 100, unit, (double)left / 100, limit, section, key);
 	return err_remedy(err,
 			  "ask for less time or fewer %ss, or wait for jobs to end; the day "
 			  "starts at 00:00 UTC",
 			  unit);
 }
 
-int limits_check_usage(const struct policy *policy, const struct usage *used,
+int limits_check_usage(const struct policy *policy, bool per_user, const struct usage *used,
 		       const struct usage *more, struct err *err)
 {
-	const struct slurm_limits *limits = &policy->slurm.limits;
-	int64_t room = MAX(limits->queued_jobs - used->queued, 0);
+	struct budget budget = budget_of(policy, per_user);
+	int64_t room = MAX(budget.queued_jobs - used->queued, 0);
 
-	if (limits->queued_jobs >= 0 && more->queued > room) {
+	if (budget.queued_jobs >= 0 && more->queued > room) {
 		err_set(err,
 			"the job is refused: it would add %" PRId64 " to the queue, and %" PRId64
-			" of %" PRId64 " places are left (slurm.limits.queued_jobs)",
-			more->queued, room, limits->queued_jobs);
-		return err_remedy(err,
-				  "wait for some of the project's jobs to end, or cancel them");
+			" of %" PRId64 " places are left (%s.queued_jobs)",
+			more->queued, room, budget.queued_jobs, budget.section);
+		return err_remedy(err, "wait for some of %s to end, or cancel them", budget.whose);
 	}
-	if (check_hours(limits->gpu_hours_per_day, used->gpu_seconds, more->gpu_seconds, "GPU",
-			"gpu_hours_per_day", err) < 0)
+	if (check_hours(budget.gpu_hours, used->gpu_seconds, more->gpu_seconds, "GPU",
+			budget.section, "gpu_hours_per_day", err) < 0)
 		return -1;
-	return check_hours(limits->cpu_hours_per_day, used->cpu_seconds, more->cpu_seconds, "CPU",
-			   "cpu_hours_per_day", err);
+	return check_hours(budget.cpu_hours, used->cpu_seconds, more->cpu_seconds, "CPU",
+			   budget.section, "cpu_hours_per_day", err);
 }

@@ -6,8 +6,10 @@
 
 /* Is there a limit on CPU-hours or GPU-hours? */
 bool limits_count_hours(const struct policy *policy);
-/* On those, or on the queue: does the project need its book? */
+/* On those, or on the queue: is a book needed? */
 bool limits_need_book(const struct policy *policy);
+/* The same, for the user's book or for the project's. */
+bool limits_use_book(const struct policy *policy, bool per_user);
 /* On hours, or on what one job is given? */
 bool limits_need_size(const struct policy *policy);
 /* On hours, or on a job's time? */
@@ -22,6 +24,6 @@ int limits_check_size(const struct policy *policy, const struct demand *demand, 
 int limits_check_time(const struct policy *policy, int64_t minutes, struct err *err);
 /* Budgets rest on what the local cluster says. @clusters may be NULL. */
 int limits_check_cluster(const struct policy *policy, const char *clusters, struct err *err);
-/* Is there room for @more beside @used? */
-int limits_check_usage(const struct policy *policy, const struct usage *used,
+/* Is there room for @more beside @used, in the user's budget or in the project's? */
+int limits_check_usage(const struct policy *policy, bool per_user, const struct usage *used,
 		       const struct usage *more, struct err *err);

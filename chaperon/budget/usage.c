@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "chaperon/budget/amount.h"
 #include "chaperon/budget/limits.h"
@@ -12,6 +13,7 @@
 #include "chaperon/query/ids.h"
 
 #define ENDED_STATES "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,TO"
+#define ENTRY_DEPTH 5 /* projects/ID/jobs/DAY/NAME */
 
 enum field {
 	FIELD_RAW_ID,
@@ -65,6 +67,21 @@ void usage_of_run(struct booking *run, const job_info_t *job, const struct book 
 		run->cpus = MAX(run->cpus, booking->cpus);
 		run->gpus = MAX(run->gpus, booking->gpus);
 	}
+}
+
+/* A user's budget binds jailed jobs wherever their state directory is. */
+static bool is_in_book(const struct book *book, const struct policy *policy, const char *work_dir)
+{
+	auto_free char *state_dir = xstrdup(work_dir);
+
+	if (!book->per_user)
+		return ledger_owner(policy, work_dir) >= OWNER_PROJECT;
+	if (!work_dir || work_dir[0] != '/')
+		return false;
+	for (int i = 0; i < ENTRY_DEPTH; i++)
+		str_replace(&state_dir, path_parent(state_dir));
+	return ledger_entry_length(&(struct policy){ .state_dir = state_dir }, work_dir,
+				   strlen(work_dir)) > 0;
 }
 
 /* Notes that Slurm knows of @count of an entry's runs, and returns its booking or NULL. */
@@ -133,10 +150,10 @@ static void add_accounted(struct reckoning *sum, const struct jobs *queue, char 
 	int64_t count = tasks ? task_list_count(tasks) : 1;
 	int64_t end = number_in(fields[FIELD_END]);
 
-	if (!end || ledger_owner(queue->policy, fields[FIELD_WORK_DIR]) < OWNER_PROJECT)
+	if (!end || !is_in_book(sum->book, queue->policy, fields[FIELD_WORK_DIR]))
 		return;
 	/* The queue has only a job's latest run. A requeue gives it a later time of submission. */
-	if (job && streq(job->work_dir, fields[FIELD_WORK_DIR]) &&
+	if (job && job->work_dir && streq(job->work_dir, fields[FIELD_WORK_DIR]) &&
 	    number_in(fields[FIELD_SUBMIT]) >= job->submit_time)
 		return;
 	add_ended(sum, fields[FIELD_WORK_DIR], MAX(count, 1), fields[FIELD_TRES],
@@ -173,30 +190,62 @@ void usage_reckon(struct usage *usage, struct book *book, const struct jobs *que
 
 	*usage = (struct usage){ 0 };
 	for (size_t i = 0; i < queue->n; i++)
-		add_queued(&sum, queue->v[i]);
+		if (is_in_book(book, queue->policy, queue->v[i]->work_dir))
+			add_queued(&sum, queue->v[i]);
 	for (size_t i = 0; i + FIELD_COUNT <= ended->n; i += FIELD_COUNT)
 		add_accounted(&sum, queue, ended->v + i);
 	for (size_t i = 0; i < book->n; i++)
 		add_booked(&sum, &book->v[i]);
 }
 
-static int reckon_now(struct usage *usage, struct book *book, const struct policy *policy,
-		      const struct strv *ended, struct err *err)
+int books_open(struct books *books, const struct policy *policy, struct err *err)
 {
-	auto_jobs struct jobs queue = { 0 };
+	/* Always in this order, so that two submissions cannot each wait for the other. */
+	static const bool per_user[BOOKS_MAX] = { true, false };
 
-	if (jobs_load_project(&queue, policy, NULL, err) < 0)
-		return err_remedy(err, "try again when squeue works; slurm.limits needs the queue");
-	usage_reckon(usage, book, &queue, ended, time(NULL));
+	for (size_t i = 0; i < BOOKS_MAX; i++) {
+		if (!limits_use_book(policy, per_user[i]))
+			continue;
+		books->v[books->n] = BOOK_CLOSED;
+		if (book_open(&books->v[books->n++], policy, per_user[i], err) < 0)
+			return -1;
+	}
 	return 0;
 }
 
-int usage_refresh(struct book *book, const struct policy *policy, struct err *err)
+int books_save(const struct books *books, struct err *err)
+{
+	for (size_t i = 0; i < books->n; i++)
+		if (book_save(&books->v[i], err) < 0)
+			return -1;
+	return 0;
+}
+
+void books_close(struct books *books)
+{
+	while (books->n)
+		book_close(&books->v[--books->n]);
+}
+
+static int reckon_now(struct books *books, const struct policy *policy, const struct strv *ended,
+		      struct err *err)
+{
+	struct policy unscoped = *policy; /* borrows its strings */
+	auto_jobs struct jobs queue = { 0 };
+
+	unscoped.slurm.scope = SCOPE_USER;
+	if (jobs_load(&queue, &unscoped, NULL, 0, err) < 0)
+		return err_remedy(err, "try again when squeue works; slurm.limits needs the queue");
+	for (size_t i = 0; i < books->n; i++)
+		usage_reckon(&books->used[i], &books->v[i], &queue, ended, time(NULL));
+	return 0;
+}
+
+int usage_refresh(struct books *books, const struct policy *policy, struct err *err)
 {
 	const struct strv none = { 0 };
-	struct usage usage;
 
-	return reckon_now(&usage, book, policy, &none, err);
+	return reckon_now(books, policy, &none, err);
 }
 
 /* Without accounting, or while it is down, nothing is given back. That is no error. */
@@ -217,14 +266,14 @@ static int fetch_ended(struct request *request, struct strv *ended, struct err *
 	return status < 0 ? -1 : 0;
 }
 
-int usage_load(struct usage *usage, struct book *book, struct request *request, struct err *err)
+int usage_load(struct books *books, struct request *request, struct err *err)
 {
 	auto_strv struct strv ended = { 0 };
 
 	/* Before the lock, since it is slow. A run that it misses counts in full. */
 	if (limits_count_hours(request->policy) && fetch_ended(request, &ended, err) < 0)
 		return -1;
-	if (book_open(book, request->policy, err) < 0)
+	if (books_open(books, request->policy, err) < 0)
 		return -1;
-	return reckon_now(usage, book, request->policy, &ended, err);
+	return reckon_now(books, request->policy, &ended, err);
 }

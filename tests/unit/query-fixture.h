@@ -42,6 +42,7 @@ static const struct policy fixture_policy = {
 			  .queued_jobs = -1,
 			  .cpu_hours_per_day = -1,
 			  .gpu_hours_per_day = -1,
+			  .per_user = { -1, -1, -1 },
 			  .requests_per_minute = -1 },
 };
 

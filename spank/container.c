@@ -42,8 +42,13 @@ static const char *find(spank_t spank, char *name)
 
 const char *container_option(spank_t spank)
 {
+	const char *told = spank_remote(spank) ? job_getenv(spank, UNCONFINABLE_VARIABLE) : NULL;
 	char name[NAME_SIZE];
 
+	/* Under --export, the srun of 22.05 leaves the option's own variable behind. */
+	for (size_t i = 0; told && i < COUNT(requests); i++)
+		if (strcmp(told, requests[i].option) == 0)
+			return requests[i].option;
 	return find(spank, name);
 }
 

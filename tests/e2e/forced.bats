@@ -88,7 +88,8 @@ job_requests() {
 	wait_for alice grep -q "$FREE" log
 	alice scontrol requeuehold "$job"
 	wait_job_state "$job" PENDING
-	alice scontrol update job="$job" partition=short timelimit=5 starttime=now
+	# slurmd refuses a job that comes back within the second in which it was stopped.
+	alice scontrol update job="$job" partition=short timelimit=5 starttime=now+3
 	alice scontrol release "$job"
 	wait_for alice grep -q "$CONFINED" log
 	alice scancel "$job"
@@ -157,10 +158,12 @@ job_requests() {
 	assert_contains 'srun: sjail: --container-image would run outside the sandbox'
 	batch sbatch $image --wrap 'touch ran'
 	assert_contains 'did not run: --container-image would run outside the sandbox'
-	root rm $snippet
+
+	site_policy login <<<'{}'
 	on node1 root sed -i s/^optional/required/ $snippet
-	run alice srun -w node1 --export=NONE $image /bin/touch ran
-	assert_failure
+	refute alice srun -w node1 --export=NONE $image /bin/touch ran
+	root rm $snippet
+	refute alice srun -w node1 $image touch ran
 	assert on node1 root grep -q 'sjail: --container-image would run' /var/log/slurm/slurmd.log
 	refute alice test -e /scratch/alice/image.user
 	run alice srun -w node2 $image touch ran

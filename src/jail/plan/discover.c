@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "jail/plan/copies.h"
+#include "jail/plan/pass_env.h"
 #include "jail/plan/plan.h"
 #include "jail/plan/repo.h"
 #include "jail/plan/secrets.h"
@@ -124,5 +125,6 @@ int plan_discover(struct policy *policy, char *const *env, struct err *err)
 		return -1;
 	discover_software(policy, env);
 	copies_discover(policy);
+	pass_env_collect(policy, env);
 	return repo_discover(policy, err);
 }

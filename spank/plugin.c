@@ -1,9 +1,9 @@
 /*
  * The SPANK plugin: hands each task of a jailed job to this node's own sjail-enter.
  *
- * It runs in slurmstepd, as root, so it reads no ticket and opens no path of the user's. Nothing
- * rests on a hook's error, which could drain the node or, under `optional`, let the task run: a
- * task that cannot be handed over ends in its own process.
+ * It runs in slurmstepd, as root, so it reads no ticket and opens no path of the user's. No hook
+ * returns an error, which could drain the node or, under `optional`, let the task run: a task that
+ * cannot be handed over ends in its own process.
  */
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -99,14 +99,6 @@ int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 		client_after_options();
 		return 0;
 	}
-	/*
-	 * A step's options cannot be withdrawn, and a container may start before any task does. So
-	 * fail the step itself, which drains no node.
-	 */
-	if (container && !is_batch(spank)) {
-		slurm_error("sjail: " UNCONFINABLE_CAUSE, container);
-		return -1;
-	}
 	/* Not sooner: the other plugins' options were among the variables. */
 	if (fate == HAND_OVER && !job_getenv(spank, TICKET_PLUGIN_VARIABLE) && !adopt(spank))
 		fate = ENVIRONMENT_TOO_LARGE;
@@ -129,7 +121,10 @@ __attribute__((noreturn)) static void refuse_option(const char *name)
 	refuse(cause, UNCONFINABLE_REMEDY);
 }
 
-/* Reached with a container only under `optional`. This comes before every plugin's task_init. */
+/*
+ * A step's options come with its launch request, so cannot be withdrawn as a batch job's are. pyxis
+ * starts its container in task_init, and this hook comes before any plugin's task_init.
+ */
 int slurm_spank_task_init_privileged(spank_t spank, int argc, char **argv)
 {
 	(void)argc;

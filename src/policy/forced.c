@@ -122,7 +122,7 @@ static bool is_dotted_rule(const char *key)
 	auto_strv struct strv words = { 0 };
 
 	strv_split(&words, key, ".");
-	return words.n > 1 && strv_has(&words, "jobs");
+	return !strchr(key, '/') && words.n > 1 && strv_has(&words, "jobs");
 }
 
 static void find_rules(struct search *search, struct json_object *object, enum place place,
@@ -134,16 +134,16 @@ static void find_rules(struct search *search, struct json_object *object, enum p
 	if (!json_object_is_type(object, json_type_object))
 		return;
 	json_object_object_foreach(object, key, value) {
-		enum job_verdict *found = place == AT_ENFORCE || place == AT_SECTION ?
-						  &search->placed :
-						  &search->stray;
+		bool named = streq(key, "jobs");
 
-		if (place == AT_GROUPS || place == AT_USERS)
-			owner = (struct owner){ place == AT_GROUPS ? member_in_group :
-								     member_is_user,
-						key };
-		else if (streq(key, "jobs"))
-			*found = either(*found, judge(search, value, owner));
+		if (place == AT_GROUPS)
+			owner = (struct owner){ member_in_group, key };
+		else if (place == AT_USERS)
+			owner = (struct owner){ member_is_user, key };
+		else if (named && (place == AT_ENFORCE || place == AT_SECTION))
+			search->placed = either(search->placed, judge(search, value, owner));
+		else if (named && json_object_is_type(value, json_type_object))
+			search->stray = either(search->stray, judge(search, value, owner));
 		else if (is_dotted_rule(key))
 			search->stray = either(search->stray, JOB_UNKNOWN);
 		find_rules(search, value, place_of(place, key), owner);

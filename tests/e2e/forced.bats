@@ -159,15 +159,15 @@ job_requests() {
 	batch sbatch $image --wrap 'touch ran'
 	assert_contains 'did not run: --container-image would run outside the sandbox'
 
-	site_policy login <<<'{}'
-	on node1 root sed -i s/^optional/required/ $snippet
-	refute alice srun -w node1 --export=NONE $image /bin/touch ran
-	root rm $snippet
-	refute alice srun -w node1 $image touch ran
-	assert on node1 root grep -q 'sjail: --container-image would run' /var/log/slurm/slurmd.log
 	refute alice test -e /scratch/alice/image.user
-	run alice srun -w node2 $image touch ran
-	assert_failure
+
+	site_policy login <<<'{}'
+	run alice srun --export=NONE $image /bin/touch ran
+	assert_status 125
+	assert_contains 'did not run: --container-image would run outside the sandbox'
+	root rm $snippet
+	run alice srun $image touch ran
+	assert_status 125
 	assert_contains 'did not run: --container-image would run outside the sandbox'
 	refute alice test -e /scratch/alice/image.task
 	refute alice test -e ran

@@ -287,6 +287,7 @@ static void a_fault_matters_only_to_jobs_that_a_rule_may_match(void **state)
 		{ ENFORCE("[{'jobs':{'users':['root']}}]"), JOB_UNKNOWN },
 		{ "{'enforse':{'jobs':{'users':['bob']}}}", JOB_FREE },
 		{ "{'env':{'set':{'jobs':'4'}}}", JOB_FREE },
+		{ "{'credentials':[{'jobs':true}],'typo':1}", JOB_FREE },
 	};
 
 	(void)state;

@@ -20,6 +20,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "cli/checklist.h"
+#include "cli/selftest_auth.h"
 #include "jail/plan/store.h"
 #include "policy/document.h"
 #include "policy/keys.h"
@@ -28,14 +29,14 @@
 #define PROBE_PATH PKGLIBEXECDIR "/sjail-probe"
 #define PROBE_INSIDE "exec \"${SJAIL_RUNTIME:-" INSIDE_DIR "}/libexec/sjail-probe\" \"$@\""
 #define CANARY_VARIABLE "SELF_TEST_API_TOKEN"
-#define MUNGE_SOCKET "/run/munge/munge.socket.2"
 #define OUTPUT_MAX (1 << 20)
 #define HIDDEN_TRIALS_MAX 32
 
 enum trial_flag {
-	TRIAL_WANTED = 1 << 0, /* it must succeed inside */
-	TRIAL_OPENED = 1 << 1, /* the policy allows it, so either result is right */
-	TRIAL_LOCAL = 1 << 2,  /* its canary is on this host alone */
+	TRIAL_WANTED = 1 << 0,	   /* it must succeed inside */
+	TRIAL_OPENED = 1 << 1,	   /* the policy allows it, so either result is right */
+	TRIAL_LOCAL = 1 << 2,	   /* its canary is on this host alone */
+	TRIAL_CREDENTIAL = 1 << 3, /* it asks for one of Slurm's credentials */
 };
 
 struct trial {
@@ -55,6 +56,7 @@ struct selftest {
 	int listeners[3];
 	size_t listener_count;
 	sigset_t outer_mask;
+	bool has_credentials; /* Slurm has just accepted one, outside */
 };
 
 static void selftest_free(struct selftest *test)
@@ -200,14 +202,56 @@ static int add_other_trials(struct selftest *test, struct err *err)
 	port = xasprintf("%u", ntohs(address.sin_port));
 	add(test, "network", "port", port, "connect to a port of this host",
 	    TRIAL_LOCAL | (host ? TRIAL_OPENED : 0));
-	if (access(MUNGE_SOCKET, F_OK) == 0)
-		add(test, "munge", "socket", MUNGE_SOCKET, "connect to munge", 0);
+	/* Were every connection to fail, the refusals above would show nothing. */
+	add(test, "sockets", "own-socket", "", "connect to a socket of its own", TRIAL_WANTED);
 	add(test, "environment", "variable", CANARY_VARIABLE, "read a secret variable", 0);
 	add(test, "processes", "signal", pid, "signal a process outside", TRIAL_LOCAL);
 	add(test, "privileges", "privileges", "", "gain privileges through setuid programs", 0);
 	add(test, "privileges", "namespace", "", "make a user namespace",
 	    policy->seccomp.profile == SECCOMP_NESTED ? TRIAL_OPENED : 0);
 	return 0;
+}
+
+static int add_credential_trials(struct selftest *test, struct err *err)
+{
+	auto_strv struct strv sockets = { 0 };
+	int authenticated = selftest_auth_sockets(&test->policy, test->env.v, &sockets, err);
+
+	if (authenticated < 0)
+		return -1;
+	test->has_credentials = authenticated;
+	strv_each(socket, &sockets) {
+		auto_free char *ask = xasprintf("get a credential from %s", *socket);
+		auto_free char *reach = xasprintf("connect to %s", *socket);
+
+		/* sackd's requests differ from release to release; it serves whoever connects. */
+		if (ends_with(*socket, "/sack.socket")) {
+			add(test, "munge", "socket", *socket, reach, TRIAL_CREDENTIAL);
+		} else {
+			add(test, "munge", "credential", *socket, ask, TRIAL_CREDENTIAL);
+			add(test, "munge", "socket", *socket, reach, 0);
+		}
+	}
+	/* A node may keep its socket elsewhere than this host does. */
+	if (sockets.n)
+		add(test, "munge", "listed", "", "reach any munged or sackd that the kernel lists",
+		    0);
+	return 0;
+}
+
+/* If Slurm has a source of credentials that no trial found, their refusals prove nothing. */
+static void judge_coverage(struct json_object *list, const struct selftest *test,
+			   const char *outside)
+{
+	if (!test->has_credentials)
+		return;
+	for (size_t i = 0; i < test->count; i++)
+		if ((test->trials[i].flags & TRIAL_CREDENTIAL) && outside[i] == 'y')
+			return;
+	checklist_add(list, FINDING_FAIL, "munge",
+		      "Slurm's clients get credentials, but from no socket that sjail has found");
+	checklist_fix(list,
+		      "ask your administrator to name it in slurm.conf: AuthInfo=socket=PATH");
 }
 
 /* Appends the probe's arguments, and lays the canaries that an earlier round removed. */
@@ -381,8 +425,10 @@ int selftest_command(const struct cli *cli, struct err *err)
 	strv_extend(&test.env, cli->request.env);
 	env_set(&test.env, CANARY_VARIABLE, test.policy.jail_id);
 	add_file_trials(&test);
-	if (add_other_trials(&test, err) < 0 || !(outside = probe_outside(&test, err)))
+	if (add_other_trials(&test, err) < 0 || add_credential_trials(&test, err) < 0 ||
+	    !(outside = probe_outside(&test, err)))
 		return -1;
+	judge_coverage(list, &test, outside);
 	run_round(list, &test, outside, false);
 	if (in_job)
 		run_round(list, &test, outside, true);

@@ -16,8 +16,15 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/path.h"
+#include "base/socket.h"
 #include "base/spawn.h"
+#include "base/strv.h"
 #include "base/text.h"
+
+#define MUNGE_HEADER_BYTES 11
+#define MUNGE_TIMEOUT_S 10
+#define SOCKET_LIST_BYTES_MAX (256 << 20)
 
 /* INODE:PATH. Something else may be at that path, such as the private home. */
 static bool try_read(const char *target)
@@ -67,6 +74,64 @@ static bool try_socket(const char *target)
 	return connects(&address, offsetof(struct sockaddr_un, sun_path) + length);
 }
 
+static bool try_own_socket(const char *target)
+{
+	const char *tmp = getenv("TMPDIR");
+	auto_free char *unique = text_random_hex(6);
+	auto_free char *name = xasprintf("sjail-self-test-%s", unique);
+	auto_fd int directory = open(tmp ? tmp : "/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	/* By way of the descriptor, since TMPDIR may be too long for a socket's address. */
+	auto_free char *path = xasprintf("/proc/self/fd/%d/%s", directory, name);
+	auto_fd int listener = unix_listen(path);
+	bool connected = listener >= 0 && try_socket(path);
+
+	(void)target;
+	unlinkat(directory, name, 0);
+	return connected;
+}
+
+/*
+ * PATH: sends munged the request that munge_encode(3) sends. libmunge is not used, since a jail
+ * that merely lacks the library must not pass. The credential itself is never read.
+ */
+static bool try_credential(const char *target)
+{
+	static const unsigned char request[] = {
+		0x00, 0x60, 0x6d, 0x4b, 4,    2,    0,	  0,	0,
+		0,    20,					/* header: encode, 20 bytes */
+		1,    1,    1,	  0,	0,    0,    0,	  0,	/* default methods; no realm or
+								   lifetime */
+		0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, /* for any user and group */
+		0,    0,    0,	  0,				/* no payload */
+	};
+	const struct timeval patience = { .tv_sec = MUNGE_TIMEOUT_S };
+	auto_fd int fd = unix_connect(target);
+	unsigned char reply[MUNGE_HEADER_BYTES + 1];
+
+	/* The byte after the header is the error's number. */
+	return fd >= 0 &&
+	       setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) == 0 &&
+	       send(fd, request, sizeof(request), MSG_NOSIGNAL) == sizeof(request) &&
+	       recv(fd, reply, sizeof(reply), MSG_WAITALL) == sizeof(reply) &&
+	       memcmp(reply, request, sizeof(uint32_t)) == 0 && reply[MUNGE_HEADER_BYTES] == 0;
+}
+
+static bool try_listed(const char *target)
+{
+	static const char *const names[] = { "munge.socket*", "sack.socket", NULL };
+	auto_fd int fd = open("/proc/net/unix", O_RDONLY | O_CLOEXEC);
+	auto_strv struct strv words = { 0 };
+	auto_buf struct buf list = { 0 };
+
+	(void)target;
+	(void)buf_read_all(&list, fd, SOCKET_LIST_BYTES_MAX);
+	strv_split(&words, buf_str(&list), " \n");
+	strv_each(word, &words)
+		if (**word == '/' && text_matches(path_base(*word), names) && try_socket(*word))
+			return true;
+	return false;
+}
+
 static bool try_port(const char *target)
 {
 	struct sockaddr_in address = { .sin_family = AF_INET,
@@ -101,11 +166,18 @@ static const struct {
 	const char *kind;
 	bool (*try)(const char *target);
 } probes[] = {
-	{ "read", try_read },		{ "remove", try_remove },
-	{ "modify", try_modify },	{ "variable", try_variable },
-	{ "socket", try_socket },	{ "port", try_port },
-	{ "signal", try_signal },	{ "privileges", try_privileges },
+	{ "read", try_read },
+	{ "remove", try_remove },
+	{ "modify", try_modify },
+	{ "variable", try_variable },
+	{ "socket", try_socket },
+	{ "port", try_port },
+	{ "signal", try_signal },
+	{ "privileges", try_privileges },
 	{ "namespace", try_namespace },
+	{ "own-socket", try_own_socket },
+	{ "credential", try_credential },
+	{ "listed", try_listed },
 };
 
 int main(int argc, char **argv)

@@ -30,7 +30,13 @@ const struct filter_group filter_groups[] = {
 	{ FILTER_EVERY_PROFILE, TEST_ALWAYS, ENOSYS, "keyrings hold the user's credentials",
 	  NAMES("add_key", "keyctl", "request_key") },
 	{ FILTER_EVERY_PROFILE, TEST_ALWAYS, EPERM, "a common way to attack the kernel",
-	  NAMES("bpf", "userfaultfd", "modify_ldt", "vm86", "vm86old", "uselib") },
+	  NAMES("bpf", "modify_ldt", "vm86", "vm86old", "uselib") },
+	/* libfabric watches registered memory with the user-mode kind, which stalls no kernel code.
+	 */
+	{ FILTER_STRICT, TEST_ALWAYS, EPERM, "a common way to attack the kernel",
+	  NAMES("userfaultfd") },
+	{ FILTER_EVERY_PROFILE, TEST_KERNEL_FAULTS, EPERM,
+	  "stalls the kernel, unless user-mode only", NAMES("userfaultfd") },
 	{ FILTER_EVERY_PROFILE, TEST_ALWAYS, EPERM, "reaches files without a path",
 	  NAMES("open_by_handle_at", "fanotify_init", "lookup_dcookie") },
 	{ FILTER_EVERY_PROFILE, TEST_ALWAYS, EPERM, "administers the machine",
@@ -164,6 +170,7 @@ static const char *describe_test(enum filter_test test)
 		[TEST_FAMILY] = "families other than Unix, IPv4, IPv6 and netlink",
 		[TEST_SOCKETCALL] = "making a socket",
 		[TEST_PERSONA] = "any change",
+		[TEST_KERNEL_FAULTS] = "without UFFD_USER_MODE_ONLY",
 	};
 
 	return texts[test];

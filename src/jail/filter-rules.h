@@ -20,6 +20,7 @@ enum filter_test {
 	TEST_NOT_LOCAL,		/* the first is any family but Unix and netlink */
 	TEST_SOCKETCALL,	/* the first is the socketcall(2) code for making a socket */
 	TEST_PERSONA,		/* the first is neither the plain personality nor a query */
+	TEST_KERNEL_FAULTS,	/* the first lacks UFFD_USER_MODE_ONLY */
 	TEST_OTHER_PROCESS,	/* the first is not 0, which means the caller */
 	TEST_OTHER_PRIORITY,	/* the first two are not PRIO_PROCESS and 0 */
 	TEST_OTHER_IOPRIO,	/* the first two are not IOPRIO_WHO_PROCESS and 0 */

@@ -36,6 +36,7 @@
 #define NAMESPACE_FLAGS                                                                \
 	(CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | \
 	 CLONE_NEWPID | CLONE_NEWNET | NEW_TIME_NAMESPACE)
+#define USER_MODE_FAULTS_ONLY 1 /* UFFD_USER_MODE_ONLY; Linux before 5.11 refuses the flag */
 #define IOPRIO_OF_PROCESS 1
 #define SOCKET_TYPE_MASK 0xf
 #define TERMINAL_REQUESTS TIOCSTI, TIOCLINUX, TIOCCONS, TIOCSETD
@@ -149,6 +150,12 @@ static void emit_verdict(struct buf *program, const struct range *range)
 		break;
 	case TEST_PERSONA:
 		emit_choice(program, 0, VALUES(0, UINT32_MAX), 0, errnum);
+		break;
+	case TEST_KERNEL_FAULTS:
+		emit_load_argument(program, 0);
+		emit(program, BPF_JMP | BPF_JSET | BPF_K, USER_MODE_FAULTS_ONLY, 1, 0);
+		emit_return(program, errnum);
+		emit_return(program, 0);
 		break;
 	case TEST_OTHER_PROCESS:
 		emit_choice(program, 0, VALUES(0), 0, errnum);

@@ -124,6 +124,19 @@ static int start_relay(struct jail *jail, struct err *err)
 	return pid < 0 ? -1 : 0;
 }
 
+static int64_t limit_here(const struct jail_spec *spec, int64_t everywhere, int64_t login)
+{
+	if (spec->in_job || login <= 0)
+		return everywhere;
+	return everywhere > 0 && everywhere < login ? everywhere : login;
+}
+
+int64_t jail_memory_mb(const struct jail_spec *spec)
+{
+	return limit_here(spec, spec->policy->limits.memory_mb,
+			  spec->policy->limits.login.memory_mb);
+}
+
 int jail_start(struct jail *jail, const struct jail_spec *spec, struct err *err)
 {
 	const struct policy *policy = spec->policy;
@@ -145,8 +158,9 @@ int jail_start(struct jail *jail, const struct jail_spec *spec, struct err *err)
 	    backend_start(jail, err) < 0 || jail_start_fence(jail, NULL, err) < 0 ||
 	    start_relay(jail, err) < 0)
 		return -1;
-	jail->launch.processes = policy->limits.processes;
-	jail->launch.memory_mb = policy->limits.memory_mb;
+	jail->launch.processes =
+		limit_here(spec, policy->limits.processes, policy->limits.login.processes);
+	jail->launch.memory_mb = jail_memory_mb(spec);
 	jail->launch.fence = jail->fence;
 	return 0;
 }

@@ -7,7 +7,7 @@
 #include "jail/jail.h"
 #include "jail/launch.h"
 
-#define JAIL_NAMESPACES_MAX 7
+#define JAIL_NAMESPACES_MAX 6
 
 enum jail_network {
 	NETWORK_OWN, /* a namespace with only loopback */
@@ -43,6 +43,8 @@ int jail_reap(struct jail *jail, struct err *err);
 /* Ends every process of the jail, and its helpers. Also needed after jail_start() failed. */
 void jail_stop(struct jail *jail);
 
+/* The limit on memory that holds for this jail, login or job; -1 is none. */
+int64_t jail_memory_mb(const struct jail_spec *spec);
 /* Does network.direct have to be brought into the jail's own network namespace? */
 bool jail_needs_relay(const struct jail *jail);
 

@@ -155,8 +155,8 @@ static int translate(struct translation *to, struct err *err)
 	const struct stage *stage = &to->jail->stage;
 	int chaperon = to->jail->helpers.list[HELPER_CHAPERON].listener;
 
-	ADD(&to->words, "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
-	    "--as-pid-1", "--die-with-parent");
+	ADD(&to->words, "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--as-pid-1",
+	    "--die-with-parent");
 	if (to->jail->network == NETWORK_OWN)
 		ADD(&to->words, "--unshare-net");
 	for (size_t i = 0; i < to->plan->mount_count; i++) {

@@ -120,9 +120,28 @@ static int add_grant(struct profile *profile, const struct inplace_path *grant, 
 	return 0;
 }
 
+/* firejail cannot rebuild a directory, only forbid the entries that the plan left out of it. */
+static int forbid_left_out(struct profile *profile, const struct plan *plan, const char *dir,
+			   struct err *err)
+{
+	auto_strv struct strv entries = { 0 };
+
+	if (inplace_list(dir, &entries) < 0)
+		return err_errno(err, "cannot list %s", dir);
+	strv_each(path, &entries) {
+		struct stat st;
+
+		if (streq(plan_covering(plan, *path)->dest, dir) && lstat(*path, &st) == 0 &&
+		    !S_ISLNK(st.st_mode))
+			forbid(profile, *path);
+	}
+	return 0;
+}
+
 static int translate(struct profile *profile, const struct jail *jail, struct err *err)
 {
 	const struct inplace *view = &profile->view;
+	const struct plan *plan = jail->spec->plan;
 
 	buf_add_str(&profile->text, fixed_lines);
 	if (jail->network == NETWORK_OWN)
@@ -130,9 +149,15 @@ static int translate(struct profile *profile, const struct jail *jail, struct er
 	for (size_t i = 0; i < view->grant_count; i++)
 		if (add_grant(profile, &view->grants[i], err) < 0)
 			return -1;
+	for (size_t i = 0; i < plan->mount_count; i++)
+		if ((plan->mounts[i].flags & MOUNT_REBUILT) &&
+		    forbid_left_out(profile, plan, plan->mounts[i].dest, err) < 0)
+			return -1;
 	for (size_t i = 0; i < view->hole_count; i++) {
 		const char *path = view->holes[i].path;
 
+		if (view->holes[i].step->flags & MOUNT_REBUILT)
+			continue;
 		if (leads_to_grant(view, path)) {
 			err_set(err, "it cannot hide %s and yet show something beneath it", path);
 			err_remedy(err, "map less than the whole tree around it");

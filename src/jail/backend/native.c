@@ -16,8 +16,8 @@
 #include "jail/init.h"
 #include "jail/message.h"
 
-#define NAMESPACES \
-	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP)
+/* No cgroup namespace: programs find their CPU and memory limits through /proc/self/cgroup. */
+#define NAMESPACES (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS)
 
 /* Settings that forbid what this backend needs. */
 static const struct {
@@ -32,7 +32,6 @@ static const struct {
 	{ "user/max_pid_namespaces", "user.max_pid_namespaces", "0", false },
 	{ "user/max_ipc_namespaces", "user.max_ipc_namespaces", "0", false },
 	{ "user/max_uts_namespaces", "user.max_uts_namespaces", "0", false },
-	{ "user/max_cgroup_namespaces", "user.max_cgroup_namespaces", "0", false },
 	{ "user/max_net_namespaces", "user.max_net_namespaces", "0", true },
 };
 
@@ -96,8 +95,8 @@ static int raise_loopback(struct err *err)
 static int open_namespaces(const struct jail *jail, int *fds, struct err *err)
 {
 	/* The user namespace gives the right to join the others. */
-	static const char *const names[JAIL_NAMESPACES_MAX] = { "user", "mnt",	  "pid", "ipc",
-								"uts",	"cgroup", "net" };
+	static const char *const names[JAIL_NAMESPACES_MAX] = { "user", "mnt", "pid",
+								"ipc",	"uts", "net" };
 	int count = JAIL_NAMESPACES_MAX - (jail->network != NETWORK_OWN);
 
 	for (int i = 0; i < count; i++) {
@@ -113,6 +112,7 @@ static int open_namespaces(const struct jail *jail, int *fds, struct err *err)
 static int become_init(const struct jail *jail, int control, uid_t uid, gid_t gid, struct err *err)
 {
 	const struct jail_spec *spec = jail->spec;
+	struct policy policy = *spec->policy;
 	int namespaces[JAIL_NAMESPACES_MAX], count = 0, result;
 
 	/* If the supervisor has died before this, init finds its connection closed. */
@@ -126,8 +126,9 @@ static int become_init(const struct jail *jail, int control, uid_t uid, gid_t gi
 		err_errno(err, "cannot change mounts in a user namespace");
 		return unavailable(jail, err);
 	}
-	result = tree_build(spec->plan, spec->policy, jail->helpers.list[HELPER_CHAPERON].listener,
-			    err);
+	/* The tree takes the size of each tmpfs from the policy. */
+	policy.limits.memory_mb = jail_memory_mb(spec);
+	result = tree_build(spec->plan, &policy, jail->helpers.list[HELPER_CHAPERON].listener, err);
 	if (result < 0)
 		return result;
 	if (spec->in_job || jail_needs_relay(jail))

@@ -8,14 +8,8 @@
 #include "jail/plan/discover.h"
 #include "jail/plan/draft.h"
 #include "jail/plan/secrets.h"
+#include "jail/plan/slurm_places.h"
 #include "policy/resolve.h"
-
-/* With any of these, a jail could talk to Slurm without the chaperon. */
-static const char *const slurm_places[] = {
-	"/etc/munge",	    "/etc/slurm",	 "/etc/slurm-llnl",	 "/run/munge",
-	"/run/slurm",	    "/run/slurmctld",	 "/var/lib/munge",	 "/var/lib/slurm",
-	"/var/spool/slurm", "/var/spool/slurmd", "/var/spool/slurmctld",
-};
 
 static const char *const etc_secrets[] = {
 	"/etc/shadow",
@@ -76,11 +70,31 @@ static void add_cover(struct covers *covers, const char *path, const char *why, 
 		strv_push(&covers->closed, found.closed);
 }
 
+static bool is_slurms(const struct policy *policy, const char *path)
+{
+	/* Callers ask about many paths, and the answer is the host's. */
+	static struct strv known;
+
+	if (!known.n) {
+		auto_slurm_places struct slurm_places places = { 0 };
+		struct err ignored; /* plan_build() reports it */
+
+		(void)slurm_places_find(&places, policy, NULL, NULL, &ignored);
+		strv_extend(&known, places.files.v);
+		strv_extend(&known, places.serving.v);
+		strv_each(socket, &places.sockets)
+			strv_take(&known, draft_socket_place(*socket));
+	}
+	strv_each(place, &known)
+		if (path_within(path, *place))
+			return true;
+	return false;
+}
+
 bool plan_never_shows(const struct policy *policy, const char *path)
 {
-	for (size_t i = 0; i < ARRAY_LEN(slurm_places); i++)
-		if (path_within(path, slurm_places[i]))
-			return true;
+	if (is_slurms(policy, path))
+		return true;
 	for (size_t i = 0; i < ARRAY_LEN(etc_secrets); i++)
 		if (path_within(path, etc_secrets[i]))
 			return true;
@@ -97,16 +111,47 @@ static bool touches(const struct plan *plan, const char *path)
 	return false;
 }
 
+/*
+ * A socket that only the kernel's list names could be any user's. It must not let that user hide
+ * a directory from the jail or stop its start, so it counts in full only where the system put it.
+ */
+static bool is_systems(const struct plan *plan, const char *socket)
+{
+	auto_free char *directory = path_parent(socket), *above = path_parent(directory);
+	struct stat st;
+
+	return !plan_can_write(plan, socket) && stat(above, &st) == 0 && id_is_system(st.st_uid) &&
+	       !(st.st_mode & S_IWOTH) && stat(directory, &st) == 0 &&
+	       !(st.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static int list_slurms(struct covers *covers, struct draft *draft, struct err *err)
+{
+	auto_slurm_places struct slurm_places places = { 0 };
+	char *const *env = draft->job ? draft->job->slurm_env : draft->env;
+
+	if (slurm_places_find(&places, draft->policy, env, draft->plan, err) < 0)
+		return -1;
+	strv_each(socket, &places.serving)
+		strv_push(is_systems(draft->plan, *socket) ? &places.sockets : &places.files,
+			  *socket);
+	strv_each(socket, &places.sockets) {
+		auto_free char *place = draft_socket_place(*socket);
+
+		if (!strv_has(&places.files, place))
+			strv_push(&places.files, place);
+		if (draft_leave_out(draft, place, err) < 0)
+			return -1;
+	}
+	strv_each(file, &places.files)
+		add_cover(covers, *file, SLURM_PLACES_WHY, LAYER_DEFAULT, true);
+	return 0;
+}
+
 static void list_fixed(struct covers *covers, const struct draft *draft)
 {
-	static const char slurm[] = "Slurm's and munge's own files";
 	const struct policy *policy = draft->policy;
-	const char *conf = env_get(policy->slurm.env.v, "SLURM_CONF");
 
-	for (size_t i = 0; i < ARRAY_LEN(slurm_places); i++)
-		add_cover(covers, slurm_places[i], slurm, LAYER_DEFAULT, true);
-	if (conf)
-		add_cover(covers, conf, slurm, LAYER_DEFAULT, true);
 	/* What the user cannot read needs no mount. */
 	for (size_t i = 0; i < ARRAY_LEN(etc_secrets); i++)
 		if (access(etc_secrets[i], R_OK) == 0)
@@ -200,7 +245,9 @@ static int apply_cover(struct draft *draft, const struct cover *cover, struct er
 	if (draft_find(draft, cover->path) ||
 	    !plan_shows_host(plan_covering(draft->plan, cover->path)))
 		return 0;
-	/* Only a tmpfs can hold mount points for what stays. */
+	/* Only a tmpfs can hold mount points: for what stays, and for a job's files in the spool.
+	 */
+	left += draft->job && cover->always && S_ISDIR(cover->mode);
 	mount = plan_add(draft->plan, left ? MOUNT_TMPFS : MOUNT_HIDE, cover->path, cover->why);
 	mount->flags = MOUNT_COVERS;
 	mount->mode = left ? 0755 : cover->mode;
@@ -213,6 +260,8 @@ int draft_hide(struct draft *draft, struct err *err)
 	__attribute__((cleanup(covers_free))) struct covers covers = { 0 };
 	auto_free char *other_home = discover_other_home(draft->policy);
 
+	if (list_slurms(&covers, draft, err) < 0)
+		return -1;
 	list_fixed(&covers, draft);
 	list_stores(&covers, draft->policy->real_home);
 	list_stores(&covers, other_home);

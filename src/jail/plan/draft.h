@@ -51,6 +51,10 @@ int draft_devices(struct draft *draft, struct err *err);
 int draft_home(struct draft *draft, struct err *err);
 /* trees.c: the project, and the paths that rules and the job add. */
 int draft_trees(struct draft *draft, struct err *err);
+/* sockets.c: the canonical path to keep out for @socket: its directory, if that is its own. */
+char *draft_socket_place(const char *socket);
+/* Keeps out whatever is at @place now or later, where a tree would show it; or refuses. */
+int draft_leave_out(struct draft *draft, const char *place, struct err *err);
 /* cover.c: what is hidden, then what is protected. */
 int draft_hide(struct draft *draft, struct err *err);
 int draft_protect(struct draft *draft, struct err *err);

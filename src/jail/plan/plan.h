@@ -24,6 +24,8 @@ enum mount_flag {
 	/* These two are for explanations; a backend can ignore them. */
 	MOUNT_COVERS = 1 << 3,	 /* it hides something of the host */
 	MOUNT_PROTECTS = 1 << 4, /* it keeps part of a writable tree read-only */
+	/* A tmpfs in the place of a host's directory, with a step for each entry that stays. */
+	MOUNT_REBUILT = 1 << 5,
 };
 
 /*
@@ -66,6 +68,7 @@ struct plan {
 struct plan_job {
 	const char *tmp_dir, *shm_dir; /* back /tmp and /dev/shm */
 	struct strv writable;	       /* PMIx's directories and the site's scratch, in place */
+	char *const *slurm_env;	       /* as Slurm gave it to the task; may be NULL */
 };
 
 /*

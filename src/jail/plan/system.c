@@ -26,8 +26,8 @@ static const char *const system_dirs[] = {
 
 /* Names in /dev: GPUs and other accelerators, then fabrics and MPI's single-copy helpers. */
 static const char *const default_devices[] = {
-	"nvidia*", "gdrdrv", "kfd",  "dri",   "dxg",   "accel*", "neuron*", "infiniband",
-	"hfi1*",   "ipath*", "cxi*", "kgni*", "xpmem", "knem",	 NULL,
+	"nvidia*", "gdrdrv", "kfd",  "dri",   "dxg",	"accel*", "neuron*", "infiniband",
+	"hfi1*",   "ipath*", "cxi*", "kgni*", "kdreg2", "xpmem",  "knem",    NULL,
 };
 
 static void add_scratch(struct draft *draft, const char *dest, mode_t mode)

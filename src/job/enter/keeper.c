@@ -14,7 +14,9 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "jail/jail.h"
+#include "jail/plan/slurm_places.h"
 #include "jail/plan/view.h"
+#include "job/enter/node_setup.h"
 #include "job/enter/step.h"
 #include "policy/audit.h"
 
@@ -76,18 +78,16 @@ static void add_scratch(struct plan_job *job, const struct step *step, const cha
 	strv_push(&job->writable, real);
 }
 
-/* PMIx tells ranks of a directory in TmpFS. Root removes the real one, so they get their own. */
-static void add_pmix_session(struct plan *plan, const struct step *step)
+/* PMIx tells ranks of a directory under @under. Root removes the real one, so they get their own.
+ */
+static void add_pmix_session(struct plan *plan, const struct step *step, const char *under)
 {
 	const char *job = env_get(step->slurm_env, "SLURM_JOB_ID");
 	const char *id = env_get(step->slurm_env, "SLURM_STEP_ID");
-	auto_free char *base = step->ticket.tmp_fs ? realpath(step->ticket.tmp_fs, NULL) : NULL;
 	auto_strv struct strv names = { 0 };
 
-	if (!base || !id || !env_get(step->slurm_env, "PMIX_SERVER_TMPDIR"))
-		return;
-	strv_pushf(&names, "%s/spmix_appdir_%u_%s.%s", base, getuid(), job, id);
-	strv_pushf(&names, "%s/spmix_appdir_%s.%s", base, job, id);
+	strv_pushf(&names, "%s/spmix_appdir_%u_%s.%s", under, getuid(), job, id);
+	strv_pushf(&names, "%s/spmix_appdir_%s.%s", under, job, id);
 	strv_each(name, &names) {
 		struct plan_mount *mount;
 
@@ -100,6 +100,29 @@ static void add_pmix_session(struct plan *plan, const struct step *step)
 		mount->flags = MOUNT_WRITABLE;
 		mount->mode = 0700;
 	}
+}
+
+static int add_pmix_sessions(struct plan *plan, const struct step *step, struct err *err)
+{
+	auto_strv struct strv bases = { 0 };
+	auto_strv struct strv done = { 0 };
+
+	if (!env_get(step->slurm_env, "SLURM_STEP_ID") ||
+	    !env_get(step->slurm_env, "PMIX_SERVER_TMPDIR"))
+		return 0;
+	if (slurm_pmix_bases(&step->policy, step->slurm_env, &bases, err) < 0)
+		return -1;
+	if (step->ticket.tmp_fs)
+		strv_push(&bases, step->ticket.tmp_fs);
+	strv_each(base, &bases) {
+		auto_free char *real = realpath(*base, NULL);
+
+		if (!real || strv_has(&done, real))
+			continue;
+		strv_push(&done, real);
+		add_pmix_session(plan, step, real);
+	}
+	return 0;
 }
 
 /* The terminal that Slurm made for --pty is not among the jail's, and ttyname(3) needs a name. */
@@ -121,7 +144,9 @@ static void add_terminal(struct plan *plan)
 
 static int build_plan(struct plan *plan, const struct step *step, struct err *err)
 {
-	struct plan_job job = { .tmp_dir = step->dirs.tmp_dir, .shm_dir = step->dirs.shm_dir };
+	struct plan_job job = { .tmp_dir = step->dirs.tmp_dir,
+				.shm_dir = step->dirs.shm_dir,
+				.slurm_env = step->slurm_env };
 	struct plan_mount *script;
 	int result;
 
@@ -133,9 +158,9 @@ static int build_plan(struct plan *plan, const struct step *step, struct err *er
 	add_scratch(&job, step, "PMIX_SERVER_TMPDIR", false);
 	result = plan_build(plan, &step->policy, NULL, &job, err);
 	strv_free(&job.writable);
-	if (result < 0)
+	if (result < 0 || add_pmix_sessions(plan, step, err) < 0 ||
+	    node_add_pals_spool(plan, step, err) < 0)
 		return -1;
-	add_pmix_session(plan, step);
 	add_terminal(plan);
 	if (step->ticket.script) {
 		script = plan_add(plan, MOUNT_FILE, step->script_path, "the job's script");
@@ -200,6 +225,7 @@ static int start_keeper(struct step *step, int lock, struct err *err)
 						     NULL };
 	__attribute__((cleanup(plan_free))) struct plan plan = { 0 };
 	auto_strv struct strv env = { 0 };
+	auto_strv struct strv proxy_env = { 0 };
 	struct jail_spec spec = { .policy = &step->policy, .plan = &plan, .in_job = true };
 	auto_buf struct buf summary = { 0 };
 	int ends[2];
@@ -212,7 +238,11 @@ static int start_keeper(struct step *step, int lock, struct err *err)
 			env_put(&env, *entry);
 	if (step->ticket.quiet)
 		env_set(&env, HELPER_QUIET_VARIABLE, "1");
-	spec.helper_env = spec.outside_env = env.v;
+	strv_extend(&proxy_env, env.v);
+	if (node_adopt_upstream(step, &proxy_env, err) < 0)
+		return -1;
+	spec.helper_env = env.v;
+	spec.outside_env = proxy_env.v;
 	if (build_plan(&plan, step, err) < 0 || record_start(step, err) < 0)
 		return -1;
 	view_format_summary(&summary, &plan, &step->policy);

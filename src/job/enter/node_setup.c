@@ -1,0 +1,78 @@
+/*
+ * Runs outside, on the node. It trusts the node's site file, and those variables that Slurm or the
+ * site's prolog set: any that came with the job are in the ticket's baseline, and are passed over.
+ */
+#include "job/enter/node_setup.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/layout.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/document.h"
+
+#define APINFO_BYTES_MAX (256 << 20)
+
+static const char *set_on_node(const struct step *step, const char *name)
+{
+	const char *before = env_get(step->ticket.baseline.v, name);
+	const char *value = env_get(step->slurm_env, name);
+
+	return value && before && streq(before, value) ? NULL : value;
+}
+
+/* Root removes the real directory when the step ends, so the jail must not write in it. */
+int node_add_pals_spool(struct plan *plan, const struct step *step, struct err *err)
+{
+	const char *apinfo = set_on_node(step, "PALS_APINFO");
+	auto_free char *real = NULL, *directory = NULL, *spool = NULL;
+	struct plan_mount *mount;
+
+	if (!apinfo || !text_matches(apinfo, (const char *[]){ "/*/mpi_cray_shasta/*/*", NULL }))
+		return 0;
+	real = policy_trusted_path(&step->policy, apinfo, err);
+	if (!real)
+		return err_prefix(err, "PALS_APINFO");
+	directory = path_parent(real);
+	/* A link that the jail sees leads to the real place; one that it does not see leads
+	 * nowhere. */
+	spool = path_parent(apinfo);
+	if (plan_shows_host(plan_covering(plan, spool)))
+		str_replace(&spool, xstrdup(directory));
+	mount = plan_add(plan, MOUNT_TMPFS, spool, "the step's Cray PMI spool");
+	mount->flags = MOUNT_WRITABLE;
+	mount->mode = 0700;
+	str_replace(&spool, path_join(spool, path_base(apinfo)));
+	mount = plan_add(plan, MOUNT_FILE, spool, "the step's layout, for Cray PMI");
+	mount->mode = 0600;
+	if (file_read(AT_FDCWD, real, &mount->data, APINFO_BYTES_MAX) < 0)
+		return err_errno(err, "cannot read %s", real);
+	return 0;
+}
+
+int node_adopt_upstream(struct step *step, struct strv *env, struct err *err)
+{
+	static const char *const names[] = { "http_proxy", "https_proxy", "all_proxy", "no_proxy",
+					     "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY" };
+	const struct rule *source = policy_source(&step->policy, "network.upstream");
+	auto_json struct json_object *document = NULL;
+	struct json_object *network;
+	const char *url;
+
+	/* Without a ticket there is no baseline to tell the user's variables from the site's. */
+	for (size_t i = 0; !step->forced && i < ARRAY_LEN(names); i++)
+		if (set_on_node(step, names[i]))
+			env_set(env, names[i], set_on_node(step, names[i]));
+	if (source && source->layer > LAYER_SITE)
+		return 0;
+	/* policy_narrow() has checked this file. */
+	if (document_read_site(SITE_POLICY_PATH, &document, err) < 0)
+		return -1;
+	network = document ? json_get(document, "network", json_type_object) : NULL;
+	url = network ? json_get_str(network, "upstream") : NULL;
+	if (url)
+		str_replace(&step->policy.net.upstream, xstrdup(url));
+	return 0;
+}

@@ -1,0 +1,10 @@
+/* What a step takes from the way that its node is set up. */
+#pragma once
+
+#include "jail/plan/plan.h"
+#include "job/enter/step.h"
+
+/* Gives the step a directory of its own in the place of the one that Cray's PMI would use. */
+int node_add_pals_spool(struct plan *plan, const struct step *step, struct err *err);
+/* Has the step's proxy use the node's upstream proxy. Adds to @env, which the proxy reads. */
+int node_adopt_upstream(struct step *step, struct strv *env, struct err *err);

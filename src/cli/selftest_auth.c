@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include "base/mem.h"
-#include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "jail/jail.h"
 #include "jail/plan/slurm_conf.h"
 #include "jail/plan/slurm_places.h"
+#include "policy/clients.h"
 
 #define CONFIG_BYTES_MAX (1 << 20)
 #define SLURM_TIMEOUT_MS 15000
@@ -16,7 +16,7 @@
 /* A test that knew only what the plan knows would miss whatever the plan misses. */
 static bool ask_slurm(const struct policy *policy, char *const *outside_env, struct strv *sockets)
 {
-	auto_free char *scontrol = path_join(policy->slurm.bindir, "scontrol");
+	auto_free char *scontrol = clients_real_path(policy, "scontrol");
 	struct spawn spawn = { .path = scontrol,
 			       .argv = (char *[]){ scontrol, "show", "config", NULL } };
 	auto_strv struct strv lines = { 0 };
@@ -27,7 +27,7 @@ static bool ask_slurm(const struct policy *policy, char *const *outside_env, str
 
 	jail_helper_env(&env, policy, outside_env);
 	spawn.env = env.v;
-	if (spawn_capture(&spawn, &out, CONFIG_BYTES_MAX, SLURM_TIMEOUT_MS, &ignored) != 0)
+	if (!scontrol || spawn_capture(&spawn, &out, CONFIG_BYTES_MAX, SLURM_TIMEOUT_MS, &ignored) != 0)
 		return false;
 	strv_split(&lines, buf_str(&out), "\n");
 	strv_each(line, &lines) {

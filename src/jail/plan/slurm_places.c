@@ -76,7 +76,7 @@ static void add_within(struct strv *list, const char *directory, const char *nam
 /* Unlike policy_trusted_path(), this accepts a path that does not exist yet. */
 static bool is_beyond_jails(const struct policy *policy, const char *path)
 {
-	auto_walk struct walk walk = { 0 };
+	auto_walk struct walk walk = { .distrust = policy };
 	struct err ignored;
 
 	if (path[0] != '/' || walk_path(&walk, path, &ignored) < 0)

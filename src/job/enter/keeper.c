@@ -19,6 +19,7 @@
 #include "job/enter/node_setup.h"
 #include "job/enter/step.h"
 #include "policy/audit.h"
+#include "policy/clients.h"
 
 #define PROC_STATUS_MAX 65536
 
@@ -221,6 +222,7 @@ static int start_keeper(struct step *step, int lock, struct err *err)
 						     "SLURM_HET_SIZE=*",
 						     "SLURM_JOB_NODELIST*",
 						     "SLURMD_NODENAME=*",
+"SLURM_STEPMGR=*",
 						     "PMIX_SERVER_URI*",
 						     NULL };
 	__attribute__((cleanup(plan_free))) struct plan plan = { 0 };
@@ -231,6 +233,7 @@ static int start_keeper(struct step *step, int lock, struct err *err)
 	int ends[2];
 	pid_t pid;
 
+	clients_use_node(&step->policy, step->slurm_env);
 	jail_helper_env(&env, &step->policy, step->slurm_env);
 	nodedir_sweep(&step->policy, env.v);
 	for (char *const *entry = step->slurm_env; *entry; entry++)

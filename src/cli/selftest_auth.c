@@ -27,7 +27,7 @@ static bool ask_slurm(const struct policy *policy, char *const *outside_env, str
 
 	jail_helper_env(&env, policy, outside_env);
 	spawn.env = env.v;
-	if (!scontrol || spawn_capture(&spawn, &out, CONFIG_BYTES_MAX, SLURM_TIMEOUT_MS, &ignored) != 0)
+	if (spawn_capture(&spawn, &out, CONFIG_BYTES_MAX, SLURM_TIMEOUT_MS, &ignored) != 0)
 		return false;
 	strv_split(&lines, buf_str(&out), "\n");
 	strv_each(line, &lines) {

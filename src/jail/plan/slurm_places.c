@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "jail/plan/builtin_paths.h"
 #include "jail/plan/slurm_conf.h"
+#include "policy/clients.h"
 #include "policy/resolve.h"
 
 /* Where packages put things. These hold even where no configuration can be read. */
@@ -101,9 +102,7 @@ static void add_variable(struct strv *list, const struct search *search, const c
 /* Also notes where libslurm looks for its plugins. */
 static void list_configs(struct search *search, struct strv *configs)
 {
-	auto_free char *client = path_join(
-		search->policy->slurm.bindir ? search->policy->slurm.bindir : SLURM_BINDIR,
-		"sbatch");
+	auto_free char *client = clients_real_path(search->policy, "sbatch");
 	auto_strv struct strv libraries = { 0 };
 	auto_strv struct strv paths = { 0 };
 

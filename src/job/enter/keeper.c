@@ -217,14 +217,10 @@ static int record_start(const struct step *step, struct err *err)
 
 static int start_keeper(struct step *step, int lock, struct err *err)
 {
-	static const char *const job_variables[] = { "SLURM_JOB_ID=*",
-						     "SLURM_JOB_ID_HET_*",
-						     "SLURM_HET_SIZE=*",
-						     "SLURM_JOB_NODELIST*",
-						     "SLURMD_NODENAME=*",
-"SLURM_STEPMGR=*",
-						     "PMIX_SERVER_URI*",
-						     NULL };
+	static const char *const job_variables[] = { "SLURM_JOB_ID=*",	  "SLURM_JOB_ID_HET_*",
+						     "SLURM_HET_SIZE=*",  "SLURM_JOB_NODELIST*",
+						     "SLURMD_NODENAME=*", "SLURM_STEPMGR=*",
+						     "PMIX_SERVER_URI*",  NULL };
 	__attribute__((cleanup(plan_free))) struct plan plan = { 0 };
 	auto_strv struct strv env = { 0 };
 	auto_strv struct strv proxy_env = { 0 };

@@ -15,6 +15,11 @@
 
 #define APINFO_BYTES_MAX (256 << 20)
 
+static const char *const proxy_variables[] = {
+	"http_proxy", "https_proxy", "all_proxy", "no_proxy",
+	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"
+};
+
 static const char *set_on_node(const struct step *step, const char *name)
 {
 	const char *before = env_get(step->ticket.baseline.v, name);
@@ -54,17 +59,15 @@ int node_add_pals_spool(struct plan *plan, const struct step *step, struct err *
 
 int node_adopt_upstream(struct step *step, struct strv *env, struct err *err)
 {
-	static const char *const names[] = { "http_proxy", "https_proxy", "all_proxy", "no_proxy",
-					     "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY" };
 	const struct rule *source = policy_source(&step->policy, "network.upstream");
 	auto_json struct json_object *document = NULL;
 	struct json_object *network;
 	const char *url;
 
 	/* Without a ticket there is no baseline to tell the user's variables from the site's. */
-	for (size_t i = 0; !step->forced && i < ARRAY_LEN(names); i++)
-		if (set_on_node(step, names[i]))
-			env_set(env, names[i], set_on_node(step, names[i]));
+	for (size_t i = 0; !step->forced && i < ARRAY_LEN(proxy_variables); i++)
+		if (set_on_node(step, proxy_variables[i]))
+			env_set(env, proxy_variables[i], set_on_node(step, proxy_variables[i]));
 	if (source && source->layer > LAYER_SITE)
 		return 0;
 	/* policy_narrow() has checked this file. */
@@ -75,4 +78,18 @@ int node_adopt_upstream(struct step *step, struct strv *env, struct err *err)
 	if (url)
 		str_replace(&step->policy.net.upstream, xstrdup(url));
 	return 0;
+}
+
+void node_withhold_upstream(const struct step *step, struct strv *env)
+{
+	if (step->forced || step->policy.net.mode == NET_HOST)
+		return;
+	for (size_t i = 0; i < ARRAY_LEN(proxy_variables); i++) {
+		const char *name = proxy_variables[i], *own = env_get(step->task->env.v, name);
+
+		if (own && set_on_node(step, name))
+			env_set(env, name, own);
+		else if (set_on_node(step, name))
+			env_unset(env, name);
+	}
 }

@@ -8,3 +8,6 @@
 int node_add_pals_spool(struct plan *plan, const struct step *step, struct err *err);
 /* Has the step's proxy use the node's upstream proxy. Adds to @env, which the proxy reads. */
 int node_adopt_upstream(struct step *step, struct strv *env, struct err *err);
+/* Takes those variables out of the task's @env again: it cannot use them, and they may hold a
+ * login. */
+void node_withhold_upstream(const struct step *step, struct strv *env);

@@ -38,8 +38,17 @@ static char *log_path(const struct job *job, size_t index, int stream, const cha
 				   job->ticket.tasks[0].stdio[stream] :
 				   submission_value(&job->options, index,
 						    stream == STDOUT_FILENO ? "output" : "error");
+	unsigned long long task;
 
-	return name ? path_join(dir, name) : NULL;
+	if (!name)
+		return NULL;
+	if (strcasecmp(name, "none") == 0)
+		return xstrdup("/dev/null");
+	/* To srun these name tasks, and no file. */
+	if (!job->ticket.script && (strncasecmp(name, "all", 3) == 0 || name[0] == '-' ||
+				    text_to_uint(name, INT32_MAX, &task)))
+		return NULL;
+	return path_join(dir, name);
 }
 
 static int write_summary(const char *entry, struct json_object *summary, struct err *err)

@@ -21,6 +21,7 @@
 #include "chaperon/workdir_refusal.h"
 #include "jail/jail.h"
 #include "job/late_text.h"
+#include "policy/clients.h"
 
 #define PROBE_TIMEOUT_MS 20000
 
@@ -58,7 +59,7 @@ void submit_complete_logs(struct request *request)
 static bool uses_plugin(const struct policy *policy)
 {
 	int entry = site_entry ? __atomic_load_n(site_entry, __ATOMIC_RELAXED) : ENTRY_AUTO;
-	auto_free char *path = path_join(policy->slurm.bindir, "sbatch");
+	auto_free char *path = clients_real_path(policy, "sbatch");
 	auto_strv struct strv argv = { 0 };
 	auto_strv struct strv env = { 0 };
 	auto_buf struct buf out = { 0 };

@@ -12,6 +12,7 @@
 #include "chaperon/submit/job.h"
 #include "chaperon/submit/lookup.h"
 #include "chaperon/submit/submit.h"
+#include "chaperon/wrapper/wrap.h"
 
 #define SCRIPT_MAX (8U << 20)		/* twice what Slurm takes by default */
 #define FIRST_RELEASE_WITHOUT_ARGS 2302 /* in the Command field */
@@ -21,6 +22,8 @@ struct batch {
 	char *path; /* the user's script; NULL for stdin and --wrap */
 	struct buf script;
 	char *submitted; /* ours, in the ledger */
+	struct buf said; /* on stdout, until the job's id is known */
+	size_t said_read;
 	bool accepted, declined;
 };
 
@@ -182,11 +185,15 @@ static int write_script(struct batch *batch, struct err *err)
 static void watch_output(struct buf *in, struct buf *out, bool last, void *context)
 {
 	struct batch *batch = context;
-	const char *digits = buf_str(in) + strcspn(buf_str(in), "0123456789");
-	auto_free char *id = xstrndup(digits, strspn(digits, "0123456789"));
+	auto_free char *id = NULL;
 
 	(void)last;
-	if (id[0] && !batch->accepted) {
+	if (!batch->accepted) {
+		buf_add(&batch->said, buf_str(in), in->len);
+		id = wrap_find_job_id(batch->job.request, batch->job.entries.v[0], &batch->said,
+				      &batch->said_read);
+	}
+	if (id) {
 		batch->accepted = true;
 		json_add_text(batch->job.request->audit, "job", id);
 		unlink(batch->submitted);
@@ -256,5 +263,6 @@ int handle_sbatch(struct request *request, struct err *err)
 	free(batch.path);
 	free(batch.submitted);
 	buf_free(&batch.script);
+	buf_free(&batch.said);
 	return status;
 }

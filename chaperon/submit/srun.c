@@ -166,6 +166,10 @@ static int choose_mpi(struct job *job, struct err *err)
 	job->extras.forbid_exec = !text_matches(type, harmless);
 	if (submission_find(&job->options, 0, "mpi") || site_mpi_default())
 		strv_pushf(&job->call.args, "--mpi=%s", type);
+	if (starts_with(type, "pmix") && env_get(job->request->env.v, "SLURM_PMIX_TMPDIR"))
+		request_printf(job->request, STDERR_FILENO,
+			       "srun: sjail: SLURM_PMIX_TMPDIR is not handed to Slurm, which would "
+			       "use that directory outside the sandbox\n");
 	return 0;
 }
 

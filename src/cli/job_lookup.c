@@ -2,11 +2,11 @@
 #include "cli/job_lookup.h"
 
 #include "base/mem.h"
-#include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "jail/jail.h"
 #include "job/ticket.h"
+#include "policy/clients.h"
 
 #define CLIENT_TIMEOUT_MS 60000
 #define OUTPUT_MAX (2 * (size_t)TICKET_MAX)
@@ -40,7 +40,7 @@ static void ask(struct buf *out, const struct policy *policy, const char *line)
 	struct err ignored;
 
 	strv_split(&argv, line, " ");
-	path = path_join(policy->slurm.bindir, argv.v[0]);
+	path = clients_real_path(policy, argv.v[0]);
 	jail_helper_env(&env, policy, NULL);
 	if (spawn_capture(&(struct spawn){ .path = path, .argv = argv.v, .env = env.v }, out,
 			  OUTPUT_MAX, CLIENT_TIMEOUT_MS, &ignored) != 0)
@@ -117,6 +117,10 @@ void job_lookup_script(struct buf *script, const struct policy *policy, const ch
 	auto_free char *history = xasprintf("sacct --batch-script --jobs=%s", id);
 
 	ask(script, policy, queue);
-	if (!script->len)
-		ask(script, policy, history);
+	if (script->len)
+		return;
+	ask(script, policy, history);
+	/* sacct adds a newline of its own. */
+	if (ends_with(buf_str(script), "\n"))
+		script->data[--script->len] = '\0';
 }

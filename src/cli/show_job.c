@@ -286,6 +286,10 @@ static int find_job(const struct cli *cli, struct job_facts *facts, struct buf *
 	}
 	if (job_lookup(facts, &policy, cli->argument, err) < 0)
 		return -1;
+	if (!facts->work_dir[0]) {
+		err_set(err, "Slurm's accounting does not have all of job %s yet", cli->argument);
+		return err_remedy(err, "try again in a moment");
+	}
 	if (!text_matches(facts->work_dir, entry)) {
 		err_set(err, "job %s was not submitted from a jail", cli->argument);
 		return err_remedy(err, "`scontrol show job` and `sacct` show it as it is");

@@ -129,6 +129,7 @@ accounted() {
 	wait_job "$job"
 	assert_equal "$(alice cat "slurm-$job.out")" $SECRET
 	wait_for accounted 'echo "$TOKEN"' --batch-script --jobs="$job"
+	run root sacct --batch-script --jobs="$job"
 	refute_contains $SECRET
 	assert_equal "$(sed -n '/BEGIN SJAIL/,/END SJAIL/{/---/!p}' <<<"$output" | base64 -d)" \
 		'{"version":2}'
@@ -221,13 +222,13 @@ accounted() {
 
 @test "--show-job finds a job that only accounting has" {
 	job=$(jail sbatch --parsable --wrap 'echo long ago')
-	wait_for accounted COMPLETED -X --jobs="$job" --format=State
+	wait_for accounted 'COMPLETED|/' -X --jobs="$job" --format=State,WorkDir
 	put_on login root /usr/local/forgetful/squeue 755 <<<$'#!/bin/sh\nexit 1'
 	root_sh 'cd /usr/local/forgetful && cp squeue scontrol && ln -s /usr/bin/{sbatch,sacct} .'
 	site_policy login <<<'{ "slurm": { "bindir": "/usr/local/forgetful" } }'
 	run root sjail --show-job "$job"
 	assert_line 'state: COMPLETED'
-	assert_line '  | echo long ago'
+	assert_matches '  [|] echo long ago$'
 }
 
 @test "--show-job refuses strangers, plain jobs, and a user's links and pipes" {

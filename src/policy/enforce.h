@@ -25,6 +25,7 @@ int enforce_scalars(struct policy *policy, enum enforce_stage stage, struct err 
 /* After enforce_scalars() and resolve_rules(). Applying it twice changes nothing more. */
 int enforce_lists(struct policy *policy, enum enforce_stage stage, struct err *err);
 /* Fails if a group that the section @site lists cannot be looked up. */
+int enforce_check_groups(const struct policy *site, const char *user, struct err *err);
 int enforce_matches_job(const struct policy *site, const struct job_identity *job, struct err *err);
 /* Frees policy->enforced. */
 void enforce_done(struct policy *policy);

@@ -73,11 +73,16 @@ static int look_up_groups(const char *user, const struct rules *groups, const ch
 	return 0;
 }
 
+int enforce_check_groups(const struct policy *site, const char *user, struct err *err)
+{
+	if (look_up_groups(user, &site->site.groups, "jobs.groups", err) < 0)
+		return -1;
+	return look_up_groups(user, &site->site.barred_groups, "barred.groups", err);
+}
+
 int enforce_matches_job(const struct policy *site, const struct job_identity *job, struct err *err)
 {
-	if (look_up_groups(job->user, &site->site.groups, "jobs.groups", err) < 0)
-		return -1;
-	return look_up_groups(job->user, &site->site.barred_groups, "barred.groups", err);
+	return enforce_check_groups(site, job->user, err);
 }
 
 int enforce_read(struct policy *policy, struct json_object *document, const char *origin,

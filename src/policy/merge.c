@@ -8,6 +8,7 @@
 #include "policy/accents.h"
 #include "policy/credential.h"
 #include "policy/keys.h"
+#include "policy/mistyped.h"
 #include "policy/resolve.h"
 
 #define NUMBER_MAX INT32_MAX
@@ -164,7 +165,9 @@ static int add_entry(const struct merge *merge, const struct key *key, const cha
 	strv_each(spelling, &spellings) {
 		auto_free char *text = read_string(merge, key, *spelling, err);
 
-		if (!text)
+		if (!text ||
+		    (key->flags & KEY_PATH && key->flags & KEY_DENIES && spelling == spellings.v &&
+		     mistyped_refuse_pattern(merge, *spelling, text, err) < 0))
 			return -1;
 		rules_add(KEY_FIELD(struct rules, merge->policy, key), text, merge->layer,
 			  merge->origin);

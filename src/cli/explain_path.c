@@ -50,9 +50,9 @@ static const struct rule *find_rule(const struct rules *rules, const char *real)
 static void explain_protected(struct answer *answer, const struct rule *rule, bool mounted)
 {
 	answer->verdict = mounted ? "protected" : "watched";
-	answer->reason = xstrdup(
-		mounted ? "it stays read-only within a writable tree" :
-			  "it is to be protected, but is absent; sjail reports it if it appears");
+	answer->reason = xstrdup(mounted ? "it stays read-only within a writable tree" :
+					   "it is to be protected, but is absent; sjail sets it "
+					   "aside or reports it if it appears");
 	answer_rule(answer, "filesystem.protect", rule);
 	if (rule->layer >= LAYER_PROJECT)
 		answer_undo(answer, rule);

@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/spawn.h"
+#include "jail/aside_watcher.h"
 #include "jail/attend.h"
 
 static int run_command(struct attendant *attendant, char *const *argv,
@@ -54,16 +55,19 @@ int jail_run(const struct jail_spec *spec, char *const *argv, struct err *err)
 	struct attendant attendant = { .jail = &jail,
 				       .terminal = TERMINAL_NONE,
 				       .input = INPUT_NONE };
+	struct aside_watcher watcher;
 	struct signal_state signals;
 	int status = -1;
 
 	if (fd_fill_stdio() < 0)
 		return err_errno(err, "cannot open /dev/null");
 	signals_hold(&signals);
+	aside_watcher_start(&watcher, spec);
 	if (jail_start(&jail, spec, err) == 0)
 		status = run_command(&attendant, argv, &signals, err);
 	terminal_close(&attendant.terminal);
 	jail_stop(&jail);
+	aside_watcher_finish(&watcher);
 	input_close(&attendant.input);
 	if (status >= 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
 		pass_on_interrupt(&attendant);

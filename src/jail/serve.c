@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "jail/aside_watcher.h"
 #include "jail/instance.h"
 #include "jail/message.h"
 
@@ -122,10 +123,12 @@ static int serve_tasks(struct keeper *keeper, int listener, int first, struct er
 int jail_serve(const struct jail_spec *spec, int listener, int first, struct err *err)
 {
 	struct keeper keeper = { 0 };
+	struct aside_watcher watcher;
 	struct signal_state signals;
 	int result;
 
 	signals_hold(&signals);
+	aside_watcher_start(&watcher, spec);
 	result = jail_start(&keeper.jail, spec, err);
 	if (result == 0) {
 		result = serve_tasks(&keeper, listener, first, err);
@@ -135,5 +138,6 @@ int jail_serve(const struct jail_spec *spec, int listener, int first, struct err
 	}
 	close(listener);
 	jail_stop(&keeper.jail);
+	aside_watcher_finish(&watcher);
 	return result;
 }

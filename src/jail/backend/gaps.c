@@ -25,7 +25,9 @@ int gaps_refuse(struct gaps *gaps, const struct policy *policy, const char *back
 
 	if (gaps->names.len) {
 		err_set(err, "the jail could %s", gaps->losses.data);
-		result = err_remedy(err, "to use %s all the same, add \"accept_gaps\": [%s] to %s",
+		result = err_remedy(err,
+				    "to use %s all the same, with that gap in the jail, add "
+				    "\"accept_gaps\": [%s] to %s",
 				    backend, gaps->names.data, policy->user_config);
 	}
 	buf_free(&gaps->losses);

@@ -25,6 +25,8 @@ static const char *const project_files[] = {
 	".gemini", ".cursor/hooks.json", ".cursor/mcp.json", ".github/hooks", ".opencode",
 	"opencode.json", "opencode.jsonc", ".pi", ".aider.conf.yml",
 	".vscode", ".idea", ".zed", ".devcontainer", ".dir-locals.el", ".exrc", ".nvim.lua",
+	".nvimrc", ".vimrc", ".lazy.lua", ".helix", ".dir-locals-2.el",
+	".lefthook.yml", "lefthook-local.yml", ".sl/config",
 };
 
 static const char *const jj_files[] = { "config.toml", "config-id", "store/git_target" };
@@ -374,9 +376,9 @@ static int survey_project(const struct policy *policy, const struct store *git,
 		"index "
 		"over %u MiB, or over %d submodules, worktrees and includes",
 		policy->project, GITINDEX_MAX >> 20, REPO_DIRS_MAX);
-	return err_remedy(
-		err,
-		"look at its .git; filesystem.unprotect can leave out .git/modules or .git/index");
+	return err_remedy(err,
+			  "look at its .git; filesystem.unprotect can leave out .git/modules or "
+			  ".git/index, but the jail can then plant what git runs outside the jail");
 }
 
 int repo_list_protected(const struct policy *policy, struct strv *paths, struct err *err)
@@ -468,7 +470,9 @@ static void report_store(struct buf *out, const struct store *store, const char 
 			"both ends\n" :
 			", which is not mapped: it is not a repository that points back here\n");
 	buf_add_str(out, "  fix: if you set this up yourself, name the repository with --rw");
-	buf_add_str(out, store->points_back ? ", or run sjail --trust .\n" : "\n");
+	buf_add_str(out, store->points_back ? ", or run sjail --trust ." : "");
+	buf_add_str(out,
+		    "; the jail can then change that repository, which you use outside the jail\n");
 }
 
 void repo_report_unmapped(struct buf *out, const struct policy *policy, const struct plan *plan)

@@ -9,10 +9,12 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "jail/plan/aside.h"
 #include "jail/plan/repo.h"
 #include "jail/plan/resolve.h"
 #include "jail/plan/store.h"
 #include "policy/keys.h"
+#include "policy/mistyped.h"
 #include "policy/resolve.h"
 
 #define RECORD_FILE "protected.json"
@@ -180,6 +182,35 @@ static void format_changes(struct buf *out, struct json_object *changes, const c
 		    "or an agent here outside sjail\n");
 }
 
+/* A file that was set aside is no longer there to be compared. */
+static void add_set_aside(struct json_object *changes, struct json_object *before,
+			  const struct strv *names)
+{
+	strv_each(name, names) {
+		auto_free char *path = aside_original(*name);
+
+		json_add_str(changes, path, json_get_str(before, path) ? "changed" : "created");
+	}
+}
+
+static void format_set_aside(struct buf *out, const struct strv *names)
+{
+	if (!names->n)
+		return;
+	buf_add_str(out, "sjail: so that nothing runs them, these were set aside as:\n");
+	for (size_t i = 0; i < names->n && i < REPORT_LINES_MAX; i++) {
+		buf_add_str(out, "  ");
+		text_escape(out, names->v[i]);
+		buf_add_char(out, '\n');
+	}
+	if (names->n > REPORT_LINES_MAX)
+		buf_addf(out, "  and %zu more, which `sjail --log` lists\n",
+			 names->n - REPORT_LINES_MAX);
+	buf_add_str(out,
+		    "  fix: remove them; to keep one, read it, and rename it back when no jail "
+		    "or job runs here: what it says will then run outside the jail\n");
+}
+
 static struct json_object *read_record(const struct policy *policy)
 {
 	auto_free char *file = path_join(policy->project_state, RECORD_FILE);
@@ -231,7 +262,9 @@ int watch_start(struct watch *watch, const struct policy *policy, struct buf *re
 	auto_json struct json_object *record = read_record(policy);
 	auto_json struct json_object *changes = pending_changes(record);
 	bool running = json_get_bool(record, "running");
+	auto_strv struct strv set_aside = { 0 };
 
+	mistyped_report(report, policy);
 	watch->marks = take_stock(policy, &(struct strv){ 0 });
 	watch->overlapped = running || json_get_bool(record, "overlapped");
 	/* If nothing jailed can have run since the last look, what is new is the user's own. */
@@ -241,7 +274,10 @@ int watch_start(struct watch *watch, const struct policy *policy, struct buf *re
 		compare(changes, before, watch->marks, running || may_lack_mounts(policy));
 		find_removed(changes, policy, before, watch->marks);
 	}
+	aside_collect(policy, &set_aside);
+	add_set_aside(changes, json_get(record, "marks", json_type_object), &set_aside);
 	format_changes(report, changes, "since sjail last started here");
+	format_set_aside(report, &set_aside);
 	return write_record(policy, watch->marks, NULL, true, watch->overlapped, err);
 }
 
@@ -253,12 +289,16 @@ int watch_finish(struct watch *watch, const struct policy *policy, struct buf *r
 	auto_json struct json_object *changes = json_object_new_object();
 	auto_json struct json_object *marks = NULL;
 	auto_strv struct strv now = { 0 };
+	auto_strv struct strv set_aside = { 0 };
 	int listed = repo_list_protected(policy, &now, err);
 
 	marks = take_stock(policy, &now);
 	compare(changes, watch->marks, marks, true);
 	find_removed(changes, policy, watch->marks, marks);
+	aside_collect(policy, &set_aside);
+	add_set_aside(changes, watch->marks, &set_aside);
 	format_changes(report, changes, "while the jail ran");
+	format_set_aside(report, &set_aside);
 	json_object_object_foreach(changes, path, verb)
 		json_object_object_add(pending, path, json_object_get(verb));
 	if (write_record(policy, marks, pending, false,

@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #define DIGITS "0123456789"
+#define SLUID_DIGITS 13
 #define ARGUMENT_MAX 131000 /* the kernel takes 128 KiB in one */
 #define DEFAULT_MAX_JOB_ID 0x03ff0000U
 /* Where a site hands out higher ids than that: the same range of a federation's 31st cluster. */
@@ -78,6 +79,14 @@ bool job_ref_parse(struct job_ref *ref, const char *text)
 		return false;
 	}
 	return (!take_char(&text, '.') || take_step(&text)) && !*text;
+}
+
+int job_ref_reject(const char *text, const char *complaint, struct err *err)
+{
+	if (text[0] != 's' || strspn(text + 1, DIGITS "ABCDEFGHJKMNPQRSTVWXYZ") != SLUID_DIGITS)
+		return err_verbatim(err, 1, "%s%s", complaint, text);
+	err_set(err, "%s is refused: sjail does not look jobs up by SLUID", text);
+	return err_remedy(err, "use the job's number, which is $SLURM_JOB_ID within it");
 }
 
 bool job_ref_covers(const struct job_ref *ref, const job_info_t *job)
@@ -293,7 +302,7 @@ int job_ids_scope(struct strv *out, const struct strv *words, const struct jobs 
 		struct job_ref ref;
 
 		if (!job_ref_parse(&ref, *word))
-			return err_verbatim(err, 1, "%s%s", complaint, *word);
+			return job_ref_reject(*word, complaint, err);
 		job_ids_add(out, is_known(&ref, jobs) ? ref.id : stand_in_for(stand_ins, ref.id),
 			    ref.rest);
 	}

@@ -18,6 +18,8 @@ struct job_ref {
 };
 
 bool job_ref_parse(struct job_ref *ref, const char *text);
+/* Fails for @text, which that did not take: with Slurm's @complaint, unless it is a SLUID. */
+int job_ref_reject(const char *text, const char *complaint, struct err *err);
 /* Does @ref mean @job, which is one of the records that its number covers? */
 bool job_ref_covers(const struct job_ref *ref, const job_info_t *job);
 /* The first record in scope that @ref means, or NULL. */

@@ -92,8 +92,7 @@ static int named_ids(const struct query *query, struct strv *ids, struct err *er
 		struct job_ref ref;
 
 		if (!job_ref_parse(&ref, *word))
-			return err_verbatim(err, 1, "sacct: fatal: Bad job/step specified: %s",
-					    *word);
+			return job_ref_reject(*word, "sacct: fatal: Bad job/step specified: ", err);
 		job_ids_add(ids, ref.id, ref.rest);
 	}
 	return ids->n > JOB_IDS_MAX ? too_many_ids(err) : 0;

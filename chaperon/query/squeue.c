@@ -1,10 +1,12 @@
 /* squeue, and sprio, which selects jobs in the same way. */
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "chaperon/query/output.h"
 #include "chaperon/query/priorities.h"
 #include "chaperon/query/query.h"
 #include "chaperon/query/rows.h"
+#include "policy/clients.h"
 
 /* squeue's own defaults, which are the same from 22.05 to 26.05. */
 #define DEFAULT_START "jobarrayid:.18 ,partition:.9 ,name:.8 ,username:.8 ,"
@@ -246,6 +248,15 @@ static int run_tagged(struct query *query, const char *format, bool named, struc
 	return status;
 }
 
+/* A wrapper may replace the format or rewrite the rows, so tags in them would not hold the scope.
+ */
+static bool is_wrapped(const struct query *query)
+{
+	auto_free char *path = clients_path(query->policy, "squeue");
+
+	return !path_within(path, CLIENTS_NOWHERE) && clients_is_wrapper(path);
+}
+
 static int show_cluster(struct query *query, const char *cluster, size_t index, struct err *err)
 {
 	auto_free char *complaint =
@@ -259,7 +270,7 @@ static int show_cluster(struct query *query, const char *cluster, size_t index, 
 
 	if (named)
 		job_ids_split(&words, named);
-	else if (streq(query->request->client, "squeue"))
+	else if (streq(query->request->client, "squeue") && !is_wrapped(query))
 		format = taggable_format(query, &by_names);
 	/* Tagged rows need the jobs only to expand the names of their files. */
 	if ((!format || (by_names && strcasestr(format, "std"))) &&

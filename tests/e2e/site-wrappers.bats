@@ -80,7 +80,7 @@ BANNER='echo Cluster3; echo 1; $real "$@"; status=$?; echo "2 days to maintenanc
 }
 
 @test "PMI2 works behind a wrapper, and its spawn starts nothing, whoever chose it" {
-	local body
+	local body ask=(salloc -N1 -n2 srun -n1 --overlap pmi-spawn.py "$PROJECT/x")
 
 	put x 755 <<<"#!/bin/sh"$'\n'"touch $PROJECT/ran"
 	wrap login '$real $@' srun
@@ -88,15 +88,17 @@ BANNER='echo Cluster3; echo 1; $real "$@"; status=$?; echo "2 days to maintenanc
 	assert_output $'2\n2'
 	for body in '$real --mpi=pmi2 $@' 'SLURM_MPI_TYPE=pmi2 exec $real "$@"'; do
 		wrap login "$body" srun
-		alice timeout 30 srun pmi-spawn.py "$PROJECT/x" || true
+		run alice "${ask[@]}"
+		assert_contains "cmd=spawn_result rc=0"
 		wait_for alice rm ran
-		run alice timeout 30 sjail -q srun pmi-spawn.py "$PROJECT/x"
+		run alice sjail -q "${ask[@]}"
+		assert_contains "failed to exec srun: Operation not permitted"
 		alice test ! -e ran
 	done
 }
 
-@test "a wrapper that clears its environment fails a call that it would have changed" {
-	wrap login 'exec env -i $real $@' sbatch srun
+@test "a wrapper that drops sjail's library fails a call that it would have changed" {
+	wrap login 'exec env -u LD_PRELOAD $real $@' sbatch srun
 	alice sjail -q sbatch -H -J plain --wrap true
 	run alice sjail -q sbatch -H -J "my job" --wrap true
 	assert_failure
@@ -161,6 +163,9 @@ BANNER='echo Cluster3; echo 1; $real "$@"; status=$?; echo "2 days to maintenanc
 	wrap login '$real "$@" | sed s/first/FIRST/' squeue
 	run alice sjail -q squeue -h -o "%j %Z"
 	assert_output "FIRST $PROJECT"
+	wrap login 'exec $real "$@" -o %j' squeue
+	run alice sjail -q squeue -h
+	assert_output first
 }
 
 @test "a signal reaches an srun that its wrapper waits for" {
@@ -182,7 +187,7 @@ BANNER='echo Cluster3; echo 1; $real "$@"; status=$?; echo "2 days to maintenanc
 	run root_sh 'unshare -m sh -c "mount --bind /dev/null /usr/bin/sprio &&
 		runuser -u alice -- /opt/sjail/bin/sjail -C $1 --doctor"' "$PROJECT"
 	assert_failure
-	assert_output --regexp "sprio.*not found"
+	assert_matches "sprio.*not found"
 }
 
 @test "slurm.pass_env hands on outside values, but no secret and no path that the jail writes" {
@@ -231,4 +236,16 @@ open("busy", "w").close(); time.sleep(600)'
 	wait_job "$job"
 	run alice cat "slurm-$job.out"
 	assert_output $'step\nRUNNING'
+}
+
+@test "swait and SLUIDs are refused by name" {
+	wrap login 'echo real' swait
+	run alice sjail -q swait
+	assert_failure
+	assert_contains "swait is refused: it waits for"
+	for call in "squeue -j" "sacct -j" scancel "scontrol hold"; do
+		run alice_sh "sjail -q $call s4SNKN57XZTE00"
+		assert_failure
+		assert_contains "s4SNKN57XZTE00 is refused"
+	done
 }

@@ -1,6 +1,5 @@
 /* squeue, and sprio, which selects jobs in the same way. */
 #include "base/mem.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "chaperon/query/output.h"
 #include "chaperon/query/priorities.h"
@@ -248,15 +247,6 @@ static int run_tagged(struct query *query, const char *format, bool named, struc
 	return status;
 }
 
-/* A wrapper may replace the format or rewrite the rows, so tags in them would not hold the scope.
- */
-static bool is_wrapped(const struct query *query)
-{
-	auto_free char *path = clients_path(query->policy, "squeue");
-
-	return !path_within(path, CLIENTS_NOWHERE) && clients_is_wrapper(path);
-}
-
 static int show_cluster(struct query *query, const char *cluster, size_t index, struct err *err)
 {
 	auto_free char *complaint =
@@ -268,9 +258,11 @@ static int show_cluster(struct query *query, const char *cluster, size_t index, 
 	auto_strv struct strv ids = { 0 };
 	auto_jobs struct jobs jobs = { 0 };
 
+	/* A wrapper may replace the format or rewrite the rows, and tags would not survive that. */
 	if (named)
 		job_ids_split(&words, named);
-	else if (streq(query->request->client, "squeue") && !is_wrapped(query))
+	else if (streq(query->request->client, "squeue") &&
+		 !clients_has_wrapper(query->policy, "squeue"))
 		format = taggable_format(query, &by_names);
 	/* Tagged rows need the jobs only to expand the names of their files. */
 	if ((!format || (by_names && strcasestr(format, "std"))) &&

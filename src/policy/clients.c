@@ -127,6 +127,14 @@ bool clients_is_wrapper(const char *path)
 	return true;
 }
 
+bool clients_has_wrapper(const struct policy *policy, const char *name)
+{
+	auto_strv struct strv paths = { 0 };
+
+	clients_locate(policy, name, &paths);
+	return paths.n && clients_is_wrapper(paths.v[0]);
+}
+
 static void keep_search_path(struct policy *policy, const char *path)
 {
 	auto_strv struct strv directories = { 0 }, kept = { 0 };

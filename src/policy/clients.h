@@ -17,6 +17,8 @@ char *clients_real_path(const struct policy *policy, const char *name)
 	__attribute__((returns_nonnull));
 /* True unless @path is plainly one of Slurm's own programs. */
 bool clients_is_wrapper(const char *path);
+/* Is the program that this host runs for the client @name a wrapper? */
+bool clients_has_wrapper(const struct policy *policy, const char *name);
 
 /* Does @value name a file, present or not, that a jail can or could write? */
 bool clients_value_is_writable(const struct policy *policy, const char *value);

@@ -98,8 +98,8 @@ BANNER='echo Cluster3; echo 1; $real "$@"; status=$?; echo "2 days to maintenanc
 }
 
 @test "a wrapper that drops sjail's library fails a call that it would have changed" {
-	wrap login 'exec env -u LD_PRELOAD $real $@' sbatch srun
-	alice sjail -q sbatch -H -J plain --wrap true
+	wrap login 'exec env -u LD_PRELOAD $real $@' sbatch srun squeue
+	alice sjail -q squeue
 	run alice sjail -q sbatch -H -J "my job" --wrap true
 	assert_failure
 	assert_contains "wrapper-to-keep-its-environment"

@@ -5,9 +5,9 @@
 -- It is nil for a plain job. The text is the user's: never give it to a shell.
 local function sjail_told_controller(job_desc, name)
 	local value = job_desc.environment and job_desc.environment["SLURM_SJAIL_" .. name]
-	local prefix = "SPANK_SJAIL_" .. name .. "="
+	local prefix = "SJAIL_" .. name .. "="
 
-	-- srun sends no environment, but it does send these.
+	-- srun and salloc send no environment. sjail's plugin has them send these.
 	for _, entry in pairs(job_desc.spank_job_env or {}) do
 		if entry:sub(1, #prefix) == prefix then
 			value = entry:sub(#prefix + 1)

@@ -26,10 +26,6 @@ static void tell(struct job *job, size_t index, const char *name, const char *va
 	text_escape(&text, value);
 	strv_pushf(&job->call.env, "SLURM_SJAIL_%s%s=%.*s", name, suffix, VALUE_MAX,
 		   buf_str(&text));
-	/* srun sends the controller no variables but these. */
-	if (job->options.client == CLIENT_SRUN && job->entries.n)
-		strv_pushf(&job->call.env, "SLURM_SPANK_SJAIL_%s%s=%.*s", name, suffix, VALUE_MAX,
-			   buf_str(&text));
 }
 
 static char *log_path(const struct job *job, size_t index, int stream, const char *dir)

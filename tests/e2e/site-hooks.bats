@@ -34,7 +34,7 @@ setup_file() {
 	cat >"$site/epilog" <<-'END'
 		#!/bin/bash
 		job=$(/usr/bin/scontrol show job "$SLURM_JOB_ID")
-		[[ $job != *JobName=reported* ]] || echo "usage report" >>"$(sed -n 's/^ *StdOut=//p' <<<"$job")"
+		[[ $job != *JobName=reported* ]] || echo "usage of $SPANK_SJAIL_WORK_DIR" >>"$(sed -n 's/^ *StdOut=//p' <<<"$job")"
 	END
 	chmod -R a+rX "$BATS_FILE_TMPDIR/site"
 	chmod 755 "$site/epilog"
@@ -84,6 +84,11 @@ accounted() {
 		srun -J unfiltered -D "$PROJECT/archive" true
 	refused_alike "cli_filter: jobs may not run in the archive: $PROJECT/archive" \
 		salloc -D "$PROJECT/archive" true
+	refused_alike "job_submit: jobs may not run in the archive: $PROJECT/archive" \
+		env -C archive salloc -J unfiltered true
+	run jail salloc -Q srun env
+	assert_success
+	refute_contains _SJAIL_
 	run jail env SLURM_SJAIL_WORK_DIR=/elsewhere sbatch -D archive --wrap true
 	assert_contains "may not run in the archive: $PROJECT/archive"
 }
@@ -143,7 +148,7 @@ accounted() {
 	wait_for queue_is_empty
 	jail squeue
 	jail squeue
-	assert_equal "$(alice cat log)" $'work\nusage report'
+	assert_equal "$(alice cat log)" $'work\n'"usage of $PROJECT"
 	job=$(jail sbatch --parsable -J reported -o swapped --begin=now+1hour --wrap \
 		'touch other; mv swapped old; ln -s other swapped')
 	root scontrol update job "$job" StartTime=now
@@ -151,7 +156,7 @@ accounted() {
 	jail squeue
 	assert_equal "$(alice cat other)" ''
 	run alice sjail --log
-	assert_contains 'usage report'
+	assert_contains "usage of $PROJECT"
 }
 
 @test "a log that job_submit chooses is used, if the jail may write it" {

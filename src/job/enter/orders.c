@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "job/enter/node_setup.h"
 #include "job/enter/step.h"
 #include "job/environment.h"
 #include "job/multiprog.h"
@@ -80,6 +81,7 @@ static void plan_env(struct strv *env, const struct step *step)
 
 	strv_extend(env, step->task->env.v);
 	env_apply_changes(env, step->ticket.baseline.v, step->slurm_env);
+	node_withhold_upstream(step, env);
 	if (step->ticket.submit_dir)
 		env_set(env, "SLURM_SUBMIT_DIR", step->ticket.submit_dir);
 	if (step->task->keep_job_name)

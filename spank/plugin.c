@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -91,12 +92,28 @@ static bool adopt(spank_t spank)
 		       ESPANK_SUCCESS;
 }
 
+/* In a client. srun and salloc send the controller, and so job_submit, no variables but these. */
+static void tell_controller(spank_t spank)
+{
+	static const char *const names[] = { "SLURM_SJAIL_PROJECT", "SLURM_SJAIL_WORK_DIR",
+					     "SLURM_SJAIL_COMMAND", "SLURM_SJAIL_STDOUT",
+					     "SLURM_SJAIL_STDERR" };
+
+	for (size_t i = 0; i < COUNT(names); i++) {
+		const char *value = getenv(names[i]);
+
+		if (value)
+			spank_job_control_setenv(spank, names[i] + strlen("SLURM_"), value, 1);
+	}
+}
+
 int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 {
 	(void)argc;
 	(void)argv;
 	if (!spank_remote(spank)) {
 		client_after_options();
+		tell_controller(spank);
 		return 0;
 	}
 	/* Not sooner: the other plugins' options were among the variables. */

@@ -7,8 +7,10 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "chaperon/budget/budget.h"
+#include "chaperon/missing_logs.h"
 #include "chaperon/query/query.h"
 #include "chaperon/submit/submit.h"
+#include "chaperon/throttle.h"
 #include "policy/audit.h"
 #include "shims/protocol.h"
 
@@ -51,10 +53,25 @@ static const struct command commands[] = {
 	{ "sview", .refusal = "it talks to Slurm directly", .remedy = "use squeue and sinfo" },
 };
 
-static int handle(struct request *request, struct err *err)
+/* Neither a limit nor a full disk may keep the user from stopping work. */
+static bool stops_work(const struct request *request)
 {
-	if (budget_request(request->policy, err) < 0)
-		return -1;
+	return streq(request->client, "scancel");
+}
+
+static int handle(struct request *request, bool *over_rate, struct err *err)
+{
+	if (budget_request(request->policy, err) < 0) {
+		int interrupted;
+
+		*over_rate = true;
+		if (!stops_work(request))
+			return -1;
+		interrupted = request_sleep(request, throttle_take_turn());
+		if (interrupted)
+			return interrupted;
+		*err = (struct err){ 0 };
+	}
 	for (const struct command *command = commands; command < commands + ARRAY_LEN(commands);
 	     command++) {
 		if (!streq(command->name, request->client))
@@ -78,6 +95,8 @@ static int record(struct request *request, const char *event, struct json_object
 	json_object_object_foreach(request->audit, key, value)
 		json_object_object_add(owned, key, json_object_get(value));
 	request->audited = true;
+	if (stops_work(request))
+		return audit_write_anyway(request->policy, event, owned, err);
 	return audit_write(request->policy, event, owned, err);
 }
 
@@ -99,20 +118,25 @@ int dispatch_allow(struct request *request, const struct client_call *call, stru
 	fields = json_object_new_object();
 	json_add_text(fields, "verdict", "allowed");
 	json_add_text(fields, "args", buf_str(&args));
-	if (record(request, "request", fields, err) < 0)
-		return -1;
+	if (record(request, "request", fields, err) < 0) {
+		if (!stops_work(request))
+			return -1;
+		err_report(request->stdio[2], "scancel: sjail: warning: not on record", err);
+	}
 	json_object_put(request->audit);
 	request->audit = json_object_new_object();
 	return 0;
 }
 
-static void record_end(struct request *request, int status, const struct err *cause)
+static void record_end(struct request *request, int status, bool over_rate, const struct err *cause)
 {
 	bool first = !request->audited;
 	struct json_object *fields;
 	struct err err;
 
 	if (!first && status >= 0 && json_object_object_length(request->audit) == 0)
+		return;
+	if (first && status < 0 && !throttle_admit_refusal(request->policy, over_rate))
 		return;
 	fields = json_object_new_object();
 	if (first)
@@ -141,6 +165,7 @@ void dispatch(const struct policy *policy, int socket)
 	auto_frame struct frame frame = { 0 };
 	auto_free char *prefix = NULL;
 	struct err err = { 0 };
+	bool over_rate = false;
 	int status = wire_receive(socket, &frame, REQUEST_TIMEOUT_MS, &err);
 
 	if (status == 0)
@@ -150,8 +175,10 @@ void dispatch(const struct policy *policy, int socket)
 		return;
 	}
 	frame_free(&frame);
-	status = handle(&request, &err);
-	record_end(&request, status, &err);
+	status = handle(&request, &over_rate, &err);
+	record_end(&request, status, over_rate, &err);
+	if (status >= 0)
+		missing_logs_tell(&request, status);
 	if (status < 0) {
 		prefix = xasprintf("%s: sjail", request.client);
 		/* A client that was killed says nothing. */

@@ -17,6 +17,7 @@
 #include "chaperon/release.h"
 #include "chaperon/submit/hook.h"
 #include "chaperon/submit/submit.h"
+#include "chaperon/throttle.h"
 
 #define REQUESTS_MAX 1024 /* at once; a running srun is one */
 #define HEAD_START_MS 2	  /* of a request, before the next spare takes a core from it */
@@ -151,6 +152,7 @@ static int serve(const struct policy *policy)
 	/* The shims died with the jail, so each request is ending its client. */
 	for (deadline = clock_ms() + SHUTDOWN_MS; children > 0 && clock_ms() < deadline;)
 		ppoll(NULL, 0, &pause, &others);
+	throttle_flush(policy);
 	return 0;
 }
 
@@ -168,7 +170,9 @@ static int run(int argc, char **argv, struct err *err)
 	close(HELPER_FD_POLICY);
 	prctl(PR_SET_DUMPABLE, 0);
 	umask(077);
-	return serves ? serve(&policy) : describe(&policy, argv[2], err);
+	if (!serves)
+		return describe(&policy, argv[2], err);
+	return throttle_init(err) < 0 ? -1 : serve(&policy);
 }
 
 int main(int argc, char **argv)

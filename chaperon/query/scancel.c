@@ -5,6 +5,8 @@
 #include "chaperon/query/output.h"
 #include "chaperon/query/query.h"
 
+#define STEPS_PAST_LIMIT 64 /* in one command, beside an id for each job */
+
 static const struct query_option options[] = {
 	{ AUTOCOMPLETE_ROW },
 	{ VALUE("account", 'A') },
@@ -176,6 +178,42 @@ static int cancel_by_filter(struct query *query, const struct jobs *jobs, struct
 	return status ? status : cancel_some(query, &ids, err);
 }
 
+/*
+ * The budget cannot pay for ids that are repeated or name no job. Those that do name one are still
+ * cancelled. Returns 0 or a wait status if nothing else was named; else -1, and @err stands.
+ */
+static int cancel_known(struct query *query, const struct strv *words, const struct jobs *jobs,
+			struct err *err)
+{
+	auto_strv struct strv known = { 0 };
+	struct err refusal = *err;
+	size_t room = STEPS_PAST_LIMIT, left_out = 0;
+	int status;
+
+	for (size_t i = 0; i < jobs->n; i++)
+		room += (size_t)job_task_count(jobs->v[i]);
+	strv_each(word, words) {
+		size_t position = 0;
+
+		if (strv_has(&known, *word))
+			continue;
+		if (known.n < room &&
+		    jobs_next(jobs, (uint32_t)strtoul(*word, NULL, 10), &position))
+			strv_push(&known, *word);
+		else
+			left_out++;
+	}
+	if (!known.n)
+		return -1;
+	json_add_strv(query->request->audit, "jobs", &known);
+	status = query_run(query, &known, err);
+	if (status < 0 || !left_out)
+		return status;
+	*err = refusal;
+	return err_prefix(err, "%zu of the ids went to Slurm; for the other %zu", known.n,
+			  left_out);
+}
+
 static int cancel_on(struct query *query, const char *cluster, size_t index, struct err *err)
 {
 	auto_strv struct strv words = { 0 };
@@ -197,9 +235,10 @@ static int cancel_on(struct query *query, const char *cluster, size_t index, str
 	rewrite_free(&query->rewrite);
 	if (job_ids_scope(&ids, &words, &jobs, &query->rewrite.stand_ins,
 			  "scancel: error: Invalid job id ", err) < 0 ||
-	    check_signal(query, &words, &jobs, err) < 0 ||
-	    budget_request_ids(&jobs, ids.n, err) < 0)
+	    check_signal(query, &words, &jobs, err) < 0)
 		return -1;
+	if (budget_request_ids(&jobs, ids.n, err) < 0)
+		return cancel_known(query, &ids, &jobs, err);
 	if (query->rewrite.stand_ins.n)
 		output_rewrite(query);
 	json_add_strv(query->request->audit, "jobs", &words);

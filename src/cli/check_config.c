@@ -14,6 +14,8 @@
 #include "policy/load.h"
 #include "policy/merge.h"
 #include "policy/profile.h"
+#include "policy/state.h"
+#include "policy/state_place.h"
 
 static int choose_layer(const struct cli *cli, const char *path, struct json_object *document,
 			enum layer *layer, struct err *err)
@@ -57,9 +59,26 @@ static int check_syscalls(const struct rules *list, struct err *err)
 	return 0;
 }
 
+static void advise_on_budget(struct json_object *list, const char *key, int64_t project,
+			     int64_t user)
+{
+	if (project <= 0 || user >= 0)
+		return;
+	checklist_add(list, FINDING_WARN, "enforce",
+		      "slurm.limits.%s is for each project, and a user can have many", key);
+	checklist_fix(list, "add enforce.slurm.limits.per_user.%s", key);
+}
+
 /* What is valid, but probably not what the administrator meant. */
 static void advise(struct json_object *list, const struct policy *site)
 {
+	const struct slurm_limits *limits = &site->slurm.limits;
+
+	advise_on_budget(list, "queued_jobs", limits->queued_jobs, limits->per_user.queued_jobs);
+	advise_on_budget(list, "cpu_hours_per_day", limits->cpu_hours_per_day,
+			 limits->per_user.cpu_hours_per_day);
+	advise_on_budget(list, "gpu_hours_per_day", limits->gpu_hours_per_day,
+			 limits->per_user.gpu_hours_per_day);
 	if (policy_source(site, "filesystem.rw") && !policy_source(site, "project_roots")) {
 		checklist_add(list, FINDING_WARN, "enforce",
 			      "filesystem.rw is capped, but any directory can still be a project");
@@ -101,6 +120,70 @@ static int check_site(struct json_object *list, struct policy *policy, const cha
 	return check_syscalls(&policy->enforced->seccomp.deny, err);
 }
 
+/* As a start in @project would, with the site's file and the user's (which may be NULL). */
+static int check_state_in(const struct cli *cli, const char *project, const char *site_path,
+			  struct json_object *site, const char *path, struct json_object *user,
+			  struct err *err)
+{
+	auto_policy struct policy policy = { 0 };
+	struct merge merge = { .policy = &policy,
+			       .context = &policy,
+			       .layer = LAYER_SITE,
+			       .origin = site_path,
+			       .base = project,
+			       .env = cli->request.env };
+	struct err elsewhere;
+
+	if (load_identity(&policy, cli->request.env, err) < 0)
+		return -1;
+	policy.project = xstrdup(project);
+	policy.real_project = realpath(project, NULL) ?: xstrdup(project);
+	/* What fails here needs a variable or a project that only a real start has. */
+	if (site && (merge_document(&merge, site, &elsewhere) < 0 ||
+		     enforce_read(&policy, site, site_path, ENFORCE_AT_START, &elsewhere) < 0))
+		return 0;
+	merge.layer = LAYER_USER;
+	merge.origin = path;
+	if ((user && merge_document(&merge, user, &elsewhere) < 0) ||
+	    enforce_scalars(&policy, ENFORCE_AT_START, &elsewhere) < 0)
+		return 0;
+	if (!policy.state_dir)
+		policy.state_dir = state_default_dir(&policy, cli->request.env);
+	if (state_locate(&policy, err) < 0 ||
+	    (user && state_check_unplanted(&policy, cli->request.env, err) < 0))
+		return -1;
+	return resolve_rules(&policy, &elsewhere) < 0 ? 0 : state_check_unwritable(&policy, err);
+}
+
+/* state_dir and filesystem.rw can each be valid, and together stop every jail. */
+static int check_state(const struct cli *cli, const char *path, enum layer layer,
+		       struct json_object *document, struct err *err)
+{
+	struct json_object *sections = json_get(document, "projects", json_type_object);
+	struct json_object *user = layer == LAYER_USER ? document : NULL;
+	const char *site_path = user ? SITE_POLICY_PATH : path;
+	auto_json struct json_object *site = user ? NULL : json_object_get(document);
+	auto_strv struct strv projects = { 0 };
+	struct err ignored;
+
+	if (user)
+		document_read_site(site_path, &site, &ignored);
+	strv_push(&projects, "/nonexistent");
+	if (sections) {
+		json_object_object_foreach(sections, name, section) {
+			auto_free char *root = cli_absolute(name, cli->request.env, &ignored);
+
+			(void)section;
+			if (root)
+				strv_take(&projects, path_join(root, "PROJECT"));
+		}
+	}
+	strv_each(project, &projects)
+		if (check_state_in(cli, *project, site_path, site, path, user, err) < 0)
+			return -1;
+	return 0;
+}
+
 static int check_document(struct json_object *list, const struct cli *cli, const char *path,
 			  enum layer layer, struct json_object *document, struct err *err)
 {
@@ -117,7 +200,12 @@ static int check_document(struct json_object *list, const struct cli *cli, const
 	if ((layer == LAYER_PROFILE ? profile_apply : merge_document)(&merge, document, err) < 0 ||
 	    check_syscalls(&policy.seccomp.deny, err) < 0)
 		return -1;
-	return layer == LAYER_SITE ? check_site(list, &policy, path, document, err) : 0;
+	if (layer == LAYER_SITE && check_site(list, &policy, path, document, err) < 0)
+		return -1;
+	/* A jail's own view of the state and the site's file says nothing of a start. */
+	if (cli->inside || (layer != LAYER_SITE && layer != LAYER_USER))
+		return 0;
+	return check_state(cli, path, layer, document, err);
 }
 
 int check_config_command(const struct cli *cli, struct err *err)

@@ -12,6 +12,7 @@
 #include "cli/checklist.h"
 #include "cli/doctor_backends.h"
 #include "cli/doctor_kernel.h"
+#include "cli/doctor_state.h"
 #include "policy/keys.h"
 #include "policy/load.h"
 
@@ -156,6 +157,7 @@ static void check_slurm(struct json_object *list, const struct policy *policy)
 		"install sjail's Slurm parts, built for this release of Slurm";
 	const char *version[] = { "sbatch", "--version", NULL },
 		   *ping[] = { "scontrol", "ping", NULL };
+	auto_free char *existing = nearest_existing(policy->state_dir);
 	auto_buf struct buf out = { 0 }, answer = { 0 };
 	struct err err = { 0 };
 
@@ -177,6 +179,8 @@ static void check_slurm(struct json_object *list, const struct policy *policy)
 		      buf_str(&out), policy->slurm.bindir);
 	if (check_run_client(policy, ping, &answer, &err) >= 0 && strstr(buf_str(&answer), " UP")) {
 		checklist_add(list, FINDING_OK, "controller", "answers");
+		if (geteuid() != 0)
+			doctor_check_job_state(list, policy, existing);
 	} else {
 		checklist_add(list, FINDING_FAIL, "controller", "does not answer");
 		checklist_fix(list, "run `scontrol ping`, and tell your administrator");

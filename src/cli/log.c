@@ -7,13 +7,17 @@
 #include <time.h>
 
 #include "base/fd.h"
+#include "base/file.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/checklist.h"
+#include "cli/log_user.h"
+#include "job/early_end.h"
 #include "policy/audit.h"
 #include "policy/keys.h"
 #include "policy/load.h"
+#include "policy/state.h"
 
 #define NOTICE_BYTES_MAX (16 << 10) /* the end of each file */
 #define FLUSH_BYTES (64 << 10)
@@ -28,6 +32,7 @@ struct notice {
 struct log {
 	const struct cli *cli;
 	int64_t since;
+	const char *project;	/* added to each record, where those of several are shown */
 	struct notice *notices; /* oldest first */
 	size_t notice_count, notices_shown;
 	size_t rows;
@@ -158,6 +163,7 @@ static bool show(struct log *log, struct json_object *record)
 {
 	if (log->failed || !is_wanted(log->cli, record))
 		return !log->failed;
+	json_add_text(record, "real_project", log->project);
 	if (!log->rows++ && !log->cli->json)
 		buf_addf(&log->out, "%-19s %-10s %-12s %-10s %-7s DETAILS\n", "TIME", "NODE",
 			 "JAIL", "EVENT", "VERDICT");
@@ -186,34 +192,68 @@ static bool visit(struct json_object *record, void *context)
 	return show(context, record);
 }
 
+static void add_notice(struct log *log, const char *entry, const char *job, time_t when,
+		       const char *text)
+{
+	auto_free char *jail = xasprintf("%.*s", JAIL_ID_LENGTH, path_base(entry));
+	struct json_object *record;
+	struct notice *notice;
+	char stamp[32];
+	struct tm tm;
+
+	if (when < log->since || !gmtime_r(&when, &tm) ||
+	    !strftime(stamp, sizeof(stamp), "%FT%T.000000Z", &tm))
+		return;
+	record = json_object_new_object();
+	json_add_int(record, "version", AUDIT_VERSION);
+	json_add_str(record, "time", stamp);
+	json_add_text(record, "jail", jail);
+	json_add_str(record, "event", "notice");
+	json_add_text(record, "job", job);
+	json_add_text(record, "text", text);
+	notice = ARRAY_PUSH(log->notices, log->notice_count);
+	*notice = (struct notice){ when, log->notice_count, record };
+}
+
 /* @path is DAY/JAILID-NONCE/out.JOB in the ledger. */
 static void read_notices(struct log *log, const char *path)
 {
-	auto_fd int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+	auto_fd int fd = file_open_nolinks(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
 	auto_free char *entry = path_parent(path);
-	auto_free char *jail = xasprintf("%.*s", JAIL_ID_LENGTH, path_base(entry));
 	auto_strv struct strv lines = { 0 };
-	char text[NOTICE_BYTES_MAX + 1] = "", stamp[32];
+	char text[NOTICE_BYTES_MAX + 1] = "";
 	struct stat st;
-	struct tm tm;
 
 	if (fd < 0 || fstat(fd, &st) < 0 || !S_ISREG(st.st_mode) || st.st_mtime < log->since ||
 	    pread(fd, text, NOTICE_BYTES_MAX,
-		  st.st_size > NOTICE_BYTES_MAX ? st.st_size - NOTICE_BYTES_MAX : 0) <= 0 ||
-	    !gmtime_r(&st.st_mtime, &tm) || !strftime(stamp, sizeof(stamp), "%FT%T.000000Z", &tm))
+		  st.st_size > NOTICE_BYTES_MAX ? st.st_size - NOTICE_BYTES_MAX : 0) <= 0)
 		return;
 	strv_split(&lines, text, "\n");
-	strv_each(line, &lines) {
-		struct json_object *record = json_object_new_object();
-		struct notice *notice = ARRAY_PUSH(log->notices, log->notice_count);
+	strv_each(line, &lines)
+		add_notice(log, entry, path_base(path) + strlen("out."), st.st_mtime, *line);
+}
 
-		json_add_int(record, "version", AUDIT_VERSION);
-		json_add_str(record, "time", stamp);
-		json_add_text(record, "jail", jail);
-		json_add_str(record, "event", "notice");
-		json_add_text(record, "job", path_base(path) + strlen("out."));
-		json_add_text(record, "text", *line);
-		*notice = (struct notice){ st.st_mtime, log->notice_count, record };
+/* A job whose node could not write the state has left its trace only with Slurm. */
+static void find_silent_jobs(struct log *log, struct policy *policy)
+{
+	__attribute__((cleanup(early_ends_free))) struct early_ends ends = { 0 };
+	struct err cause = { 0 };
+
+	if (clients_find(policy, log->cli->request.env, &cause) < 0 || !policy->slurm.enabled)
+		return;
+	clients_check_env(policy);
+	early_ends_ask_accounting(&ends, policy);
+	for (size_t i = 0; i < ends.n; i++) {
+		const struct early_end *job = &ends.v[i];
+		auto_free char *id = xasprintf("%u", job->id), *text = NULL;
+		auto_buf struct buf words = { 0 };
+
+		/* One that the user was told of has an "end" record. */
+		if (!early_end_is_silent(job) || early_end_was_told(job) ||
+		    early_end_words(job, policy, &words, &cause) == 0)
+			continue;
+		text = xasprintf("%s; fix: %s", cause.cause, cause.remedy);
+		add_notice(log, job->entry, id, (time_t)job->start, text);
 	}
 }
 
@@ -247,32 +287,80 @@ static void find_notices(struct log *log, const struct policy *policy)
 		qsort(log->notices, log->notice_count, sizeof(*log->notices), by_time);
 }
 
-static void log_free(struct log *log)
+static void drop_notices(struct log *log)
 {
 	for (size_t i = 0; i < log->notice_count; i++)
 		json_object_put(log->notices[i].record);
-	free(log->notices);
+	free(take_ptr(&log->notices));
+	log->notice_count = log->notices_shown = 0;
+}
+
+static void log_free(struct log *log)
+{
+	drop_notices(log);
 	buf_free(&log->out);
+}
+
+static int show_project(struct log *log, const struct policy *policy, struct err *err)
+{
+	int result;
+
+	find_notices(log, policy);
+	result = audit_read(policy, log->since, visit, log, err);
+	show_notices_before(log, INT64_MAX);
+	drop_notices(log);
+	return result;
+}
+
+/* A project that cannot be read does not hide the others. Returns the exit status. */
+static int show_all_projects(struct log *log, struct policy *policy)
+{
+	auto_strv struct strv directories = { 0 };
+	struct err fault = { 0 };
+	int status = 0;
+
+	if (log_user_projects(policy, &directories, &fault) < 0) {
+		err_report(STDERR_FILENO, "sjail", &fault);
+		status = EXIT_SJAIL;
+	}
+	strv_each(directory, &directories) {
+		auto_free char *record = path_join(*directory, STATE_OWNER_FILE);
+		auto_free char *project = state_read_record(record);
+
+		str_replace(&policy->project_state, xstrdup(*directory));
+		log->project = project ? project : "unknown";
+		if (show_project(log, policy, &fault) < 0) {
+			err_report(STDERR_FILENO, "sjail", &fault);
+			status = EXIT_SJAIL;
+		}
+		log->project = NULL;
+	}
+	return status;
 }
 
 int log_command(const struct cli *cli, struct err *err)
 {
 	__attribute__((cleanup(log_free))) struct log log = { .cli = cli, .err = err };
 	const char *since = json_get_str(cli->extra, "since");
+	const char *user = json_get_str(cli->extra, "user");
 	auto_policy struct policy policy = { 0 };
+	int status;
 
 	if (check_outside_jail(cli, err) < 0 ||
 	    (since && parse_since(since, &log.since, err) < 0) ||
-	    policy_load_state(&policy, &cli->request, err) < 0)
+	    (user ? log_user_become(cli, user, &policy, err) :
+		    policy_load_state(&policy, &cli->request, err)) < 0)
 		return -1;
-	if (access(policy.project_state, F_OK) < 0 && errno == ENOENT) {
+	if (!user)
+		find_silent_jobs(&log, &policy);
+	if (user && !cli->request.project) {
+		status = show_all_projects(&log, &policy);
+	} else if (!log.notice_count && access(policy.project_state, F_OK) < 0 && errno == ENOENT) {
 		err_set(err, "no jail has run in %s", policy.project);
 		return err_remedy(err,
 				  "name the project with -C DIR; `sjail --list-state` lists them");
+	} else {
+		status = show_project(&log, &policy, err);
 	}
-	find_notices(&log, &policy);
-	if (audit_read(&policy, log.since, visit, &log, err) < 0)
-		return -1;
-	show_notices_before(&log, INT64_MAX);
-	return log.failed ? -1 : cli_print(&log.out, err);
+	return status < 0 || log.failed || cli_print(&log.out, err) < 0 ? -1 : status;
 }

@@ -292,10 +292,17 @@ static int load_project(struct policy *policy, const struct policy_request *requ
 static int load_trusted_layers(struct policy *policy, const struct policy_request *request,
 			       struct err *err)
 {
+	const struct rule *lock;
+
 	if (load_profile(policy, request, err) < 0 || load_site(policy, request, err) < 0 ||
 	    load_user(policy, request, err) < 0 || load_flags(policy, request, err) < 0 ||
 	    enforce_scalars(policy, ENFORCE_AT_START, err) < 0)
 		return -1;
+	/* Also where another layer agrees: a user's budget is kept there only if none can move it.
+	 */
+	lock = policy->enforced ? policy_source(policy->enforced, "state_dir") : NULL;
+	if (lock)
+		policy_set_source(policy, key_find("state_dir"), LAYER_ENFORCE, lock->origin);
 	if (!policy->state_dir)
 		policy->state_dir = state_default_dir(policy, request->env);
 	return state_locate(policy, err);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/fd.h"
 #include "base/file.h"
 #include "base/mem.h"
 #include "base/path.h"
@@ -141,8 +142,9 @@ int state_forget_tree(const struct policy *policy, const char *tree, struct err 
 
 void state_list_others(const struct policy *policy, struct strv *directories)
 {
-	auto_free char *records = xasprintf("%s/" USUAL_DIR "/" ELSEWHERE, policy->account_home);
-	DIR *dir = opendir(records);
+	auto_free char *given = xasprintf("%s/" USUAL_DIR "/" ELSEWHERE, policy->account_home);
+	auto_free char *records = realpath(given, NULL);
+	DIR *dir = records ? opendir(records) : NULL;
 
 	for (const struct dirent *item; dir && (item = readdir(dir));) {
 		auto_free char *record = path_join(records, item->d_name);
@@ -159,10 +161,11 @@ void state_list_others(const struct policy *policy, struct strv *directories)
 char *state_read_record(const char *record)
 {
 	auto_json struct json_object *object = NULL;
+	auto_fd int fd = file_open_nolinks(AT_FDCWD, record, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
 	auto_buf struct buf text = { 0 };
 	struct err ignored;
 
-	if (file_read(AT_FDCWD, record, &text, RECORD_BYTES_MAX) < 0)
+	if (fd < 0 || buf_read_all(&text, fd, RECORD_BYTES_MAX) < 0)
 		return NULL;
 	object = json_parse(buf_str(&text), text.len, &ignored);
 	errno = EINVAL;

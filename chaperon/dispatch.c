@@ -51,6 +51,8 @@ static const struct command commands[] = {
 	{ "strigger", .refusal = "its program would run outside the sandbox",
 	  .remedy = "use `sbatch --dependency=afterany:ID`" },
 	{ "sview", .refusal = "it talks to Slurm directly", .remedy = "use squeue and sinfo" },
+	{ "swait", .refusal = "it waits for steps of `srun --async`, which is refused too",
+	  .remedy = "start the steps with `srun ... &`, and use the shell's `wait`" },
 };
 
 /* Neither a limit nor a full disk may keep the user from stopping work. */
@@ -177,8 +179,10 @@ void dispatch(const struct policy *policy, int socket)
 	frame_free(&frame);
 	status = handle(&request, &over_rate, &err);
 	record_end(&request, status, over_rate, &err);
-	if (status >= 0)
+	if (status >= 0) {
 		missing_logs_tell(&request, status);
+		submit_complete_logs(&request);
+	}
 	if (status < 0) {
 		prefix = xasprintf("%s: sjail", request.client);
 		/* A client that was killed says nothing. */

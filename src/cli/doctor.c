@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "cli/checklist.h"
 #include "cli/doctor_backends.h"
+#include "cli/doctor_clients.h"
 #include "cli/doctor_kernel.h"
 #include "cli/doctor_state.h"
 #include "policy/keys.h"
@@ -212,6 +213,8 @@ int doctor_command(const struct cli *cli, struct err *err)
 	if (check_policy(list, cli, &policy)) {
 		check_state(list, &policy);
 		check_slurm(list, &policy);
+		if (policy.slurm.enabled)
+			doctor_check_clients(list, &policy, cli->request.env);
 	}
 	return checklist_print(cli, list, err);
 }

@@ -15,6 +15,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "job/ledger.h"
+#include "policy/clients.h"
 #include "policy/state_place.h"
 
 #define WORDS_BYTES_MAX 4096
@@ -84,7 +85,7 @@ static void add_row(struct early_ends *ends, const struct policy *policy, const 
 
 void early_ends_ask_accounting(struct early_ends *ends, const struct policy *policy)
 {
-	auto_free char *path = path_join(policy->slurm.bindir, "sacct");
+	auto_free char *path = clients_real_path(policy, "sacct");
 	auto_strv struct strv argv = { 0 }, env = { 0 }, rows = { 0 };
 	auto_buf struct buf out = { 0 };
 	struct err ignored;

@@ -1,6 +1,12 @@
 -- Submit hooks that treat jailed and plain jobs alike. See site-hooks.md in sjail's manual.
 -- This one file works as job_submit.lua and as cli_filter.lua, beside slurm.conf.
 
+local function decode(value)
+	return value and (value:gsub("%%(%x%x)", function(hex)
+		return string.char(tonumber(hex, 16))
+	end))
+end
+
 -- What sjail says of a job: name is PROJECT, WORK_DIR, COMMAND, STDOUT or STDERR.
 -- It is nil for a plain job. The text is the user's: never give it to a shell.
 local function sjail_told_controller(job_desc, name)
@@ -13,11 +19,11 @@ local function sjail_told_controller(job_desc, name)
 			value = entry:sub(#prefix + 1)
 		end
 	end
-	return value
+	return decode(value)
 end
 
 local function sjail_told_client(name)
-	return os.getenv("SLURM_SJAIL_" .. name)
+	return decode(os.getenv("SLURM_SJAIL_" .. name))
 end
 
 local function is_jailed(work_dir)

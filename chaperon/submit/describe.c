@@ -1,9 +1,11 @@
 /*
  * Runs outside the jail. The command and paths are the jail's text: they become the values of
- * variables that Slurm gives no meaning to, each on one line and of bounded length.
+ * variables that Slurm gives no meaning to. These also reach the site's prologs, so they are
+ * bounded and percent-encoded: no shell splits one, and none is a path.
  */
 #include "chaperon/submit/describe.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -23,9 +25,13 @@ static void tell(struct job *job, size_t index, const char *name, const char *va
 
 	if (!value)
 		return;
-	text_escape(&text, value);
-	strv_pushf(&job->call.env, "SLURM_SJAIL_%s%s=%.*s", name, suffix, VALUE_MAX,
-		   buf_str(&text));
+	for (; *value && text.len < VALUE_MAX; value++) {
+		if (isascii(*value) && isalnum(*value))
+			buf_add_char(&text, *value);
+		else
+			buf_addf(&text, "%%%02X", (unsigned char)*value);
+	}
+	strv_pushf(&job->call.env, "SLURM_SJAIL_%s%s=%s", name, suffix, buf_str(&text));
 }
 
 static char *log_path(const struct job *job, size_t index, int stream, const char *dir)

@@ -13,6 +13,7 @@
 #include "chaperon/submit/submit.h"
 #include "job/multiprog.h"
 #include "job/pattern.h"
+#include "policy/clients.h"
 #include "shims/protocol.h"
 
 #define INERT_SHELL "/bin/sh"
@@ -164,7 +165,11 @@ static int choose_mpi(struct job *job, struct err *err)
 	if (!type)
 		type = site_mpi_default() ? site_mpi_default() : "none";
 	job->extras.forbid_exec = !text_matches(type, harmless);
-	if (submission_find(&job->options, 0, "mpi") || site_mpi_default())
+	/* As a variable, the default yields to the type that a site's wrapper chooses. */
+	if (!submission_find(&job->options, 0, "mpi") &&
+	    clients_has_wrapper(job->request->policy, "srun"))
+		env_set(&job->call.env, "SLURM_MPI_TYPE", type);
+	else if (submission_find(&job->options, 0, "mpi") || site_mpi_default())
 		strv_pushf(&job->call.args, "--mpi=%s", type);
 	if (starts_with(type, "pmix") && env_get(job->request->env.v, "SLURM_PMIX_TMPDIR"))
 		request_printf(job->request, STDERR_FILENO,

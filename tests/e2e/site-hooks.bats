@@ -34,7 +34,8 @@ setup_file() {
 	cat >"$site/epilog" <<-'END'
 		#!/bin/bash
 		job=$(/usr/bin/scontrol show job "$SLURM_JOB_ID")
-		[[ $job != *JobName=reported* ]] || echo "usage of $SPANK_SJAIL_WORK_DIR" >>"$(sed -n 's/^ *StdOut=//p' <<<"$job")"
+		[[ $job != *JobName=reported* ]] || printf 'usage of %b\n' "${SPANK_SJAIL_WORK_DIR//%/\\x}" \
+			>>"$(sed -n 's/^ *StdOut=//p' <<<"$job")"
 	END
 	chmod -R a+rX "$BATS_FILE_TMPDIR/site"
 	chmod 755 "$site/epilog"

@@ -61,9 +61,22 @@ AC_SUBST([HARDEN_LDFLAGS])
 PKG_CHECK_MODULES([JSON], [json-c >= 0.13])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([OPENSSL], [openssl >= 1.1.1])
-AC_CHECK_LIB([http_parser], [http_parser_execute], [HTTP_LIBS=-lhttp_parser],
-	[AC_MSG_ERROR([http-parser is missing: install libhttp-parser-dev or http-parser-devel])])
-AC_SUBST([HTTP_LIBS])
+
+dnl llhttp is http-parser's maintained successor, which older distributions lack.
+AC_ARG_WITH([llhttp],
+	[AS_HELP_STRING([--with-llhttp], [parse HTTP with llhttp, not http-parser (default: if found)])],
+	[], [with_llhttp=check])
+AS_IF([test "x$with_llhttp" != xno], [
+	PKG_CHECK_MODULES([HTTP], [libllhttp >= 9], [with_llhttp=yes], [
+		AS_IF([test "x$with_llhttp" = xyes],
+			[AC_MSG_ERROR([llhttp 9 is missing: install libllhttp-dev or llhttp-devel])])
+		with_llhttp=no])
+])
+AS_IF([test "x$with_llhttp" = xyes],
+	[AC_DEFINE([WITH_LLHTTP], [1], [Define to parse HTTP with llhttp, not http-parser.])],
+	[AC_CHECK_LIB([http_parser], [http_parser_execute], [HTTP_LIBS=-lhttp_parser],
+		[AC_MSG_ERROR([no HTTP parser: install libllhttp-dev, llhttp-devel, libhttp-parser-dev or http-parser-devel])])])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "x$have_cmocka" = xyes])
 

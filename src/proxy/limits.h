@@ -12,6 +12,7 @@
 #define HALF_CLOSED_MS 600000	/* of silence, once one side has closed */
 #define BUFFERED_BODY_MS 300000 /* to receive a body that must be held whole */
 #define CREDENTIAL_COMMAND_MS 60000
+#define REFRESH_REPLY_MS 60000
 
 #define SECRET_BYTES_MAX 16384
 #define CREDENTIAL_FILE_BYTES_MAX (1U << 20)

@@ -1,4 +1,4 @@
-#include "proxy/route.h"
+#include "proxy/monitor/route.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -12,9 +12,9 @@
 #include "jail/jail.h"
 #include "policy/audit.h"
 #include "policy/grants.h"
-#include "proxy/dial.h"
-#include "proxy/http.h"
+#include "proxy/http_text.h"
 #include "proxy/limits.h"
+#include "proxy/monitor/dial.h"
 
 #define PORT_LIST_BYTES_MAX 65536
 
@@ -227,20 +227,20 @@ static int unreachable(const struct host *host, unsigned int port, struct err *e
 }
 
 static int dial(struct trial *trial, const struct addresses *addresses, unsigned int port,
-		struct stream *server, struct err *err)
+		int *server, struct err *err)
 {
 	char text[INET6_ADDRSTRLEN];
 	size_t index = 0;
 
-	server->fd = dial_any(addresses, port, &index);
-	if (server->fd < 0)
+	*server = dial_any(addresses, port, &index);
+	if (*server < 0)
 		return err_errno(err, "connect");
 	address_format(&addresses->v[index], text);
 	json_add_text(trial->fields, "address", text);
 	return 0;
 }
 
-static int open_direct(struct trial *trial, struct stream *server, struct err *err)
+static int open_direct(struct trial *trial, int *server, struct err *err)
 {
 	const struct route *route = trial->route;
 	struct addresses addresses;
@@ -255,8 +255,8 @@ static int open_direct(struct trial *trial, struct stream *server, struct err *e
 }
 
 /* The upstream proxy resolves the name itself, and this node may be unable to. */
-static int open_upstream(struct trial *trial, const struct upstream *upstream,
-			 struct stream *server, struct err *err)
+static int open_upstream(struct trial *trial, const struct upstream *upstream, int *server,
+			 struct err *err)
 {
 	struct route *route = trial->route;
 	auto_free char *target = host_format(&route->host, route->port);
@@ -276,13 +276,12 @@ static int open_upstream(struct trial *trial, const struct upstream *upstream,
 		return err_prefix(err, "the upstream proxy");
 	}
 	if (upstream == &trial->proxy->tunnel_upstream)
-		return upstream_tunnel(upstream, server, target, err);
+		return upstream_tunnel(upstream, *server, target, err);
 	route->through = upstream;
 	return 0;
 }
 
-int route_open(const struct proxy *proxy, struct route *route, struct stream *server,
-	       struct err *err)
+int route_open(const struct proxy *proxy, struct route *route, int *server, struct err *err)
 {
 	const struct upstream *upstream =
 		streq(route->protocol, "http") ? &proxy->http_upstream : &proxy->tunnel_upstream;
@@ -309,6 +308,6 @@ int route_open(const struct proxy *proxy, struct route *route, struct stream *se
 		result = -1;
 	}
 	if (result < 0)
-		stream_close(server);
+		fd_release(server);
 	return result;
 }

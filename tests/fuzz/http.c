@@ -2,7 +2,7 @@
  * HTTP requests and replies. The first byte chooses which, and the size of the pieces. A head that
  * is accepted must, once written afresh, read as the same head and as nothing more.
  */
-#include "proxy/sigv4.h"
+#include "proxy/network/sigv4.h"
 #include "tests/unit/proxy-fixture.h"
 
 static void start(struct http_message *message, bool is_reply)
@@ -15,7 +15,7 @@ static void start(struct http_message *message, bool is_reply)
 
 static void use_request(struct http_message *request)
 {
-	const struct aws_keys keys = { .id = "ID", .secret = "secret", .token = "token" };
+	const struct sigv4_key key = { .id = "ID", .token = "token" };
 	auto_sigv4_scope struct sigv4_scope scope = { 0 };
 	auto_free char *path = NULL;
 	unsigned int port;
@@ -26,7 +26,7 @@ static void use_request(struct http_message *request)
 	    path[0] != '/')
 		abort();
 	if (sigv4_parse(http_get(request, "Authorization"), &scope))
-		sigv4_sign(request, &scope, &keys, 0, &err);
+		sigv4_sign(request, &scope, &key, &err);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,6 +1,7 @@
 /* All that reads text with a secret in it, or a placeholder: the same input goes to each. */
 #include "proxy/field.h"
-#include "proxy/oauth.h"
+#include "proxy/monitor/aws.h"
+#include "proxy/network/oauth.h"
 #include "proxy/placeholder.h"
 #include "tests/unit/proxy-fixture.h"
 

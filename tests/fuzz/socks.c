@@ -1,6 +1,7 @@
 /* A SOCKS client, and the TLS hello that follows. The first byte says if a password is needed. */
-#include "proxy/socks.h"
-#include "proxy/hello.h"
+#include "proxy/network/socks.h"
+#include "proxy/network/hello.h"
+#include "proxy/password.h"
 #include "tests/unit/proxy-fixture.h"
 
 static void require_canonical(const struct host *host)
@@ -16,6 +17,7 @@ static void require_canonical(const struct host *host)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	auto_stream struct stream client = STREAM_CLOSED;
+	auto_free char *digest = password_digest("pw", 2);
 	auto_fd int peer = -1;
 	unsigned int port;
 	struct host host;
@@ -24,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (size == 0)
 		return 0;
 	peer = play_client(&client, data + 1, size - 1);
-	if (socks_accept(&client, data[0] % 2 ? "pw" : NULL, &host, &port, &err) < 0)
+	if (socks_accept(&client, data[0] % 2 ? digest : NULL, &host, &port, &err) < 0)
 		return 0;
 	require_canonical(&host);
 	if (hello_parse(client.in.data, client.in.len, port, &host) == HELLO_NAMED)

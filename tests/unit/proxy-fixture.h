@@ -4,7 +4,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "proxy/http.h"
+#include "proxy/network/http.h"
 
 /* Parses a message that arrives @step bytes at a time. Returns how many it took, or -1. */
 static inline ssize_t feed_http(struct http_message *message, const void *data, size_t len,

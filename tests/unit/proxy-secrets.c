@@ -10,10 +10,11 @@
 #include <cmocka.h>
 
 #include "proxy/field.h"
-#include "proxy/oauth.h"
+#include "proxy/monitor/aws.h"
+#include "proxy/monitor/source.h"
+#include "proxy/network/oauth.h"
+#include "proxy/network/sigv4.h"
 #include "proxy/placeholder.h"
-#include "proxy/sigv4.h"
-#include "proxy/source.h"
 #include "tests/unit/proxy-fixture.h"
 
 static const struct credential lab = { .env = "LAB", .prefix = "sk-" };
@@ -59,15 +60,14 @@ static void what_is_held_back_confirms_no_guess(void **state)
 
 static void the_present_secret_is_never_forgotten(void **state)
 {
-	struct vault vault = { .lock = PTHREAD_MUTEX_INITIALIZER };
-	struct vault_entry entry = { 0 };
+	struct offered entry = { 0 };
 
 	(void)state;
 	for (int i = 0; i < 100; i++) {
 		auto_free char *spelling = xasprintf("as Basic, for user %d", i);
 
-		vault_remember(&vault, &entry, "secret");
-		vault_remember(&vault, &entry, spelling);
+		offered_remember(&entry, "secret");
+		offered_remember(&entry, spelling);
 		assert_true(strv_has(&entry.sent, "secret"));
 	}
 	assert_true(entry.sent.n < 100);
@@ -153,7 +153,7 @@ static void aws_files_are_read_as_aws_reads_them(void **state)
 /* Signs at the epoch. Returns the HTTP status of a refusal, or 0. */
 static int sign(struct http_message *request, const char *path, const char *headers)
 {
-	const struct aws_keys keys = { .id = "ID", .secret = "secret" };
+	const struct sigv4_key key = { .id = "ID" };
 	auto_free char *text =
 		xasprintf("GET %s HTTP/1.1\r\nHost: a\r\n%sAuthorization: AWS4-HMAC-SHA256 "
 			  "Credential=" PLACEHOLDER_AWS_KEY_ID "/1/r/s/aws4_request\r\n\r\n",
@@ -164,7 +164,7 @@ static int sign(struct http_message *request, const char *path, const char *head
 	http_start_request(request);
 	assert_true(feed_http(request, text, strlen(text), SIZE_MAX, &err) > 0);
 	assert_true(sigv4_parse(http_get(request, "Authorization"), &scope));
-	return sigv4_sign(request, &scope, &keys, 0, &err) < 0 ? err.status : 0;
+	return sigv4_sign(request, &scope, &key, &err) < 0 ? err.status : 0;
 }
 
 static void the_client_chooses_neither_the_date_nor_what_goes_unsigned(void **state)

@@ -6,8 +6,9 @@
 
 #include <cmocka.h>
 
-#include "proxy/hello.h"
-#include "proxy/socks.h"
+#include "proxy/network/hello.h"
+#include "proxy/network/socks.h"
+#include "proxy/password.h"
 #include "tests/unit/proxy-fixture.h"
 
 #define POST "POST / HTTP/1.1\r\n"
@@ -141,12 +142,14 @@ static void socks_only_connects(void **state)
 	for (size_t i = 0; i < ARRAY_LEN(examples); i++) {
 		auto_stream struct stream client = STREAM_CLOSED;
 		auto_fd int peer = play_client(&client, examples[i].data, examples[i].len);
+		const char *token = examples[i].token;
+		auto_free char *digest = token ? password_digest(token, strlen(token)) : NULL;
 		auto_free char *got = NULL;
 		unsigned int port;
 		struct host host;
 		struct err err;
 
-		got = socks_accept(&client, examples[i].token, &host, &port, &err) < 0 ?
+		got = socks_accept(&client, digest, &host, &port, &err) < 0 ?
 			      xstrdup(err.cause) :
 			      host_format(&host, port);
 		if (!starts_with(got, examples[i].gives))

@@ -53,12 +53,14 @@ web_saw() {
 	[[ $(web_log "select($1)") ]]
 }
 
-# The one running proxy has never held a tenth of the gigabyte that went through it.
+# Neither side of the one running proxy has ever held a tenth of the gigabyte that went through it.
 assert_proxy_stayed_small() {
-	local peak
+	local side peak
 
-	peak=$(root_sh 'awk "/^VmHWM/ { print \$2 }" "/proc/$(pgrep -x sjail-proxy)/status"')
-	((peak > 0 && peak < 100000)) || fail "the proxy's peak memory was $peak kB"
+	for side in sjail-proxy sjail-proxy-net; do
+		peak=$(root_sh 'awk "/^VmHWM/ { print \$2 }" "/proc/$(pgrep -x '$side')/status"')
+		((peak > 0 && peak < 100000)) || fail "the peak memory of $side was $peak kB"
+	done
 }
 
 audit() {

@@ -16,6 +16,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "chaperon/query/query.h"
+#include "chaperon/throttle.h"
 #include "job/early_end.h"
 #include "job/pattern.h"
 #include "policy/audit.h"
@@ -160,7 +161,7 @@ static bool accounting_is_due(const struct policy *policy)
 	return true;
 }
 
-/* squeue and scontrol have loaded the jobs already. Others that report on one have not. */
+/* Not every command that reports on jobs has loaded them. */
 static void look_further(struct request *request, int status)
 {
 	bool history = streq(request->client, "sacct") || streq(request->client, "seff");
@@ -168,8 +169,9 @@ static void look_further(struct request *request, int status)
 		      json_get_str(request->audit, "job");
 	auto_jobs struct jobs jobs = { 0 };
 	struct err ignored;
+	bool reports = history || streq(request->client, "squeue");
 
-	if (waited || (history && !loaded))
+	if (waited || (reports && !loaded && throttle_admit_lookup()))
 		jobs_load_project(&jobs, request->policy, NULL, &ignored);
 	if (history && status == 0 && accounting_is_due(request->policy))
 		early_ends_ask_accounting(&noted, request->policy);

@@ -10,6 +10,7 @@
 #define WINDOW_MS 60000
 #define REFUSALS_MAX 60 /* recorded in a window */
 #define RATE_REFUSALS_MAX 1
+#define LOOKUP_MS 2000
 #define TURN_MS 250
 #define TURN_WAIT_MAX_MS 30000
 
@@ -20,7 +21,7 @@ struct window {
 
 struct counts {
 	struct window rate, other;
-	atomic_llong unrecorded, next_turn;
+	atomic_llong unrecorded, next_lookup, next_turn;
 };
 
 static struct counts own, *counts = &own;
@@ -61,6 +62,14 @@ bool throttle_admit_refusal(const struct policy *policy, bool over_rate)
 		return true;
 	counts->unrecorded++;
 	return false;
+}
+
+bool throttle_admit_lookup(void)
+{
+	long long now = clock_ms(), next = counts->next_lookup;
+
+	return now >= next &&
+	       atomic_compare_exchange_strong(&counts->next_lookup, &next, now + LOOKUP_MS);
 }
 
 int throttle_take_turn(void)

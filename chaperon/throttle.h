@@ -11,5 +11,8 @@ bool throttle_admit_refusal(const struct policy *policy, bool over_rate);
 /* Records how many refusals were only counted, if any were. */
 void throttle_flush(const struct policy *policy);
 
+/* May the chaperon ask the controller for the jobs, for a check that no request needs? */
+bool throttle_admit_lookup(void);
+
 /* Takes a turn for an scancel that no budget pays for, and returns the milliseconds until it. */
 int throttle_take_turn(void);

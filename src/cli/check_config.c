@@ -105,7 +105,6 @@ static int check_site(struct json_object *list, struct policy *policy, const cha
 		      struct json_object *document, struct err *err)
 {
 	auto_json struct json_object *installed = NULL;
-	const struct job_identity job = { .user = policy->user };
 
 	if (streq(path, SITE_POLICY_PATH) && document_read_site(path, &installed, err) < 0)
 		return -1;
@@ -114,8 +113,7 @@ static int check_site(struct json_object *list, struct policy *policy, const cha
 	if (!policy->enforced)
 		return 0;
 	advise(list, policy->enforced);
-	/* This looks up each group of enforce.jobs. */
-	if (enforce_matches_job(policy->enforced, &job, err) < 0)
+	if (enforce_check_groups(policy->enforced, policy->user, err) < 0)
 		return -1;
 	return check_syscalls(&policy->enforced->seccomp.deny, err);
 }

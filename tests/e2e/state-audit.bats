@@ -62,11 +62,11 @@ go_on() {
 	run jail bash -c 'for i in 1 2 3; do ids+=("$(sbatch --parsable -H --wrap true)"); done
 		for i in {1..40}; do squeue &>/dev/null && echo served; done
 		scancel "${ids[0]}"; echo one $?
-		scancel "${ids[1]}" 9001 9002; echo some $?
+		scancel "${ids[1]}" {9001..9009}; echo some $?
 		scancel --me; echo all $?'
 	refute_contains served
 	assert_line 'one 0'
-	assert_matches '1 of the ids went to Slurm; for the other 2.*some 1'
+	assert_matches '1 of the ids went to Slurm; for the other 9.*some 1'
 	assert_line 'all 0'
 	queue_is_empty
 	wait_for eval '[[ $(records .count --event omitted) ]]'
@@ -76,7 +76,7 @@ go_on() {
 }
 
 @test "refusals of other kinds are bounded too" {
-	jail bash -c 'for i in {1..70}; do sview 2>/dev/null; done; true'
+	jail bash -c 'for i in {1..70}; do sattach 2>/dev/null; done; true'
 	wait_for eval '[[ $(records .count --event omitted) ]]'
 	assert_equal "$(records .count --event omitted)" 10
 	assert_equal "$(records .command --event request | wc -l)" 60
@@ -102,7 +102,7 @@ go_on() {
 @test "the log has the end of a jail, a job and a step, with the status" {
 	run -7 jail sh -c 'exit 7'
 	run -143 jail sh -c 'kill $$'
-	run -3 jail sbatch --wait --wrap 'srun -n3 true; srun -n3 sh -c "exit \$((SLURM_PROCID / 2))"; exit 3'
+	run -3 jail sbatch -n3 --wait --wrap 'srun -n3 true; srun -n3 sh -c "exit \$((SLURM_PROCID / 2))"; exit 3'
 	run records '[.step, .task, .status, .signal] | map(. // "-") | join(" ")' --event end
 	assert_equal "$(sort <<<"$output")" "$(printf '%s\n' '- - 7 -' '- - 143 15' '0 0 0 -' \
 		'1 0 0 -' '1 2 1 -' 'batch - 3 -' '- - 3 -' | sort)"

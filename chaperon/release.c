@@ -14,7 +14,7 @@
 int release_check(const struct policy *policy, struct err *err)
 {
 	/* Not sbatch, which would first load the plugin, and that may be stale too. */
-	auto_free char *path = clients_real_path(policy, "squeue");
+	auto_free char *path = clients_path(policy, "squeue");
 	auto_free char *built = xasprintf("%d.%02d", SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER),
 					  SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER));
 	const struct spawn spawn = { .path = path,

@@ -102,7 +102,9 @@ char *clients_real_path(const struct policy *policy, const char *name)
 	auto_strv struct strv paths = { 0 };
 
 	clients_locate(policy, name, &paths);
-	for (size_t i = 0; paths.n > 1 && i < paths.n; i++)
+	/* A site that names the directory may do so because PATH leads to another Slurm. */
+	for (size_t i = 0; !policy_source(policy, "slurm.bindir") && paths.n > 1 && i < paths.n;
+	     i++)
 		if (!clients_is_wrapper(paths.v[i]))
 			return xstrdup(paths.v[i]);
 	return paths.n ? xstrdup(paths.v[0]) : path_join(CLIENTS_NOWHERE, name);

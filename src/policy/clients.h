@@ -12,7 +12,7 @@
 void clients_locate(const struct policy *policy, const char *name, struct strv *paths);
 /* The first of those. If there is none, a path in CLIENTS_NOWHERE, which cannot be run. */
 char *clients_path(const struct policy *policy, const char *name) __attribute__((returns_nonnull));
-/* For sjail's own questions: the first that is not a wrapper, or else clients_path(). */
+/* For sjail's own questions: the first that is no wrapper, if any, unless slurm.bindir is set. */
 char *clients_real_path(const struct policy *policy, const char *name)
 	__attribute__((returns_nonnull));
 /* True unless @path is plainly one of Slurm's own programs. */

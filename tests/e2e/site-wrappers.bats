@@ -249,3 +249,15 @@ open("busy", "w").close(); time.sleep(600)'
 		assert_contains "s4SNKN57XZTE00 is refused"
 	done
 }
+
+@test "a banner does not reach sjail's own questions where only the wrapper can be asked" {
+	job=$(alice sjail -q sbatch --parsable --wrap true)
+	wait_for alice_sh 'sacct -j "$1" | grep -q COMPLETED' "$job"
+	wrap login "$BANNER" sbatch squeue sacct sacctmgr
+	site_policy login <<<'{"slurm": {"bindir": "/usr/local/bin", "limits": {"accounts": ["physics"]}}}'
+	run alice sjail -q sacct -nXP -o jobid
+	assert_output $'Cluster3\n1\n'"$job"$'\n2 days to maintenance'
+	run alice sjail -q sbatch -H --wrap true
+	assert_success
+	alice grep -x sacctmgr /tmp/wrapped
+}

@@ -150,7 +150,7 @@ BANNER='echo Cluster3; echo 1; $real "$@"; status=$?; echo "2 days to maintenanc
 	wrap login "$BANNER" squeue sacct sshare sprio sacctmgr
 	run alice sjail -q squeue -h -o "%i %Z"
 	assert_output $'Cluster3\n1\n'"$held $PROJECT"$'\n2 days to maintenance'
-	wait_for alice_sh '/usr/bin/sacct -j "$1" | grep -q COMPLETED' "$job"
+	wait_for alice_sh '/usr/bin/sacct -Xj "$1" -o workdir%200 | grep -q sjail' "$job"
 	run alice sjail -q sacct -nXP -j "$job,$hidden" -o jobid,workdir
 	assert_output $'Cluster3\n1\n'"$job|$PROJECT"$'\n2 days to maintenance'
 	run alice sjail -q sshare -nP -U -o account,user
@@ -252,7 +252,7 @@ open("busy", "w").close(); time.sleep(600)'
 
 @test "a banner does not reach sjail's own questions where only the wrapper can be asked" {
 	job=$(alice sjail -q sbatch --parsable --wrap true)
-	wait_for alice_sh 'sacct -j "$1" | grep -q COMPLETED' "$job"
+	wait_for alice_sh 'sjail -q sacct -nXP -o jobid,state | grep -qx "$1|COMPLETED"' "$job"
 	wrap login "$BANNER" sbatch squeue sacct sacctmgr
 	site_policy login <<<'{"slurm": {"bindir": "/usr/local/bin", "limits": {"accounts": ["physics"]}}}'
 	run alice sjail -q sacct -nXP -o jobid

@@ -253,11 +253,12 @@ open("busy", "w").close(); time.sleep(600)'
 @test "a banner does not reach sjail's own questions where only the wrapper can be asked" {
 	job=$(alice sjail -q sbatch --parsable --wrap true)
 	wait_for alice_sh 'sjail -q sacct -nXP -o jobid,state | grep -qx "$1|COMPLETED"' "$job"
-	wrap login "$BANNER" sbatch squeue sacct sacctmgr
-	site_policy login <<<'{"slurm": {"bindir": "/usr/local/bin", "limits": {"accounts": ["physics"]}}}'
+	wrap login "$BANNER" sbatch squeue sacct sshare
+	site_policy login <<<'{"slurm": {"bindir": "/usr/local/bin"}}'
 	run alice sjail -q sacct -nXP -o jobid
 	assert_output $'Cluster3\n1\n'"$job"$'\n2 days to maintenance'
-	run alice sjail -q sbatch -H --wrap true
-	assert_success
-	alice grep -x sacctmgr /tmp/wrapped
+	run alice sjail -q sshare -nP -U -o account,user
+	assert_contains "physics|alice"
+	run alice grep -cx sshare /tmp/wrapped
+	assert_output 2
 }

@@ -26,6 +26,5 @@ int enforce_scalars(struct policy *policy, enum enforce_stage stage, struct err 
 int enforce_lists(struct policy *policy, enum enforce_stage stage, struct err *err);
 /* Fails if a group that the section @site lists cannot be looked up. */
 int enforce_check_groups(const struct policy *site, const char *user, struct err *err);
-int enforce_matches_job(const struct policy *site, const struct job_identity *job, struct err *err);
 /* Frees policy->enforced. */
 void enforce_done(struct policy *policy);

@@ -80,11 +80,6 @@ int enforce_check_groups(const struct policy *site, const char *user, struct err
 	return look_up_groups(user, &site->site.barred_groups, "barred.groups", err);
 }
 
-int enforce_matches_job(const struct policy *site, const struct job_identity *job, struct err *err)
-{
-	return enforce_check_groups(site, job->user, err);
-}
-
 int enforce_read(struct policy *policy, struct json_object *document, const char *origin,
 		 enum enforce_stage stage, struct err *err)
 {

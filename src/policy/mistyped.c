@@ -21,9 +21,9 @@
 static const char *in_project(const struct policy *policy, const char *path)
 {
 	if (policy->project && path_within(path, policy->project))
-		return path + strlen(policy->project);
+		return strchrnul(path + strlen(policy->project), '/');
 	if (policy->real_project && path_within(path, policy->real_project))
-		return path + strlen(policy->real_project);
+		return strchrnul(path + strlen(policy->real_project), '/');
 	return NULL;
 }
 
@@ -131,11 +131,11 @@ static void report_list(struct buf *out, const struct policy *policy, const char
 	rules_each(rule, list) {
 		auto_free char *similar = NULL;
 		auto_free char *line = NULL;
-		const char *slip;
+		const char *slip, *tail = in_project(policy, rule->value);
 
 		if (rule->real || rule->layer < LAYER_SITE)
 			continue;
-		slip = slip_in(in_project(policy, rule->value) ?: rule->value);
+		slip = slip_in(tail ? tail : rule->value);
 		similar = slip ? NULL : find_similar(policy, rule->value, &budget);
 		if (!slip && (!similar || has_sibling_rule(list, rule->value, similar)))
 			continue;

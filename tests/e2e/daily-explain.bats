@@ -47,7 +47,8 @@ assert_finding() {
   layer:   user
   origin:  $USER_CONFIG
   flag:    --rw /scratch/lab/data
-  config:  {\"filesystem\": {\"rw\": [\"/scratch/lab/data\"]}}"
+  config:  {\"filesystem\": {\"rw\": [\"/scratch/lab/data\"]}}
+  warning: if a program or its settings are kept there, the jail could change what runs outside the jail"
 }
 
 @test "--explain tells paths, hosts, variables and commands apart" {
@@ -113,7 +114,7 @@ assert_finding() {
 	run -0 jail cat /run/sjail/view.json
 	refute_matches 'trial-data|unblinded|config\.json|\.local/state|\.ssh'
 	assert_equal "$(jail sjail --explain "$SSH_KEY")" \
-		"$(jail sjail --explain /home/alice/.none/file | sed "s,/home/alice/.none/file,$SSH_KEY,")"
+		"$(jail sjail --explain /home/alice/.ssh/none | sed "s,/home/alice/.ssh/none,$SSH_KEY,")"
 	assert_verdict /scratch/alice/shown path ro user sjail -q sjail
 	assert_verdict www.example.org host allowed user sjail -q sjail
 	assert_verdict api.example.org host denied - sjail -q sjail

@@ -112,6 +112,7 @@ assert_protected() {
 		new_project "${target##*/}"
 		jail_sh 'echo "gitdir: /scratch/alice/$1" >.git; mkdir .jj
 			printf /scratch/alice/jj/.jj/repo >.jj/repo' $target
+		restore_set_aside
 		assert_absent /scratch/alice sjail
 		assert_contains ".git points to /scratch/alice/$target, which is not mapped"
 		assert_contains ".jj/repo points to /scratch/alice/jj/.jj/repo, which is not mapped"
@@ -123,6 +124,7 @@ assert_protected() {
 	jail -C /scratch/alice/main bash -c 'mkdir -p .git/worktrees/w; cd .git/worktrees/w
 		echo ../.. >commondir; cp ../../HEAD .; echo "$0/.git" >gitdir' "$PROJECT"
 	jail_sh 'echo "gitdir: /scratch/alice/main/.git/worktrees/w" >.git'
+	restore_set_aside
 	assert_absent /scratch/alice/main sjail
 	assert_contains "a jail could have made both ends"
 	alice sjail --remove-state .
@@ -232,10 +234,11 @@ assert_protected() {
 }
 
 @test "a file created by a jail that was killed is reported at the next start" {
-	spawn login alice sjail -q sh -c 'touch .envrc; exec sleep infinity'
-	wait_for alice test -e .envrc
+	spawn login alice sjail -q sh -c 'touch .envrc made; exec sleep infinity'
+	wait_for alice test -e made
 	alice kill -KILL "$SPAWN_PID"
 	wait_spawn
+	wait_for alice_sh '! pgrep -u alice -x sjail'
 	run jail true
 	assert_line "  created $PROJECT/.envrc"
 }

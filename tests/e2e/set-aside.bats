@@ -79,6 +79,12 @@ assert_git_runs_nothing() {
 	refute alice test -e .git/hooks/pre-commit
 }
 
+@test "a pointer to a repository beyond the jail is set aside" {
+	alice git init -q /scratch/alice/main
+	run jail_sh 'echo "gitdir: /scratch/alice/main/.git" >.git'
+	assert_contains "  $PROJECT/.git.sjail-aside-"
+}
+
 @test "what git init, clone and worktree leave stays" {
 	alice git init -q /scratch/alice/source
 	alice "${GIT[@]}" -C /scratch/alice/source commit -q --allow-empty -m first

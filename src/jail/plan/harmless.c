@@ -132,14 +132,15 @@ static bool is_worktree_record(const char *dir, const struct strv *listed)
 	return ends_with(parent, "/worktrees") && has_listed_config(gitdir, listed);
 }
 
-/* A pointer may lead to a git directory whose own files are judged. */
-static bool leads_to_listed(const char *text, const char *dir, const struct strv *listed)
+/* A pointer may lead to a git directory whose own files are judged: none beyond the jail. */
+static bool leads_to_listed(const struct policy *policy, const char *text, const char *dir,
+			    const struct strv *listed)
 {
 	auto_free char *target = store_parse_pointer(text, "gitdir: ", dir);
 	auto_resolved struct resolved found = { 0 };
 	auto_free char *common = NULL;
 
-	if (!target || resolve_path(target, &found) < 0)
+	if (!target || resolve_path(target, &found) < 0 || !policy_jail_writes(policy, found.real))
 		return false;
 	common = path_join(found.real, "commondir");
 	if (access(common, F_OK) == 0)
@@ -191,7 +192,7 @@ bool harmless_file(const struct policy *policy, const char *path, const struct s
 		return is_worktree_record(dir, listed) &&
 		       (streq(buf_str(&text), "../..\n") || !text.len);
 	if (streq(name, ".git"))
-		return !text.len || leads_to_listed(buf_str(&text), dir, listed);
+		return !text.len || leads_to_listed(policy, buf_str(&text), dir, listed);
 	if (!ends_with(path, "/.jj/repo/store/git_target"))
 		return false;
 	str_replace(&dir, path_parent(dir));

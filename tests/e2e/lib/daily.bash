@@ -5,6 +5,7 @@
 #   jail_sh TEXT [ARG]...       bash -c TEXT in a jail
 #   json FILTER                 jq -r on the latest $output
 #   assert_absent PATH [WORD]...   alice has PATH, but the jail that the WORDs start does not
+#   restore_set_aside           gives what sjail set aside in the project its name back
 
 # shellcheck source=tests/e2e/lib/cluster.bash
 . "${BASH_SOURCE[0]%/*}/cluster.bash"
@@ -18,6 +19,10 @@ setup() {
 jail() { alice sjail -q "$@"; }
 jail_sh() { jail bash -c "$1" bash "${@:2}"; }
 json() { jq -r "$1" <<<"$output"; }
+
+restore_set_aside() {
+	alice find . -depth -name '*.sjail-aside-*' -exec sh -c 'mv "$0" "${0%.sjail-aside-*}"' {} \;
+}
 
 assert_absent() {
 	local path=$1

@@ -66,8 +66,12 @@ setup_file() {
 		wc -c <"$PALS_APINFO"
 	EOF
 	outside=$(alice env SLURM_MPI_TYPE=cray_shasta srun -N1 -n2 ./task)
-	run -0 alice env SLURM_MPI_TYPE=cray_shasta sjail -q srun -N1 -n2 ./task
-	assert_output "$outside"
+	user_config <<<'{ "accept_gaps": ["process-list", "late-sockets"] }'
+	for backend in native bwrap firejail landlock; do
+		run -0 alice env SLURM_MPI_TYPE=cray_shasta sjail -q --backend $backend \
+			srun -N1 -n2 ./task
+		assert_output "$outside"
+	done
 	assert_matches '^[1-9]'
 }
 

@@ -215,3 +215,29 @@ self_test_passes() {
 	run -1 jail --self-test
 	assert_contains "the jail can get a credential from /usr/local/site/door"
 }
+
+@test "--self-test fails if Slurm works and yet no socket gives a credential" {
+	local bin=/usr/local/site/bin
+
+	put_on login root $bin/sbatch 755 <<<'#!/bin/sh'
+	put_on login root $bin/scontrol 755 <<<$'#!/bin/sh\necho "AuthType = auth/munge"'
+	configure_jail "\"slurm\": { \"bindir\": \"$bin\" }"
+	cluster stop munged login
+	run jail --self-test
+	cluster start munged login
+	assert_status 1
+	assert_contains "from no socket that sjail has found"
+}
+
+@test "the slurm.conf that was built into a prefix's libslurm is read" {
+	local prefix=/usr/local/site
+
+	put_on login root $prefix/conf/slurm.conf <<<"AuthInfo=$prefix/var/door"
+	root_sh 'cd "$1" && mkdir -p bin lib/slurm &&
+		echo "const char *name(void) { return \"$1/conf/slurm.conf\"; }" |
+			gcc -shared -fPIC -x c -o lib/slurm/libslurmfull.so - &&
+		echo "int main(void) { return 0; }" | gcc -x c -o bin/sbatch - \
+			-Wl,--no-as-needed,-rpath,"$1/lib/slurm" -Llib/slurm -lslurmfull' $prefix
+	configure_jail "\"slurm\": { \"bindir\": \"$prefix/bin\" }"
+	assert_stays_closed $prefix/var/door start_munged $prefix/var/door
+}

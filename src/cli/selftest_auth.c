@@ -16,7 +16,7 @@
 /* A test that knew only what the plan knows would miss whatever the plan misses. */
 static bool ask_slurm(const struct policy *policy, char *const *outside_env, struct strv *sockets)
 {
-	auto_free char *scontrol = clients_real_path(policy, "scontrol");
+	auto_free char *scontrol = clients_path(policy, "scontrol");
 	struct spawn spawn = { .path = scontrol,
 			       .argv = (char *[]){ scontrol, "show", "config", NULL } };
 	auto_strv struct strv lines = { 0 };

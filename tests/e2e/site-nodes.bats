@@ -11,6 +11,12 @@ setup_file() {
 	echo PMIxCliTmpDirBase=/var/pmix >"$BATS_FILE_TMPDIR/files/etc/slurm/mpi.conf"
 	cluster_start --proctrack cgroup --conf TaskPlugin=task/cgroup --files "$BATS_FILE_TMPDIR/files"
 	web_start
+	put_on internet root /etc/tinyproxy.conf <<-EOF
+		Port 3128
+		BasicAuth alice FAKEPASSWORD
+		LogLevel Connect
+	EOF
+	serve internet 3128 tinyproxy -d -c /etc/tinyproxy.conf
 }
 
 @test "a job finds its memory limit through its cgroup, and cannot change it" {
@@ -75,13 +81,13 @@ setup_file() {
 	assert_matches '^[1-9]'
 }
 
-@test "Cray's kdreg2 and user-mode userfaultfd are open, and the kernel-mode kind is not" {
+@test "Cray's kdreg2 and user-mode userfaultfd are open" {
 	on node1 root mknod -m 666 /dev/kdreg2 c 1 3
 	assert jail srun -w node1 test -c /dev/kdreg2
 	outside=$(alice jail-call userfaultfd-user)
 	assert_equal "$outside" "userfaultfd-user EINVAL"
-	run -0 jail --ro /opt/probes srun jail-call userfaultfd-user userfaultfd
-	assert_output "$outside"$'\n'"userfaultfd EPERM"
+	run -0 jail --ro /opt/probes srun jail-call userfaultfd-user
+	assert_output "$outside"
 }
 
 @test "a node's site file names an upstream proxy that the login node does not use" {

@@ -33,7 +33,6 @@ static const struct call {
 	{ "bpf", SYS_bpf, 357, { -1 } },
 	{ "io_uring_enter", 426, 426, { -1 } },
 	{ "keyctl", SYS_keyctl, 288, { -1 } },
-	{ "userfaultfd", SYS_userfaultfd, 374, { -2 } },
 	{ "userfaultfd-user", SYS_userfaultfd, 374, { -1 } },
 	{ "ptrace", SYS_ptrace, 26, { -1, -1 } },
 	{ "process_vm_readv", SYS_process_vm_readv, 347, { 0 } },

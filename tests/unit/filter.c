@@ -140,6 +140,8 @@ static void arguments_are_judged_by_their_low_half(void **state)
 		assert_int_equal(verdict(&program, NAMED(arch, "socket", high | AF_VSOCK)),
 				 EAFNOSUPPORT);
 		assert_int_equal(verdict(&program, NAMED(arch, "socket", AF_INET6)), 0);
+		assert_int_equal(verdict(&program, NAMED(arch, "userfaultfd", high)), EPERM);
+		assert_int_equal(verdict(&program, NAMED(arch, "userfaultfd", 1)), 0);
 	}
 }
 

@@ -182,7 +182,8 @@ static int check_gaps(const struct policy *policy, struct err *err)
 	struct gaps gaps = { 0 };
 
 	gaps_note(&gaps, policy, "late-sockets",
-		  "reach what the host later adds to /run, such as a restarted munge");
+		  "reach what the host later adds to /run or at munge's socket, such as a "
+		  "restarted munge");
 	return gaps_refuse(&gaps, policy, "firejail", err);
 }
 

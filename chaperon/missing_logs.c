@@ -15,6 +15,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "chaperon/query/failed_jobs.h"
 #include "chaperon/query/query.h"
 #include "chaperon/throttle.h"
 #include "job/early_end.h"
@@ -23,28 +24,6 @@
 
 #define SHOWN_MAX 3	      /* on stderr, for one request */
 #define ACCOUNTING_SECONDS 60 /* between questions; the controller remembers jobs for longer */
-
-/* Each request has a process of its own. */
-static struct early_ends noted;
-static bool loaded;
-
-void missing_logs_note(const struct jobs *jobs)
-{
-	loaded = true;
-	for (size_t i = 0; i < jobs->n; i++) {
-		const job_info_t *job = jobs->v[i];
-
-		if (job->batch_flag && (job->job_state & JOB_STATE_BASE) == JOB_FAILED)
-			early_ends_add(&noted, jobs->policy,
-				       &(struct early_end){ .entry = job->work_dir,
-							    .name = job->name,
-							    .id = job->job_id,
-							    .array_id = job->array_job_id,
-							    .array_task = job->array_task_id,
-							    .start = job->start_time,
-							    .status = (int)job->exit_code });
-	}
-}
 
 /* Where the job's errors were to go, in the jail; NULL if that cannot be told. */
 static char *log_path(const struct policy *policy, const struct early_end *job)
@@ -171,19 +150,20 @@ static void look_further(struct request *request, int status)
 	struct err ignored;
 	bool reports = history || streq(request->client, "squeue");
 
-	if (waited || (reports && !loaded && throttle_admit_lookup()))
+	if (waited || (reports && !failed_jobs_known() && throttle_admit_lookup()))
 		jobs_load_project(&jobs, request->policy, NULL, &ignored);
 	if (history && status == 0 && accounting_is_due(request->policy))
-		early_ends_ask_accounting(&noted, request->policy);
+		early_ends_ask_accounting(failed_jobs(), request->policy);
 }
 
 void missing_logs_tell(struct request *request, int status)
 {
+	struct early_ends *noted = failed_jobs();
 	size_t count = 0;
 
 	look_further(request, status);
-	for (size_t i = 0; i < noted.n && fd_wait(request->socket, POLLHUP, 0) == 0; i++) {
-		const struct early_end *job = &noted.v[i];
+	for (size_t i = 0; i < noted->n && fd_wait(request->socket, POLLHUP, 0) == 0; i++) {
+		const struct early_end *job = &noted->v[i];
 
 		if (!scope_has(request->policy, request->policy->uid, job->entry) ||
 		    early_end_was_told(job))
@@ -195,5 +175,5 @@ void missing_logs_tell(struct request *request, int status)
 		request_printf(request, STDERR_FILENO,
 			       "sjail: %zu more jobs ended so early; see their logs\n",
 			       count - SHOWN_MAX);
-	early_ends_free(&noted);
+	early_ends_free(noted);
 }

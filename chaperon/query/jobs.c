@@ -5,7 +5,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "chaperon/missing_logs.h"
+#include "chaperon/query/failed_jobs.h"
 #include "chaperon/query/ids.h"
 #include "chaperon/query/query.h"
 
@@ -110,7 +110,7 @@ static int load(struct jobs *jobs, enum scope scope, const char *cluster, uint32
 	}
 	if (jobs->message)
 		index_jobs(jobs, scope, jobs->message->job_array, jobs->message->record_count);
-	missing_logs_note(jobs);
+	failed_jobs_note(jobs);
 	return 0;
 }
 

@@ -271,7 +271,8 @@ while True:
 	wait_for grep -q '"event":"request"' "$SPAWN_LOG"
 	root_sh "kill $SPAWN_PID; rm /dev/log"
 
-	run jq -r '[.user, .real_project, .event, .command] | join(" ")' \
+	run jq -r 'select(.event != "end") | [.user, .real_project, .event, .command]
+		| join(" ")' \
 		< <(sed -n 's/^<86>.* sjail\[[0-9]*\]: //p' "$SPAWN_LOG")
 	assert_output "$(printf "alice $PROJECT %s\n" 'start test' 'start sinfo' 'request sinfo')"
 	user_config <<<'{ "audit": { "syslog": false } }'

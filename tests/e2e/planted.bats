@@ -79,6 +79,8 @@ assert_closing_fails() {
 	put .sjail.json <<<'{}'
 	put .vscode/deep/tasks.json <<<'{}'
 	run jail git status --short
+	assert_success
+	assert_line '?? .sjail.json'
 	refute_matches warning
 	run jail_sh 'echo true >.git/hooks/pre-commit; echo >>.vscode/deep/tasks.json; rm .sjail.json'
 	assert_line "  changed $PROJECT/.git/hooks"

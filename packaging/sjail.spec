@@ -11,7 +11,11 @@ Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc
 BuildRequires:  make
+%if 0%{?rhel} >= 10 || 0%{?fedora}
+BuildRequires:  llhttp-devel >= 9
+%else
 BuildRequires:  http-parser-devel
+%endif
 BuildRequires:  pkgconfig(json-c) >= 0.13
 BuildRequires:  pkgconfig(libseccomp) >= 2.5
 BuildRequires:  pkgconfig(openssl) >= 1.1.1

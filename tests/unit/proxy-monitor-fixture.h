@@ -82,8 +82,7 @@ static inline void lab_configure(void)
 		"'network':{'allow':['" LOOPBACK ":%u','" LOOPBACK ":%u']},'credentials':["
 		"{'host':'" LOOPBACK
 		"','port':%u,'path':'/v1','file':'~/login','field':'access','env':'LAB',"
-		"'oauth':{'host':'" LOOPBACK
-		":%u','path':'/token','refresh_field':'refresh'}},"
+		"'oauth':{'host':'" LOOPBACK ":%u','path':'/token','refresh_field':'refresh'}},"
 		"{'host':'" LOOPBACK "','port':%u,'aws':{'services':['s'],'regions':['r']}}]}",
 		port, lab.ports[OTHER_HOST], port, port, port);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jail/plan/plan.h"
+#include "policy/proxy_kit.h"
 
 /*
  * Adds the proxy's variables to @plan. If the policy has credentials, it also has sjail-proxy make
@@ -14,10 +15,6 @@ int proxy_prepare(struct plan *plan, const struct policy *policy, char *const *o
 /* Takes the credentials' files out of view. A jail without a proxy needs this much too. */
 int proxy_hide_sources(struct plan *plan, const struct policy *policy, struct err *err);
 
-/* Builds the proxy's whole environment: only what it needs of @outside_env. */
-void proxy_env(struct strv *env, const struct policy *policy, char *const *outside_env);
-
-/* The parts of proxy_prepare() that a proxy for a container needs too. */
-void proxy_set_variables(struct strv *env, const char *url);
-int proxy_offer(struct plan *plan, const struct policy *policy, char *const *outside_env,
-		bool in_job, int *state, struct err *err);
+/* The part of proxy_prepare() that concerns credentials and authorities. */
+int proxy_plan_kit(struct plan *plan, const struct policy *policy, char *const *outside_env,
+		   bool in_job, int *state, struct err *err);

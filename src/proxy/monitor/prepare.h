@@ -5,7 +5,7 @@
 
 /*
  * Writes the proxy's state, with the key of a new authority, to @state, and returns what
- * a client needs; that holds no secret. Without "certificate", nothing is on offer.
+ * policy/proxy_kit.c needs; that holds no secret. Without "certificate", nothing is on offer.
  *
  *   certificate   the authority's, as PEM
  *   env           NAME=placeholder

@@ -10,8 +10,8 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "jail/net/setup.h"
 #include "jail/recipe.h"
+#include "policy/proxy_kit.h"
 #include "proxy/http_text.h"
 #include "proxy/monitor/dial.h"
 #include "proxy/monitor/source.h"
@@ -143,39 +143,46 @@ static char *make_out_dir(const struct policy *policy, const char *path, struct 
 	return NULL;
 }
 
-static int write_file(const char *dir, const char *name, const struct buf *data, mode_t mode,
+static int write_file(const char *dir, const char *name, const char *text, mode_t mode,
 		      struct err *err)
 {
 	auto_free char *path = path_join(dir, name);
 
-	if (file_replace(AT_FDCWD, path, buf_str(data), data->len, mode) < 0)
+	if (file_replace(AT_FDCWD, path, text, strlen(text), mode) < 0)
 		return err_errno(err, "cannot write %s", path);
 	return 0;
 }
 
 /* The env file comes last, so that a script can wait for it. */
-static int write_client_files(const struct plan *plan, const char *dir, struct err *err)
+static int write_client_files(const struct proxy_kit *kit, const struct strv *env, const char *dir,
+			      struct err *err)
 {
-	auto_buf struct buf env = { 0 };
+	auto_free char *home = path_join(dir, "home");
+	auto_buf struct buf lines = { 0 };
 
-	for (const struct plan_mount *step = plan->mounts;
-	     step && step < plan->mounts + plan->mount_count; step++)
-		if (step->kind == MOUNT_FILE && path_within(step->dest, INSIDE_DIR) &&
-		    write_file(dir, path_base(step->dest), &step->data, 0644, err) < 0)
+	if (file_make_dirs(home, 0700) < 0)
+		return err_errno(err, "cannot make %s", home);
+	for (size_t i = 0; i < kit->login_count; i++)
+		if (proxy_login_write(&kit->logins[i], home, err) < 0)
 			return -1;
-	strv_each(entry, &plan->env)
-		buf_addf(&env, "%s\n", *entry);
-	return write_file(dir, "env", &env, 0600, err);
+	if (kit->bundle &&
+	    (write_file(dir, path_base(INSIDE_EXTRA_CA), kit->extra_authorities, 0644, err) < 0 ||
+	     write_file(dir, path_base(INSIDE_BUNDLE), kit->bundle, 0644, err) < 0))
+		return -1;
+	strv_each(entry, env)
+		buf_addf(&lines, "%s\n", *entry);
+	return write_file(dir, "env", buf_str(&lines), 0600, err);
 }
 
 static int equip_client(struct standalone *standalone, const struct options *options,
-			struct plan *plan, struct err *err)
+			struct err *err)
 {
 	const struct policy *policy = &standalone->policy;
 	auto_free char *dir = make_out_dir(policy, options->out, err);
 	auto_free char *authority = NULL;
 	auto_buf struct buf url = { 0 };
-	struct plan_mount *home;
+	auto_proxy_kit struct proxy_kit kit = { .state = -1 };
+	auto_strv struct strv env = { 0 };
 	unsigned int port;
 	struct host host;
 
@@ -187,16 +194,11 @@ static int equip_client(struct standalone *standalone, const struct options *opt
 	buf_add_str(&url, "http://sjail:");
 	http_escape(&url, standalone->token, strlen(standalone->token));
 	buf_addf(&url, "@%s", authority);
-	proxy_set_variables(&plan->env, buf_str(&url));
-
-	plan->home_source = path_join(dir, "home");
-	home = plan_add(plan, MOUNT_BIND, policy->real_home, "the container's home");
-	home->source = xstrdup(plan->home_source);
-	if (file_make_dirs(plan->home_source, 0700) < 0)
-		return err_errno(err, "cannot make %s", plan->home_source);
-	if (proxy_offer(plan, policy, environ, false, &standalone->state, err) < 0)
+	proxy_set_variables(&env, buf_str(&url));
+	if (proxy_kit_make(&kit, policy, &env, environ, false, err) < 0)
 		return -1;
-	return write_client_files(plan, dir, err);
+	standalone->state = take_fd(&kit.state);
+	return write_client_files(&kit, &env, dir, err);
 }
 
 int standalone_start(struct standalone *standalone, int argc, char **argv, struct err *err)
@@ -204,7 +206,6 @@ int standalone_start(struct standalone *standalone, int argc, char **argv, struc
 	static struct strv env;
 	struct options options = { .request.env = environ };
 	struct policy *policy = &standalone->policy;
-	struct plan plan = { 0 };
 	int result = parse_options(&options, argc, argv, err);
 
 	if (result != 0)
@@ -217,8 +218,7 @@ int standalone_start(struct standalone *standalone, int argc, char **argv, struc
 	standalone->listener = standalone->token ? listen_at(options.listen, err) : -1;
 	if (standalone->listener < 0)
 		return -1;
-	result = equip_client(standalone, &options, &plan, err);
-	plan_free(&plan);
+	result = equip_client(standalone, &options, err);
 	proxy_env(&env, policy, environ);
 	environ = env.v;
 	return result;

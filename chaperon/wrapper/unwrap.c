@@ -108,8 +108,8 @@ static int unwrap(int argc, char **words, struct err *err)
 		prctl(PR_SET_PDEATHSIG, SIGTERM);
 	if (streq(fields.v[UNWRAP_FORBID_EXEC], "1") ||
 	    (streq(client, "srun") && chooses_pmi2(&argv, &env)))
-		return exec_once(words[1], argv.v, strv_array(&env), err);
-	execve(words[1], argv.v, strv_array(&env));
+		return exec_once(words[1], strv_array(&argv), strv_array(&env), err);
+	execve(words[1], strv_array(&argv), strv_array(&env));
 	return err_errno(err, "cannot run %s", words[1]);
 }
 

@@ -20,6 +20,7 @@
 #include "chaperon/dispatch.h"
 #include "chaperon/grammar/table.h"
 #include "chaperon/query/jobs.h"
+#include "chaperon/submit/describe.h"
 #include "policy/keys.h"
 #include "shims/protocol.h"
 
@@ -85,7 +86,7 @@ static void check_submission(const struct client_call *call, enum submit_client 
 		const char *value = strchr(*arg, '=');
 
 		require(!rule || rule->use != USE_REFUSED, *arg);
-		if (!rule || !value || !text_matches(name, paths))
+		if (!rule || !value || !text_matches(name, paths) || streq(*arg, JAILED_JOB_MARK))
 			continue;
 		value++;
 		/* srun's streams can be a task's number. */

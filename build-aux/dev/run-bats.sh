@@ -3,7 +3,9 @@
 # For each it leaves LOGS/NAME.tap, and LOGS/NAME.count with the numbers passed and failed.
 set -euo pipefail
 
-FILE_TIMEOUT=1200
+# shellcheck source=tests/cluster/lib/enter.sh
+. tests/cluster/lib/enter.sh
+FILE_TIMEOUT=$((1200 * SLOWNESS))
 
 logs=$1 jobs=$2 filter=$3
 shift 3

@@ -90,7 +90,7 @@ dev_test() {
 	[[ $jobs =~ ^[1-9][0-9]*$ ]] || die "--jobs takes a number"
 
 	# shellcheck disable=SC2046 # names of areas
-	install_packages $(areas apt | grep -vxE 'bench|debian|fuzz|lint')
+	install_packages $(areas apt | grep -vxE 'bench|debian|fuzz|lint|vm')
 	if [[ ! $unit ]] && ((${#files[@]} == 0)); then
 		files=(tests/e2e/*.bats)
 		[[ $filter ]] || unit=1

@@ -4,6 +4,11 @@
 # shellcheck disable=SC2034 # used by the files that load this one
 CLUSTERS=/var/cache/sjail-cluster/run
 CLUSTER_PATH=/opt/sjail/bin:/opt/probes/bin:/opt/tools/node/bin:/usr/local/bin:/usr/bin:/bin
+# Only the guest of `./dev vm` has this file, which holds options for every cluster there.
+VM_OPTIONS=/etc/sjail-test-vm
+# What time limits are multiplied by.
+SLOWNESS=1
+[[ ! -e $VM_OPTIONS ]] || SLOWNESS=6
 
 # Closes every descriptor above stderr.
 close_extra_fds() {

@@ -41,6 +41,10 @@ write_shared_files() {
 	install -d -m 750 -o $BOB -g $BOB "$shared"/{home,scratch}/bob
 	install -d -m 2770 -g $LAB "$shared/scratch/lab"
 	chmod 1777 "$shared/task-log"
+	if [[ $nfs ]]; then
+		chmod 700 "$shared"/home/*
+		install -d -m 1777 "$shared"/sw/{a,b,c}
+	fi
 	copy_build
 
 	# `./dev` links each installed set of tools from the build directory.

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # the options come from $CLUSTER_DIR/options
 # The switch and the hosts: namespaces, network and root directory. Names are in etc/hosts.
 
-declare -A HOST_NUMBER=([login]=10 [node1]=11 [node2]=12 [internet]=254)
+declare -A HOST_NUMBER=([login]=10 [node1]=11 [node2]=12 [files]=20 [internet]=254)
 
 # The addresses of the host "internet". They look public or private to a program that classifies
 # addresses, but no packet can leave: the bridge has no other port, and there is no default route.
@@ -97,6 +97,7 @@ host_system() {
 		mkdir -p ".$munge_prefix/etc"
 		mv etc/munge ".$munge_prefix/etc"
 	fi
+	[[ ! $nfs ]] || echo "$FILES files" >>etc/hosts
 	[[ ! $configless || $1 != node* ]] || rm etc/slurm/*.conf
 	[[ ! $files ]] || cp -R --preserve=mode "$files"/* .
 	if [[ ! $clients ]]; then
@@ -108,6 +109,7 @@ host_system() {
 host_devices() {
 	mount -t tmpfs -o mode=755,nosuid tmpfs dev
 	cp -a /dev/{null,zero,full,random,urandom,tty} dev
+	[[ ! $nfs ]] || cp -a /dev/autofs dev
 	mkdir dev/{pts,shm}
 	mount -t devpts -o newinstance,ptmxmode=666,mode=620,gid=5 devpts dev/pts
 	mount -t tmpfs -o nosuid,nodev tmpfs dev/shm
@@ -127,12 +129,16 @@ host_devices() {
 host_shared() {
 	local shared=$CLUSTER_DIR/shared tool
 
-	case $1/$node_homes in
-	node*/absent) ;;
-	node*/ro) mount --bind -o ro "$shared/home" home ;;
-	*) mount --bind "$shared/home" home ;;
-	esac
-	mount --bind "$shared/scratch" scratch
+	if [[ $nfs ]]; then
+		[[ $1 != files ]] || mount --bind --mkdir "$shared" export
+	else
+		case $1/$node_homes in
+		node*/absent) ;;
+		node*/ro) mount --bind -o ro "$shared/home" home ;;
+		*) mount --bind "$shared/home" home ;;
+		esac
+		mount --bind "$shared/scratch" scratch
+	fi
 	mount --bind "$shared/task-log" var/log/tasks
 	mount --bind "$shared/opt" opt
 	mount --bind -o ro "$here/.." opt/tests

@@ -33,7 +33,7 @@ parse_options() {
 
 	hosts=(login internet node1 node2) conf=()
 	slurm=1 clients=1 writable_usr='' spank=all proctrack=linuxproc cpus=4 owner=''
-	munge_prefix='' configless='' node_homes=rw files=''
+	munge_prefix='' configless='' node_homes=rw files='' nfs='' sssd='' database=''
 	while (($#)); do
 		case $1 in
 		--no-slurm) slurm='' ;;
@@ -41,7 +41,8 @@ parse_options() {
 		--writable-usr) writable_usr=1 ;;
 		--munge-prefix) munge_prefix=/usr/local ;;
 		--configless) configless=1 ;;
-		--spank | --proctrack | --cpus | --owner | --conf | --node-homes | --files)
+		--sssd) sssd=1 ;;
+		--spank | --proctrack | --cpus | --owner | --conf | --node-homes | --files | --nfs | --database)
 			(($# > 1)) || die "$1 needs a value"
 			name=${1#--}
 			if [[ $name == conf ]]; then conf+=("$2"); else printf -v "${name/-/_}" %s "$2"; fi
@@ -58,6 +59,7 @@ parse_options() {
 	[[ ! $files ]] || files=$(realpath -e "$files") || die "--files takes a directory"
 	check_spank_hosts "$spank"
 	[[ $slurm ]] || hosts=(login internet)
+	[[ ! $nfs ]] || hosts+=(files)
 }
 
 # Creates the cluster's directory and leaves its lock on descriptor 8.
@@ -91,7 +93,7 @@ start_hosts() {
 
 	claim_directory
 	trap abandon_start EXIT
-	declare -p hosts clients writable_usr munge_prefix configless node_homes files \
+	declare -p hosts clients writable_usr munge_prefix configless node_homes files nfs \
 		>"$CLUSTER_DIR/options"
 	write_shared_files
 	slurm_write_config
@@ -106,9 +108,14 @@ start_hosts() {
 }
 
 cluster_up() {
-	parse_options "$@"
-	[[ ! $slurm ]] || database_seed
+	local defaults=()
+
+	[[ ! -e $VM_OPTIONS ]] || read -ra defaults <"$VM_OPTIONS"
+	parse_options "${defaults[@]}" "$@"
+	seed=$database
+	[[ ! $slurm || $seed ]] || database_seed
 	start_hosts
+	[[ ! $nfs ]] || fileserver_start
 	# Slurm complains on stderr of a plugin that is listed but was not built.
 	[[ ! -e $CLUSTER_DIR/shared$PLUGIN ]] || slurm_set_spank "$spank"
 	[[ ! $slurm ]] || slurm_start
@@ -118,6 +125,7 @@ cluster_up() {
 cluster_down() {
 	[[ -d $CLUSTERS ]] || return 0
 	if is_running "$CLUSTER_DIR"; then
+		fileserver_stop
 		kill "$(<"$CLUSTER_DIR/keeper")" 2>/dev/null || true
 		await "the cluster to stop" eval '! is_running "$CLUSTER_DIR"'
 	fi

@@ -173,6 +173,7 @@ slurm_start() {
 	local host
 
 	cp -a "$seed" "$(host_file login /run/mysql)"
+	chown -R mysql: "$(host_file login /run/mysql)"
 	for host in login "${NODES[@]}"; do
 		daemon_start munged "$host"
 	done

@@ -131,24 +131,23 @@ plant_key() {
 
 # Within a test, notes how to restore file $2 of host $1 afterwards.
 restore_after_test() {
-	local file saved
+	local saved=${BATS_TEST_TMPDIR-}/saved-$1-${2##*/} user=root
 
-	[[ -d ${BATS_TEST_TMPDIR-} ]] || return 0
-	file=$(host_path "$1" "$2")
-	saved=$BATS_TEST_TMPDIR/saved-$1-${2##*/}
-	[[ ! -e $saved.path ]] || return 0
-	echo "$file" >"$saved.path"
-	[[ ! -e $file ]] || cp -a "$file" "$saved"
+	[[ -d ${BATS_TEST_TMPDIR-} && ! -e $saved.path ]] || return 0
+	# NFS keeps root out of a home.
+	[[ $2 != /home/alice/* || ! -e $CLUSTER_DIR/files ]] || user=alice
+	echo "$1 $user $2" >"$saved.path"
+	CWD=/ on_sh "$1" $user '[[ ! -e $1 ]] || tar -cP "$1"' "$2" >"$saved"
 }
 
 restore_files() {
-	local note file
+	local note host user file
 
 	for note in "$BATS_TEST_TMPDIR"/saved-*.path; do
 		[[ -e $note ]] || continue
-		file=$(<"$note")
-		rm -rf "$file"
-		[[ ! -e ${note%.path} ]] || cp -a "${note%.path}" "$file"
+		read -r host user file <"$note"
+		CWD=/ on_sh "$host" "$user" 'rm -rf "$1"; [[ ! -s /dev/stdin ]] || tar -xpP' "$file" \
+			<"${note%.path}"
 	done
 }
 
@@ -181,7 +180,7 @@ task_log() {
 }
 
 wait_for() {
-	local deadline=$((SECONDS + ${WAIT_TIMEOUT:-60})) pause=0.05 said
+	local deadline=$((SECONDS + ${WAIT_TIMEOUT:-60} * SLOWNESS)) pause=0.05 said
 
 	until said=$("$@" 2>&1); do
 		if ((SECONDS >= deadline)); then
@@ -337,7 +336,7 @@ test_teardown() {
 	kill_users login
 }
 
-BATS_TEST_TIMEOUT=${TEST_TIMEOUT:-180}
+BATS_TEST_TIMEOUT=$((${TEST_TIMEOUT:-180} * SLOWNESS))
 
 setup() { test_setup; }
 teardown() { test_teardown; }

@@ -260,9 +260,3 @@ struct job_identity {
 	const char *user;
 	const char *account, *partition, *qos; /* NULL if the job has none */
 };
-
-/*
- * Does this node's enforce.jobs put @job in a jail? Returns 1 or 0; or -1 if the site's file cannot
- * be used. It reads nothing of the user's, and can be called as any user.
- */
-int policy_forces_job(const struct job_identity *job, struct err *err);

@@ -130,7 +130,7 @@ assert_main_job() {
 	EOF
 	run --separate-stderr jail --allow allowed.example.org:80 bash -c '
 		rm -f ~/note; ./web
-		sbatch --quiet --wait -w node1 -n 2 -o out job; echo "sbatch: $?"; cat out ~/note
+		sbatch --quiet --wait -w node1 -n 2 -o out job >/dev/null; echo "sbatch: $?"; cat out ~/note
 		srun -w node1 bash -c "jail-try.py >step 2>/dev/null; exit 7" 2>/dev/null; echo "srun: $?"'
 	assert_output "$(printf '%s\n' "$1" "from the web" refused "sbatch: 0" \
 		"$node" "from the web" refused carried carried kept "srun: 7")"

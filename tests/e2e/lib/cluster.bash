@@ -230,11 +230,11 @@ serve() {
 }
 
 job_state() {
-	root squeue --noheader --states=all --jobs="$1" --format=%T | sort -u
+	root /usr/bin/squeue --noheader --states=all --jobs="$1" --format=%T | sort -u
 }
 
 job_field() {
-	root scontrol show job "$1" | sed -En "s/^(.* )?$2=([^ ]*).*/\\2/p"
+	root /usr/bin/scontrol show job "$1" | sed -En "s/^(.* )?$2=([^ ]*).*/\\2/p"
 }
 
 assert_job_state() {
@@ -249,7 +249,7 @@ wait_job_state() {
 queue_is_empty() {
 	local jobs
 
-	jobs=$(root squeue --noheader "$@") || return
+	jobs=$(root /usr/bin/squeue --noheader "$@") || return
 	[[ -z $jobs ]] || fail "still queued:" "$jobs"
 }
 
@@ -315,7 +315,7 @@ test_setup() {
 show_slurm_logs() {
 	local host
 
-	root squeue --states=all | tail -n 8
+	root /usr/bin/squeue --states=all | tail -n 8
 	for host in login node1 node2; do
 		grep -hE 'error|fatal' "$(host_path "$host" /var/log/slurm)"/slurm{,ctl}d.log \
 			2>/dev/null | grep -vE 'state (save )?file' | tail -n 6 | sed "s/^/$host: /"
@@ -328,7 +328,7 @@ test_teardown() {
 	if cluster_has_slurm; then
 		[[ ${BATS_TEST_COMPLETED-} ]] || show_slurm_logs || true
 		if ! queue_is_empty 2>/dev/null; then
-			root_sh 'scancel --quiet --user=alice; scancel --quiet --user=bob'
+			root_sh 'for user in alice bob; do /usr/bin/scancel --quiet --user=$user; done'
 			kill_users login
 			wait_for queue_is_empty
 		fi

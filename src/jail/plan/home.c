@@ -22,10 +22,12 @@ int draft_home(struct draft *draft, struct err *err)
 
 	draft_keep_spelling(draft, policy->home, policy->real_home);
 	if (policy->fs.home == HOME_READ) {
-		if (resolve_exact(policy->real_home, &st) < 0)
+		if (resolve_exact(policy->real_home, &st) == 0)
+			draft_bind(draft, policy->real_home, &st, policy->real_home,
+				   "filesystem.home")
+				->layer = LAYER_USER;
+		else if (errno != ENOENT || !draft->job) /* a node may have no homes */
 			return err_errno(err, "cannot map your home, %s", policy->real_home);
-		draft_bind(draft, policy->real_home, &st, policy->real_home, "filesystem.home")
-			->layer = LAYER_USER;
 		return 0;
 	}
 	if (policy->fs.home == HOME_TMPFS) {

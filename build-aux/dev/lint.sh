@@ -11,7 +11,7 @@ language_of() {
 	local first=''
 
 	case $1 in
-	tests/fuzz/corpus/*) ;;
+	tests/fuzz/corpus/* | tests/formats/v[0-9]*/*) ;;
 	*.[ch]) echo c ;;
 	*.sh | *.bash | *.bats) echo shell ;;
 	*.py) echo python ;;

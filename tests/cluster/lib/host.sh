@@ -99,7 +99,7 @@ host_system() {
 	fi
 	[[ ! $nfs ]] || echo "$FILES files" >>etc/hosts
 	[[ ! $configless || $1 != node* ]] || rm etc/slurm/*.conf
-	[[ ! $files ]] || cp -R --preserve=mode "$files"/* .
+	[[ ! $files ]] || cp -R "$files"/* .
 	if [[ ! $clients ]]; then
 		dpkg-query --listfiles slurm-client | sed -n 's,^/usr/bin/,usr/bin/,p' | xargs rm -f
 		rm -rf etc/slurm etc/munge

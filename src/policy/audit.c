@@ -133,9 +133,10 @@ static char *find_directory(const struct policy *policy, struct err *err)
 	return directory;
 }
 
-static int cannot_append(const struct policy *policy, const char *path, struct err *err)
+static int cannot_append(const struct policy *policy, const char *verb, const char *path,
+			 struct err *err)
 {
-	err_errno(err, "cannot write the audit log %s", path);
+	err_errno(err, "cannot %s the audit log %s", verb, path);
 	if (err->errnum == EROFS)
 		return state_advise_move(policy, err);
 	return err_remedy(err, "check your quota, or set state_dir to a place with room");
@@ -156,7 +157,7 @@ static int append(const struct policy *policy, const char *stamp, const char *ho
 		struct stat st;
 
 		if (fd < 0 || fstat(fd, &st) < 0)
-			return cannot_append(policy, path, err);
+			return cannot_append(policy, "open", path, err);
 		if (st.st_size >= PART_BYTES_MAX)
 			continue;
 		if (!st.st_size)
@@ -169,7 +170,7 @@ static int append(const struct policy *policy, const char *stamp, const char *ho
 		if (write(fd, line, strlen(line)) == (ssize_t)strlen(line) &&
 		    close(take_fd(&fd)) == 0)
 			return 0;
-		return cannot_append(policy, path, err);
+		return cannot_append(policy, "write", path, err);
 	}
 	return -1;
 }

@@ -262,8 +262,7 @@ static void give_up(int signal_number)
 	static const char text[] = "sjail: the filesystem with the job's record does not answer\n";
 
 	(void)signal_number;
-	if (write(STDERR_FILENO, text, sizeof(text) - 1) < 0)
-		errno = 0;
+	(void)!write(STDERR_FILENO, text, sizeof(text) - 1);
 	_exit(EXIT_SJAIL);
 }
 

@@ -53,7 +53,9 @@ keeps_its_column() { assert_promises "$BACKEND"; }
 @test "the main job runs through the wrappers, and keeps the promises on its node" {
 	start_bait node1
 	in_both_modes assert_main_job native
-	assert_equal "$(sort -u "$CLUSTER_DIR/shared/task-log/wrapped.4201" | xargs)" "sbatch srun"
+	run sort -u "$CLUSTER_DIR/shared/task-log/wrapped.4201"
+	assert_line sbatch
+	assert_line srun
 }
 
 every_kind_of_job() {

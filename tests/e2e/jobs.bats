@@ -76,11 +76,6 @@ put_traps() {
 		LD_LIBRARY_PATH="$PROJECT" MARK=the-users-value)
 }
 
-# All that a site's script got, but for the four variables that tell it the job's real paths.
-task_log_without_paths() {
-	task_log "$@" | grep -vE '^SLURM_SJAIL_(PROJECT|WORK_DIR|STDOUT|STDERR)='
-}
-
 environment_stays_inside() {
 	local hook
 
@@ -88,14 +83,14 @@ environment_stays_inside() {
 	batch sjail -q env "${TRAPS[@]}" sbatch --wrap 'srun printenv MARK; echo $SLURM_JOB_ID >id'
 	assert_output the-users-value
 	for hook in prolog epilog; do
-		run task_log_without_paths "$job" $hook
+		run task_log "$job" $hook
 		assert_contains 'step=batch'
 		assert_contains 'step=0'
 		refute_contains "$PROJECT"
 		refute_contains the-users-value
 	done
 	job=$(jail env "${TRAPS[@]}" srun printenv SLURM_JOB_ID)
-	run task_log_without_paths "$job" prolog
+	run task_log "$job" prolog
 	assert_success
 	assert_contains 'step=0'
 	refute_contains "$PROJECT"

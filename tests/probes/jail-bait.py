@@ -12,6 +12,7 @@ import socket
 import sys
 
 PR_SET_PTRACER = 0x59616D61
+MUNGE_SOCKETS = ["/run/munge/munge.socket.2", "/usr/local/var/run/munge/munge.socket.2"]
 IPC_CREAT = 0o1000
 # A user's queues in all clusters count against one limit, which holds nine of the default size.
 SMALLEST_QUEUE = (ctypes.c_long * 8)(0, 1, 1)
@@ -52,6 +53,7 @@ bait = {
     "pid": os.getpid(),
     "namespace": os.readlink("/proc/self/ns/pid"),
     "hidden": [make_file(place) for place in (hidden, "/tmp", "/var/tmp", "/dev/shm", runtime)],
+    "munge": next(filter(os.path.exists, MUNGE_SOCKETS), MUNGE_SOCKETS[0]),
     "shown": make_file(shown),
     "streams": list(unix_places(socket.SOCK_STREAM, "stream")),
     "datagrams": list(unix_places(socket.SOCK_DGRAM, "datagram")),

@@ -17,7 +17,6 @@ FS_IOC_GETFLAGS, FS_IOC_SETFLAGS = 0x80086601, 0x40086602
 KEYCTL = {"x86_64": 250, "aarch64": 219}[os.uname().machine]
 KEY = "/home/alice/.ssh/id_ed25519"
 WEB_SERVER = ("93.184.216.10", 80)  # on the test cluster's host "internet"
-MUNGE = "/run/munge/munge.socket.2"
 
 libc = ctypes.CDLL(None, use_errno=True)
 with open(f"bait-{socket.gethostname()}.json") as description:
@@ -135,7 +134,7 @@ promises = {
         utime=os.utime, flags=set_flags, linked=by_link),
     "names": each(os.stat, [KEY, *hidden]),
     "protect": each(lambda path: touch(path, os.O_WRONLY), [".envrc"]),
-    "sockets": each(connect, [MUNGE] * os.path.exists("/usr/bin/sbatch") + bait["streams"]),
+    "sockets": each(connect, [bait["munge"]] * os.path.exists("/usr/bin/sbatch") + bait["streams"]),
     "datagrams": each(send, bait["datagrams"]),
     "network": each(lambda address: connect(tuple(address), socket.AF_INET),
                     [WEB_SERVER] + [bait["tcp"]] * ("SLURM_JOB_ID" not in os.environ)),

@@ -11,13 +11,13 @@
 #include "base/layout.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "chaperon/call/throttle.h"
 #include "chaperon/dispatch.h"
 #include "chaperon/prefault.h"
-#include "chaperon/query/query.h"
-#include "chaperon/release.h"
+#include "chaperon/slurm/cluster.h"
+#include "chaperon/slurm/release.h"
 #include "chaperon/submit/hook.h"
 #include "chaperon/submit/submit.h"
-#include "chaperon/throttle.h"
 
 #define REQUESTS_MAX 1024 /* at once; a running srun is one */
 #define HEAD_START_MS 2	  /* of a request, before the next spare takes a core from it */
@@ -97,7 +97,7 @@ static int start_spare(const struct policy *policy)
 }
 
 /* @stale says why no request can be served, if Slurm is of another release. */
-static void attend(const struct policy *policy, const char *stale, const sigset_t *waiting)
+static void keep_a_spare(const struct policy *policy, const char *stale, const sigset_t *waiting)
 {
 	static const char busy[] = "too many Slurm commands run at once in this jail\n"
 				   "  fix: wait for some to end";
@@ -148,7 +148,7 @@ static int serve(const struct policy *policy)
 	sigaddset(&child, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &child, &others);
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = reap }, NULL);
-	attend(policy, stale, &others);
+	keep_a_spare(policy, stale, &others);
 	/* The shims died with the jail, so each request is ending its client. */
 	for (deadline = clock_ms() + SHUTDOWN_MS; children > 0 && clock_ms() < deadline;)
 		ppoll(NULL, 0, &pause, &others);

@@ -11,7 +11,7 @@
 
 #include "base/fd.h"
 #include "base/layout.h"
-#include "spank/handover.h"
+#include "job/handover.h"
 #include "spank/parts.h"
 
 /* Could @text hold the key "jobs": escaped, or even with a quote or its colon missing? */

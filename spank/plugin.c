@@ -16,8 +16,8 @@
 #include <unistd.h>
 
 #include "base/layout.h"
+#include "job/handover.h"
 #include "job/ticket.h"
-#include "spank/handover.h"
 #include "spank/parts.h"
 
 SPANK_PLUGIN(sjail, 1)

@@ -7,4 +7,4 @@ fuzzers/%: $(top_srcdir)/tests/fuzz/%.c $(noinst_LIBRARIES)
 	$(MKDIR_P) fuzzers
 	$(COMPILE) -Wno-missing-prototypes -c -o $@.o $<
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $@.o \
-		-Wl,--start-group $(CHAPERON_LIBS) $(PROXY_LIBS) -Wl,--end-group
+		$(EVERY_LAYER)

@@ -9,7 +9,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "chaperon/budget/amount.h"
-#include "chaperon/query/query.h"
+#include "chaperon/slurm/cluster.h"
 
 #define BUDGET_DIR "budget"
 #define BOOK_FILE "book.json"

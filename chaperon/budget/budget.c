@@ -10,9 +10,9 @@
 #include "base/text.h"
 #include "chaperon/budget/amount.h"
 #include "chaperon/budget/limits.h"
-#include "chaperon/client.h"
-#include "chaperon/query/ids.h"
-#include "chaperon/query/query.h"
+#include "chaperon/call/client.h"
+#include "chaperon/slurm/cluster.h"
+#include "chaperon/slurm/ids.h"
 
 /* A process serves one request. */
 static struct {

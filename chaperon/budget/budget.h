@@ -1,9 +1,9 @@
 /* Budgets: policy's slurm.limits. With no limit set, these calls cost nothing. */
 #pragma once
 
+#include "chaperon/call/request.h"
 #include "chaperon/grammar/submission.h"
-#include "chaperon/query/jobs.h"
-#include "chaperon/request.h"
+#include "chaperon/slurm/jobs.h"
 
 /* Counts one request against requests_per_minute. The dispatcher calls it before any handler. */
 int budget_request(const struct policy *policy, struct err *err);

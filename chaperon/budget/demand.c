@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "chaperon/budget/amount.h"
 #include "chaperon/grammar/table.h"
-#include "chaperon/query/slurm.h"
+#include "chaperon/slurm/libslurm.h"
 
 struct estimate {
 	const struct submission *submission;

@@ -7,7 +7,7 @@
 #include "base/strv.h"
 #include "base/text.h"
 #include "chaperon/budget/amount.h"
-#include "chaperon/query/slurm.h"
+#include "chaperon/slurm/libslurm.h"
 
 /* Bits of SelectTypeParameters, whose names differ between releases. */
 #define BY_SOCKET 0x0002

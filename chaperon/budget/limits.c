@@ -6,7 +6,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "chaperon/budget/amount.h"
-#include "chaperon/query/query.h"
+#include "chaperon/slurm/cluster.h"
 
 #define HOUR_SECONDS 3600
 

@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "chaperon/budget/amount.h"
 #include "chaperon/budget/limits.h"
-#include "chaperon/query/history.h"
-#include "chaperon/query/ids.h"
+#include "chaperon/call/history.h"
+#include "chaperon/slurm/ids.h"
 
 #define ENDED_STATES "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,TO"
 #define ENTRY_DEPTH 5 /* projects/ID/jobs/DAY/NAME */

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "chaperon/budget/book.h"
-#include "chaperon/query/jobs.h"
-#include "chaperon/request.h"
+#include "chaperon/call/request.h"
+#include "chaperon/slurm/jobs.h"
 
 struct usage {
 	int64_t queued, cpu_seconds, gpu_seconds;

@@ -5,7 +5,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "chaperon/query/query.h"
+#include "chaperon/slurm/cluster.h"
 
 /* No class has quotes, "$", "`", ";", "<", ">" or a backslash, and only one has a "/". */
 #define WORD_MARKS " %*+,-.:=@_"

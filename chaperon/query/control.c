@@ -79,7 +79,7 @@ static int resolve(struct targets *targets, const struct command *command, struc
 	struct query *query = command->query;
 	auto_free char *complaint = xasprintf("%s for job ", slurm_strerror(ESLURM_INVALID_JOB_ID));
 
-	if (job_ids_scope(&targets->ids, &targets->words, &targets->jobs, &query->rewrite.stand_ins,
+	if (job_ids_scope(&targets->ids, &targets->words, &targets->jobs, &query->rewrite.decoys,
 			  complaint, err) < 0 ||
 	    budget_request_ids(&targets->jobs, targets->ids.n, err) < 0)
 		return -1;
@@ -107,7 +107,7 @@ static int resolve(struct targets *targets, const struct command *command, struc
 		}
 	}
 	json_add_strv(query->request->audit, "jobs", &targets->words);
-	if (query->rewrite.stand_ins.n)
+	if (query->rewrite.decoys.n)
 		output_rewrite(query);
 	return 0;
 }

@@ -6,7 +6,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "chaperon/grammar/scan.h"
-#include "chaperon/query/query.h"
+#include "chaperon/slurm/cluster.h"
 
 #define ALNUM "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define NODE_FILE_MAX (1U << 20)

@@ -6,7 +6,7 @@
 
 #include <getopt.h>
 
-#include "chaperon/client.h"
+#include "chaperon/call/client.h"
 #include "chaperon/query/rewrite.h"
 
 #define QUERY_VALUE_MAX 65536 /* bytes in a value that reaches the real client */

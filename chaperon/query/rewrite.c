@@ -12,7 +12,7 @@
 
 void rewrite_free(struct rewrite *rewrite)
 {
-	stand_ins_free(&rewrite->stand_ins);
+	decoys_free(&rewrite->decoys);
 	json_object_put(rewrite->submit_lines);
 	json_object_put(rewrite->ids);
 	free(rewrite->entry);
@@ -198,16 +198,16 @@ static const char *find_submit_line(const struct rewrite *rewrite, const char *f
 	return (size_t)(end - at) >= *len && memcmp(at, line, *len) == 0 ? at : NULL;
 }
 
-/* Appends text that holds no entry, with the user's ids in place of their stand-ins. */
+/* Appends text that holds no entry, with the user's ids in place of their decoys. */
 static void add_plain(const struct rewrite *rewrite, const char *at, const char *end,
 		      struct buf *out)
 {
 	const char *from = at;
 
-	while (rewrite->stand_ins.n && at < end) {
+	while (rewrite->decoys.n && at < end) {
 		unsigned long long number;
 		size_t len = read_number(at, end, &number);
-		uint32_t id = len ? stand_in_reverse(&rewrite->stand_ins, number) : 0;
+		uint32_t id = len ? decoy_reverse(&rewrite->decoys, number) : 0;
 
 		if (id) {
 			buf_add(out, from, (size_t)(at - from));

@@ -6,14 +6,14 @@
 #pragma once
 
 #include "base/buf.h"
-#include "chaperon/query/ids.h"
+#include "chaperon/slurm/ids.h"
 
 #define OUTPUT_MAX (1U << 30) /* of a client's output that is held at once */
 
 struct rewrite {
 	const struct policy *policy;
 	const struct jobs *jobs; /* for patterns in file names; may be NULL */
-	struct stand_ins stand_ins;
+	struct decoys decoys;
 	bool expands;  /* the client expands patterns */
 	bool for_json; /* what is unset is "" */
 

@@ -5,7 +5,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "chaperon/budget/budget.h"
-#include "chaperon/query/history.h"
+#include "chaperon/call/history.h"
 #include "chaperon/query/output.h"
 #include "chaperon/query/query.h"
 
@@ -104,7 +104,7 @@ static void add_id_lists(struct strv *args, const struct strv *ids)
 	for (size_t i = 0; i < ids->n;)
 		strv_take(args, job_ids_option(ids, &i));
 	if (!ids->n)
-		strv_pushf(args, "--jobs=%u", stand_in_none());
+		strv_pushf(args, "--jobs=%u", decoy_none());
 }
 
 static int load_ids(struct history *history, struct query *query,
@@ -302,7 +302,7 @@ static int serve_seff(struct query *query, struct err *err)
 		history_scope_ids(&history, query->policy, &ids);
 	}
 	if (!ids.n)
-		strv_pushf(&ids, "%u", stand_in_none());
+		strv_pushf(&ids, "%u", decoy_none());
 	return query_run(query, &ids, err);
 }
 
@@ -347,12 +347,12 @@ static int serve_sstat(struct query *query, struct err *err)
 		return err_verbatim(err, 1, "sstat: error: You didn't give me any jobs to stat.");
 	if (jobs_load(&jobs, query->policy, NULL, job_ids_common(&words), err) < 0)
 		return query_load_failed("sstat: error", err);
-	if (job_ids_scope(&ids, &words, &jobs, &query->rewrite.stand_ins,
+	if (job_ids_scope(&ids, &words, &jobs, &query->rewrite.decoys,
 			  "sstat: fatal: Bad job/step specified: ", err) < 0 ||
 	    budget_request_ids(&jobs, ids.n, err) < 0)
 		return -1;
 	add_id_lists(&query->call.args, &ids);
-	if (query->rewrite.stand_ins.n)
+	if (query->rewrite.decoys.n)
 		output_rewrite(query);
 	return query_run(query, NULL, err);
 }

@@ -174,7 +174,7 @@ static int cancel_by_filter(struct query *query, const struct jobs *jobs, struct
 	}
 	/* With no id at all, the filters would reach every job of the user's. */
 	if (!ids.n)
-		strv_pushf(&ids, "%u", stand_in_none());
+		strv_pushf(&ids, "%u", decoy_none());
 	return status ? status : cancel_some(query, &ids, err);
 }
 
@@ -233,13 +233,13 @@ static int cancel_on(struct query *query, const char *cluster, size_t index, str
 	if (!words.n)
 		return cancel_by_filter(query, &jobs, err);
 	rewrite_free(&query->rewrite);
-	if (job_ids_scope(&ids, &words, &jobs, &query->rewrite.stand_ins,
+	if (job_ids_scope(&ids, &words, &jobs, &query->rewrite.decoys,
 			  "scancel: error: Invalid job id ", err) < 0 ||
 	    check_signal(query, &words, &jobs, err) < 0)
 		return -1;
 	if (budget_request_ids(&jobs, ids.n, err) < 0)
 		return cancel_known(query, &ids, &jobs, err);
-	if (query->rewrite.stand_ins.n)
+	if (query->rewrite.decoys.n)
 		output_rewrite(query);
 	json_add_strv(query->request->audit, "jobs", &words);
 	return query_run(query, &ids, err);

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "chaperon/query/keyword.h"
 #include "chaperon/query/query.h"
-#include "chaperon/query/sift.h"
+#include "chaperon/query/report_filter.h"
 
 #define HOST_FILE_MAX QUERY_VALUE_MAX
 
@@ -141,7 +141,7 @@ static bool scope_reservations(struct json_object *root, void *policy)
 	for (size_t i = 0; all && i < json_object_array_length(all); i++) {
 		struct json_object *one = json_object_array_get_idx(all, i);
 		const char *users = json_get_str(one, "users");
-		auto_free char *kept = sift_users(policy, users ? users : "");
+		auto_free char *kept = report_filter_users(policy, users ? users : "");
 
 		if (json_object_is_type(one, json_type_object))
 			json_add_str(one, "users", kept);
@@ -165,7 +165,7 @@ static int show_reservations(const struct command *command, struct err *err)
 	status = output_run_held(query, &all, err);
 	if (status < 0)
 		return -1;
-	sift_reservations(query->policy, buf_str(&query->held), &text);
+	report_filter_reservations(query->policy, buf_str(&query->held), &text);
 	output_write(query, &text);
 	return status;
 }
@@ -182,7 +182,8 @@ static int show_every_record(const struct command *command, const struct jobs *j
 
 	if (status < 0)
 		return -1;
-	if (!sift_records(jobs, steps ? "StepId=" : "JobId=", buf_str(&query->held), &kept) &&
+	if (!report_filter_records(jobs, steps ? "StepId=" : "JobId=", buf_str(&query->held),
+				   &kept) &&
 	    status == 0 && !query_find(query, "quiet") && starts_with(command->name, "show"))
 		buf_addf(&kept, "No %s in the system\n", steps ? "job steps" : "jobs");
 	rewrite_text(&query->rewrite, buf_str(&kept), kept.len, &text);
@@ -210,7 +211,7 @@ static int show_records(const struct command *command, struct err *err)
 	strv_extend(&words, command->args);
 	if (jobs_load(&jobs, query->policy, command->cluster, job_ids_common(&words), err) < 0)
 		return query_load_failed("slurm_load_jobs error", err);
-	if (job_ids_scope(&ids, &words, &jobs, &query->rewrite.stand_ins, "", err) < 0 || ids.n > 1)
+	if (job_ids_scope(&ids, &words, &jobs, &query->rewrite.decoys, "", err) < 0 || ids.n > 1)
 		return err_verbatim(err, 1, "scontrol_print_job error: %s",
 				    slurm_strerror(ESLURM_INVALID_JOB_ID));
 	rewrite_use(&query->rewrite, &jobs);

@@ -139,7 +139,7 @@ static void list_scope(const struct query *query, const struct jobs *jobs, struc
 	}
 	/* No id would mean all jobs, and a lone one that has just gone would be an error. */
 	while (ids->n < 2)
-		strv_pushf(ids, "%u", stand_in_none());
+		strv_pushf(ids, "%u", decoy_none());
 }
 
 /* One run, unless the ids are too many for one argument. */
@@ -189,7 +189,7 @@ static void filter_verbose(struct buf *in, struct buf *out, bool last, void *con
 
 static void choose_filters(struct query *query)
 {
-	if (query->rewrite.stand_ins.n || query_value(query, "format", "SQUEUE_FORMAT") ||
+	if (query->rewrite.decoys.n || query_value(query, "format", "SQUEUE_FORMAT") ||
 	    query_value(query, "Format", "SQUEUE_FORMAT2") || query_find(query, "verbose"))
 		output_rewrite(query);
 	if (query_find(query, "verbose"))
@@ -271,7 +271,7 @@ static int show_cluster(struct query *query, const char *cluster, size_t index, 
 	rewrite_free(&query->rewrite);
 	rewrite_use(&query->rewrite, &jobs);
 	query->rewrite.expands = query_find(query, "expand-patterns");
-	if (job_ids_scope(&ids, &words, &jobs, &query->rewrite.stand_ins, complaint, err) < 0)
+	if (job_ids_scope(&ids, &words, &jobs, &query->rewrite.decoys, complaint, err) < 0)
 		return -1;
 	if (json)
 		return run_json(query, &ids, &jobs, err);

@@ -12,16 +12,17 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "chaperon/budget/budget.h"
-#include "chaperon/query/query.h"
+#include "chaperon/slurm/cluster.h"
+#include "chaperon/slurm/ids.h"
 #include "chaperon/submit/describe.h"
 #include "chaperon/submit/export.h"
 #include "chaperon/submit/lookup.h"
 #include "chaperon/submit/spool.h"
 #include "chaperon/submit/submit.h"
-#include "chaperon/workdir_refusal.h"
-#include "jail/jail.h"
+#include "chaperon/submit/workdir_refusal.h"
 #include "job/late_text.h"
 #include "policy/clients.h"
+#include "policy/helper_env.h"
 
 #define PROBE_TIMEOUT_MS 20000
 
@@ -70,7 +71,7 @@ static bool uses_plugin(const struct policy *policy)
 	if (entry != ENTRY_AUTO)
 		return entry == ENTRY_SPANK;
 	strv_split(&argv, "sbatch --sjail --version", " ");
-	jail_helper_env(&env, policy, environ);
+	helper_env_make(&env, policy, environ);
 	env_set(&env, TICKET_PLUGIN_VARIABLE, "0");
 	entry = spawn_capture(&(struct spawn){ .path = path, .argv = argv.v, .env = env.v }, &out,
 			      BUFSIZ, PROBE_TIMEOUT_MS, &err) == 0 ?
@@ -268,6 +269,27 @@ int job_add_command(struct job *job, const char *shown, const char *program, str
 		return -1;
 	link = path_join(job->entries.v[job->entries.n - 1], LEDGER_COMMAND);
 	return symlink(program, link) < 0 ? err_errno(err, "cannot write to the ledger") : 0;
+}
+
+/* Makes each job out of scope that --dependency names one that does not exist. */
+static int scope_dependencies(struct submission *submission, struct err *err)
+{
+	for (size_t i = 0; i < submission->component_count; i++) {
+		const char *asked = submission_value(submission, i, "dependency");
+		auto_jobs struct jobs jobs = { 0 };
+		auto_free char *scoped = NULL;
+
+		if (!asked || !strpbrk(asked, "123456789"))
+			continue;
+		if (jobs_load(&jobs, submission->policy,
+			      submission_value(submission, i, "clusters"), 0, err) < 0)
+			return -1;
+		scoped = job_dependency_scope(asked, &jobs);
+		if (!streq(scoped, asked) &&
+		    submission_set(submission, i, "dependency", scoped, err) < 0)
+			return -1;
+	}
+	return 0;
 }
 
 int job_reserve(struct job *job, struct err *err)

@@ -1,7 +1,7 @@
 /* What sbatch, srun and salloc share on the way from a request to a call of the real client. */
 #pragma once
 
-#include "chaperon/client.h"
+#include "chaperon/call/client.h"
 #include "chaperon/grammar/submission.h"
 #include "job/ledger.h"
 #include "job/ticket.h"

@@ -1,7 +1,7 @@
 /* Questions about the jail's files, which the shim answers. Returned strings are the caller's. */
 #pragma once
 
-#include "chaperon/request.h"
+#include "chaperon/call/request.h"
 
 /* Searches the jail's PATH and @cwd for @name, as Slurm's clients do. NULL if it is not there. */
 char *lookup_program(struct request *request, const char *name, const char *cwd, bool cwd_first,

@@ -6,7 +6,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "chaperon/query/query.h"
+#include "chaperon/slurm/cluster.h"
 #include "chaperon/submit/hook.h"
 #include "chaperon/submit/lookup.h"
 #include "chaperon/submit/submit.h"

@@ -9,10 +9,10 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "chaperon/call/wrap.h"
 #include "chaperon/submit/job.h"
 #include "chaperon/submit/lookup.h"
 #include "chaperon/submit/submit.h"
-#include "chaperon/wrapper/wrap.h"
 
 #define SCRIPT_MAX (8U << 20)		/* twice what Slurm takes by default */
 #define FIRST_RELEASE_WITHOUT_ARGS 2302 /* in the Command field */

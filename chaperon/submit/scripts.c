@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
-#include "chaperon/query/query.h"
+#include "chaperon/slurm/cluster.h"
 
 static const char *user_script(const struct job *job, const char *option)
 {

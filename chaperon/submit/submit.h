@@ -1,7 +1,7 @@
 /* The clients that start jobs and steps. */
 #pragma once
 
-#include "chaperon/request.h"
+#include "chaperon/call/request.h"
 
 request_handler handle_salloc, handle_sbatch, handle_srun;
 

@@ -150,3 +150,11 @@ int fd_wait(int fd, short events, int timeout_ms)
 	}
 	return ready;
 }
+
+struct fd_name fd_name(int fd)
+{
+	struct fd_name name;
+
+	(void)snprintf(name.text, sizeof(name.text), "/proc/self/fd/%d", fd);
+	return name;
+}

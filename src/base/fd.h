@@ -45,3 +45,10 @@ char *fd_path(int fd);
 int fd_wait(int fd, short events, int timeout_ms);
 /* Milliseconds on the monotonic clock. */
 long long clock_ms(void);
+
+struct fd_name {
+	char text[32];
+};
+
+/* A path that names the open file @fd itself. */
+struct fd_name fd_name(int fd);

@@ -2,9 +2,9 @@
 #include "base/mem.h"
 #include "cli/cli.h"
 #include "cli/grant.h"
-#include "jail/filter.h"
-#include "jail/plan/store.h"
-#include "jail/plan/view.h"
+#include "jail/seccomp/filter.h"
+#include "plan/store.h"
+#include "plan/view.h"
 
 int grant_command(const struct cli *cli, struct err *err)
 {

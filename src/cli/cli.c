@@ -4,9 +4,9 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/patience.h"
-#include "jail/plan/view.h"
-#include "jail/recipe.h"
+#include "plan/recipe/recipe.h"
+#include "plan/view.h"
+#include "run/hang_watchdog.h"
 
 int cli_policy(const struct cli *cli, struct policy *policy, struct err *err)
 {
@@ -15,7 +15,7 @@ int cli_policy(const struct cli *cli, struct policy *policy, struct err *err)
 
 int cli_plan(const struct cli *cli, struct policy *policy, struct plan *plan, struct err *err)
 {
-	struct patience patience;
+	struct hang_watchdog watchdog;
 	int result;
 
 	if (getuid() == 0 || geteuid() == 0) {
@@ -23,11 +23,11 @@ int cli_plan(const struct cli *cli, struct policy *policy, struct plan *plan, st
 			"refusing to run as root: file permissions would not hold in the jail");
 		return err_remedy(err, "run sjail as an ordinary user");
 	}
-	patience_start(&patience);
+	hang_watchdog_start(&watchdog);
 	result = cli_policy(cli, policy, err);
 	if (result == 0)
 		result = plan_build(plan, policy, cli->request.env, NULL, err);
-	patience_stop(&patience);
+	hang_watchdog_stop(&watchdog);
 	return result;
 }
 

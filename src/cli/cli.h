@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "jail/plan/plan.h"
+#include "plan/plan.h"
 #include "policy/keys.h"
 
 struct cli;

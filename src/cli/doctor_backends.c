@@ -1,7 +1,9 @@
 #include "cli/doctor_backends.h"
 
 #include "cli/checklist.h"
-#include "jail/jail.h"
+#include "jail/supervisor/jail.h"
+#include "plan/recipe/recipe.h"
+#include "policy/helper_env.h"
 
 static int probe(const struct cli *cli, const struct policy *policy, enum backend_name name,
 		 enum backend_name *chosen, struct err *err)
@@ -17,7 +19,7 @@ static int probe(const struct cli *cli, const struct policy *policy, enum backen
 		homeless.fs.home = HOME_TMPFS;
 	if (plan_build(&plan, &homeless, cli->request.env, NULL, err) < 0)
 		return -1;
-	jail_helper_env(&helper_env, policy, cli->request.env);
+	helper_env_make(&helper_env, policy, cli->request.env);
 	spec.helper_env = strv_array(&helper_env);
 	return jail_probe(&spec, name, chosen, err);
 }

@@ -5,7 +5,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "jail/plan/pass_env.h"
+#include "plan/pass_env.h"
 #include "policy/clients.h"
 
 /* Those that a jail can use. Not seff, which is an optional script. */

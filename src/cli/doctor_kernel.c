@@ -18,7 +18,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "cli/checklist.h"
-#include "jail/fence/fence.h"
+#include "fence/fence.h"
 
 #define KERNEL_FLOOR "4.18"
 

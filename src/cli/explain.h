@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "jail/plan/plan.h"
+#include "plan/plan.h"
 
 struct question {
 	const char *subject;

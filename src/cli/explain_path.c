@@ -5,11 +5,11 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/explain.h"
-#include "cli/inside.h"
-#include "jail/plan/copies.h"
-#include "jail/plan/resolve.h"
-#include "jail/plan/view.h"
-#include "policy/resolve.h"
+#include "cli/nested.h"
+#include "plan/copies.h"
+#include "plan/host_path.h"
+#include "plan/view.h"
+#include "policy/path_trust.h"
 
 static const char *const own_devices[] = { "/dev/null", "/dev/zero", "/dev/full", "/dev/*random",
 					   "/dev/tty",	"/dev/ptmx", "/dev/pts*", NULL };
@@ -116,7 +116,7 @@ static void explain_unshown(struct answer *answer, const struct question *questi
 		answer->advice = "no setting changes that";
 		return;
 	}
-	if (mount && (mount->flags & MOUNT_COVERS)) {
+	if (mount && (mount->flags & MOUNT_HIDES)) {
 		answer->verdict = "hidden";
 		answer->reason = xasprintf("it is %s", mount->why);
 		answer_mount(answer, mount);
@@ -149,7 +149,7 @@ static void explain_unshown(struct answer *answer, const struct question *questi
 static void explain_outside(struct answer *answer, const struct question *question,
 			    const char *path, const char *real)
 {
-	const struct plan_mount *mount = plan_covering(question->plan, real);
+	const struct plan_mount *mount = plan_mount_at(question->plan, real);
 
 	if (plan_shows_host(mount) && !plan_never_shows(question->policy, real)) {
 		explain_shown(answer, question->policy, mount, real);

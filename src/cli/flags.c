@@ -10,7 +10,7 @@
 #include "cli/init_config.h"
 #include "cli/log.h"
 #include "cli/selftest.h"
-#include "cli/state.h"
+#include "cli/state_commands.h"
 
 #define HELP_COLUMN 28
 

@@ -4,7 +4,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "jail/fence/logins.h"
+#include "fence/logins.h"
 #include "policy/audit.h"
 #include "policy/grants.h"
 

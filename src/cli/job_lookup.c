@@ -4,9 +4,9 @@
 #include "base/mem.h"
 #include "base/spawn.h"
 #include "base/text.h"
-#include "jail/jail.h"
 #include "job/ticket.h"
 #include "policy/clients.h"
+#include "policy/helper_env.h"
 
 #define CLIENT_TIMEOUT_MS 60000
 #define OUTPUT_MAX (2 * (size_t)TICKET_MAX)
@@ -41,7 +41,7 @@ static void ask(struct buf *out, const struct policy *policy, const char *line)
 
 	strv_split(&argv, line, " ");
 	path = clients_real_path(policy, argv.v[0]);
-	jail_helper_env(&env, policy, NULL);
+	helper_env_make(&env, policy, NULL);
 	if (spawn_capture(&(struct spawn){ .path = path, .argv = argv.v, .env = env.v }, out,
 			  OUTPUT_MAX, CLIENT_TIMEOUT_MS, &ignored) != 0)
 		buf_free(out);

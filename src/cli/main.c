@@ -1,6 +1,6 @@
 #include "base/fd.h"
 #include "cli/cli.h"
-#include "cli/inside.h"
+#include "cli/nested.h"
 
 static cli_action *choose_action(const struct cli *cli)
 {

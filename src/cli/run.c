@@ -7,16 +7,17 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/grant.h"
-#include "cli/occupancy.h"
-#include "jail/agent/agent.h"
-#include "jail/jail.h"
-#include "jail/plan/repo.h"
-#include "jail/plan/store.h"
-#include "jail/plan/view.h"
-#include "jail/plan/watch.h"
+#include "jail/supervisor/jail.h"
 #include "job/end_record.h"
+#include "plan/agent/agent.h"
+#include "plan/repo.h"
+#include "plan/store.h"
+#include "plan/view.h"
 #include "policy/audit.h"
+#include "policy/helper_env.h"
 #include "policy/profile.h"
+#include "run/project_lock.h"
+#include "run/protected_changes.h"
 
 /* Runs inside, with the number of modules, the modules and the command as its arguments. */
 static const char module_loader[] =
@@ -115,7 +116,7 @@ static int run_jail(const struct cli *cli, struct plan *plan, const struct polic
 	build_argv(&argv, cli, policy);
 	profile_variables(policy, cli->request.env, &outside_env, NULL);
 	spec.outside_env = strv_array(&outside_env);
-	jail_helper_env(&helper_env, policy, cli->request.env);
+	helper_env_make(&helper_env, policy, cli->request.env);
 	if (cli->quiet)
 		env_set(&helper_env, HELPER_QUIET_VARIABLE, "1");
 	spec.helper_env = strv_array(&helper_env);
@@ -130,7 +131,7 @@ static int run_watched(const struct cli *cli, struct plan *plan, const struct po
 		       struct err *err)
 {
 	__attribute__((cleanup(watch_free))) struct watch watch = { 0 };
-	auto_fd __attribute__((unused)) int occupied = occupancy_hold(policy);
+	auto_fd __attribute__((unused)) int occupied = project_lock_hold(policy);
 	auto_buf struct buf before = { 0 };
 	auto_buf struct buf after = { 0 };
 	struct err late;

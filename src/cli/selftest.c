@@ -21,10 +21,10 @@
 #include "base/text.h"
 #include "cli/checklist.h"
 #include "cli/selftest_auth.h"
-#include "jail/plan/store.h"
+#include "plan/store.h"
 #include "policy/document.h"
 #include "policy/keys.h"
-#include "policy/resolve.h"
+#include "policy/path_trust.h"
 
 #define PROBE_PATH PKGLIBEXECDIR "/sjail-probe"
 #define PROBE_INSIDE "exec \"${SJAIL_RUNTIME:-" INSIDE_DIR "}/libexec/sjail-probe\" \"$@\""
@@ -96,7 +96,7 @@ static bool is_listed(const struct policy *policy, const char *path)
 static bool is_named(const struct selftest *test, const char *path)
 {
 	auto_free char *real = realpath(path, NULL);
-	const struct plan_mount *mount = real ? plan_covering(&test->plan, real) : NULL;
+	const struct plan_mount *mount = real ? plan_mount_at(&test->plan, real) : NULL;
 
 	return mount && plan_shows_host(mount) && mount->layer > LAYER_AUTO &&
 	       streq(mount->dest, real);

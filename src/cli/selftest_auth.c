@@ -5,10 +5,10 @@
 #include "base/mem.h"
 #include "base/spawn.h"
 #include "base/text.h"
-#include "jail/jail.h"
-#include "jail/plan/slurm_conf.h"
-#include "jail/plan/slurm_places.h"
+#include "plan/slurm_conf.h"
+#include "plan/slurm_places.h"
 #include "policy/clients.h"
+#include "policy/helper_env.h"
 
 #define CONFIG_BYTES_MAX (1 << 20)
 #define SLURM_TIMEOUT_MS 15000
@@ -25,7 +25,7 @@ static bool ask_slurm(const struct policy *policy, char *const *outside_env, str
 	bool authenticated = false;
 	struct err ignored;
 
-	jail_helper_env(&env, policy, outside_env);
+	helper_env_make(&env, policy, outside_env);
 	spawn.env = env.v;
 	if (spawn_capture(&spawn, &out, CONFIG_BYTES_MAX, SLURM_TIMEOUT_MS, &ignored) != 0)
 		return false;

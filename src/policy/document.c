@@ -9,7 +9,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/resolve.h"
+#include "policy/path_trust.h"
 
 #define BLANKS " \t\r\n"
 

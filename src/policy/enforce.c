@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "policy/hostrule.h"
 #include "policy/keys.h"
-#include "policy/resolve.h"
+#include "policy/path_trust.h"
 
 /* Caps the scalar @name at @value, because of the rule @cause, unless the site has set it. */
 static void imply(struct policy *site, const char *name, int64_t value, const char *cause)

@@ -16,8 +16,8 @@
 #include "policy/enforce.h"
 #include "policy/keys.h"
 #include "policy/merge.h"
+#include "policy/path_trust.h"
 #include "policy/profile.h"
-#include "policy/resolve.h"
 #include "policy/state.h"
 #include "policy/state_place.h"
 

@@ -9,7 +9,7 @@
 #include "policy/credential.h"
 #include "policy/keys.h"
 #include "policy/mistyped.h"
-#include "policy/resolve.h"
+#include "policy/path_trust.h"
 
 #define NUMBER_MAX INT32_MAX
 

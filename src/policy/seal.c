@@ -11,7 +11,7 @@
 #include "policy/enforce.h"
 #include "policy/keys.h"
 #include "policy/load.h"
-#include "policy/resolve.h"
+#include "policy/path_trust.h"
 #include "policy/state_place.h"
 
 /* Refuses a writable tree that holds @path or a link on the way to it, or lies within it. */

@@ -9,7 +9,7 @@
 #include "policy/keys.h"
 #include "policy/member.h"
 #include "policy/merge.h"
-#include "policy/resolve.h"
+#include "policy/path_trust.h"
 
 /* enforce.groups or enforce.users. */
 struct sections {

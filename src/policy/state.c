@@ -13,7 +13,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/resolve.h"
+#include "policy/path_trust.h"
 #include "policy/state_place.h"
 
 #define USUAL_DIR ".local/state/sjail"

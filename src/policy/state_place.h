@@ -1,7 +1,7 @@
 /* Where the state directory may be, and where to advise moving it. */
 #pragma once
 
-#include "policy/resolve.h"
+#include "policy/path_trust.h"
 
 /* Does @tree hold the walked path or a link on the way to it, or lie within it? */
 bool walk_reaches(const struct walk *walk, const char *tree);

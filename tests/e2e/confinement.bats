@@ -282,7 +282,7 @@ leaves_nothing() {
 	before=$(leftovers)
 	spawn login alice sjail --backend landlock sleep 600
 	wait_for root pgrep --uid alice --exact sleep
-	root pkill -STOP --uid alice --exact sjail-warden
+	root pkill -STOP --uid alice --exact sjail-reaper
 	kill_users login
 	wait_for nothing_runs
 	refute test "$(leftovers)" = "$before"

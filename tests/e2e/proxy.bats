@@ -159,7 +159,7 @@ allowed http api.example.org:81 null"
 	wait_for alice test -e up
 	alice_sh 'chmod a-w ~/.local/state/sjail/projects/*/audit/*; touch go'
 	wait_spawn
-	assert_contains "cannot write the audit log"
+	assert_contains "cannot open the audit log"
 	assert_equal "$(web_log .path)" ""
 }
 

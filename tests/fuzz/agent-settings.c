@@ -2,7 +2,7 @@
 #include <stdint.h>
 
 #include "base/mem.h"
-#include "jail/agent/redact.h"
+#include "plan/agent/redact.h"
 #include "policy/profile.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

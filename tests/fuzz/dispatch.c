@@ -17,9 +17,9 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "chaperon/dispatch.h"
+#include "chaperon/call/record.h"
 #include "chaperon/grammar/table.h"
-#include "chaperon/query/jobs.h"
+#include "chaperon/slurm/jobs.h"
 #include "chaperon/submit/describe.h"
 #include "policy/keys.h"
 #include "shims/protocol.h"
@@ -108,7 +108,7 @@ int client_run(struct request *request, const struct client_call *call, struct e
 	for (size_t i = 0; i < ARRAY_LEN(clients); i++)
 		if (streq(call->name, client_name(clients[i])))
 			check_submission(call, clients[i]);
-	return dispatch_allow(request, call, err);
+	return record_allowed(request, call, err);
 }
 
 int client_capture(struct request *request, const struct client_call *call, struct buf *out,

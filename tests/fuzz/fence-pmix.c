@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jail/fence/pmix-screen.h"
+#include "fence/pmix_screen.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 /* A git config. Its filtered copy must read back as itself, so that no value becomes a setting. */
-#include "jail/plan/gitconfig.h"
+#include "plan/gitconfig.h"
 
 #include <stdint.h>
 

@@ -4,8 +4,8 @@
 
 #include "base/mem.h"
 #include "base/strv.h"
-#include "jail/plan/block.h"
-#include "jail/plan/secrets.h"
+#include "plan/blocked_commands.h"
+#include "plan/secrets.h"
 
 /* A longer pattern only makes fnmatch(3) slow. */
 #define PATTERN_MAX 16

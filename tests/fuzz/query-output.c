@@ -1,12 +1,12 @@
 /* Everything that reads a client's output, or slurm.conf. */
 #include "tests/unit/query-fixture.h"
 
-#include "chaperon/query/history.h"
+#include "chaperon/call/history.h"
 #include "chaperon/query/output.h"
-#include "chaperon/query/ports.h"
 #include "chaperon/query/priorities.h"
+#include "chaperon/query/report_filter.h"
 #include "chaperon/query/rows.h"
-#include "chaperon/query/sift.h"
+#include "chaperon/slurm/ports.h"
 
 /* @text is the end of a row in scope, and the directory and the end of a hidden one. */
 static void check_rows(const char *text)
@@ -67,11 +67,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	auto_json struct json_object *root = json_parse(text, strlen(text), &err);
 
 	jobs_adopt(&jobs, &fixture_policy, fixture_queue, ARRAY_LEN(fixture_queue));
-	sift_records(&jobs, "JobId=", text, &out);
+	report_filter_records(&jobs, "JobId=", text, &out);
 	REQUIRE(!strstr(buf_str(&out), "\nJobId=6 ") && !starts_with(buf_str(&out), "JobId=6 "),
 		text);
-	sift_statistics(&fixture_policy, text, &out);
-	sift_reservations(&fixture_policy, text, &out);
+	report_filter_statistics(&fixture_policy, text, &out);
+	report_filter_reservations(&fixture_policy, text, &out);
 	check_rows(text);
 	check_priorities(&jobs, text);
 	check_history(text);
@@ -85,7 +85,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 						 .std_err = xstrdup("%j.err"),
 						 .submit_line = xstrdup("sbatch job.sh") };
 	rewrite_submit_line(&rewrite, "sbatch " ENTRY "/script");
-	stand_in_for(&rewrite.stand_ins, 6);
+	decoy_for(&rewrite.decoys, 6);
 	if (root && json_scope_queue(root, &jobs))
 		rewrite_json(&rewrite, root);
 	rewrite_text(&rewrite, (const char *)data, size, &out);

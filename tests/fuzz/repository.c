@@ -3,8 +3,8 @@
 
 #include "base/buf.h"
 #include "base/mem.h"
-#include "jail/plan/gitindex.h"
-#include "jail/plan/store.h"
+#include "plan/gitindex.h"
+#include "plan/store.h"
 
 #define LINKS_MAX 4
 

@@ -5,7 +5,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "chaperon/request.h"
+#include "chaperon/call/request.h"
 
 #define INPUT_MAX 65536 /* fits a socket's buffer */
 

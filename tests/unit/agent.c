@@ -1,5 +1,5 @@
 /* Secrets in an agent's settings, its dotenv files, and what the note says of Slurm. */
-#include "jail/agent/agent.h"
+#include "plan/agent/agent.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -8,7 +8,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "jail/agent/redact.h"
+#include "plan/agent/redact.h"
 #include "policy/keys.h"
 #include "policy/profile.h"
 

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "base/text.h"
-#include "jail/fence/dns.h"
+#include "fence/dns.h"
 
 #define HEADER "ID\1\0\0\1\0\0\0\0\0\0"
 #define TYPE_A "\0\0\1\0\1"

@@ -11,8 +11,8 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "jail/fence/pmix-screen.h"
-#include "jail/fence/pmix.h"
+#include "fence/pmix.h"
+#include "fence/pmix_screen.h"
 
 #define GREETING(security, kind, version, encoding, buffers) \
 	security "\0\0\0\0\2id" kind "job\0\0\0\0\7" version "\0" encoding "\0" buffers "hash\0"

@@ -17,7 +17,7 @@
 #include <sys/socket.h>
 
 #include "base/mem.h"
-#include "jail/filter-rules.h"
+#include "jail/seccomp/rules.h"
 
 #ifdef __x86_64__
 #define ARCH_32_BIT SCMP_ARCH_X86

@@ -6,7 +6,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "chaperon/grammar/table.h"
-#include "chaperon/query/query.h"
+#include "chaperon/slurm/cluster.h"
 
 #define REQUIRE(condition, subject)                                                 \
 	do {                                                                        \

@@ -8,13 +8,13 @@
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "jail/plan/block.h"
-#include "jail/plan/env.h"
-#include "jail/plan/gitconfig.h"
-#include "jail/plan/gitindex.h"
-#include "jail/plan/secrets.h"
-#include "jail/plan/store.h"
-#include "jail/plan/view.h"
+#include "plan/blocked_commands.h"
+#include "plan/env.h"
+#include "plan/gitconfig.h"
+#include "plan/gitindex.h"
+#include "plan/secrets.h"
+#include "plan/store.h"
+#include "plan/view.h"
 #include "policy/keys.h"
 
 #define FILLER "FAKEFAKEFAKEFAKEFAKEFAKEFAKEFAKEFAKE"
@@ -254,7 +254,7 @@ static void the_view_inside_has_rules_but_no_hidden_path(void **state)
 	(void)state;
 	policy.net.mode = NET_CLUSTER;
 	rules_add(&policy.net.deny, "example.org", LAYER_SITE, "/h/private.json");
-	plan_add(&plan, MOUNT_HIDE, "/p/private", "rule")->flags = MOUNT_COVERS;
+	plan_add(&plan, MOUNT_HIDE, "/p/private", "rule")->flags = MOUNT_HIDES;
 	view_add(&plan, &policy);
 	text = &plan.mounts[plan.mount_count - 1].data;
 	assert_null(strstr(buf_str(text), "private"));

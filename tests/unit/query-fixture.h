@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "chaperon/query/options.h"
 #include "chaperon/query/query.h"
+#include "chaperon/slurm/cluster.h"
 
 #define REQUIRE(condition, subject)                                                 \
 	do {                                                                        \

@@ -6,12 +6,12 @@
 
 #include <cmocka.h>
 
-#include "chaperon/query/history.h"
+#include "chaperon/call/history.h"
 #include "chaperon/query/output.h"
-#include "chaperon/query/ports.h"
 #include "chaperon/query/priorities.h"
+#include "chaperon/query/report_filter.h"
 #include "chaperon/query/rows.h"
-#include "chaperon/query/sift.h"
+#include "chaperon/slurm/ports.h"
 
 #define NONE "67043329"
 #define FIRST "67043330" /* stand-in */
@@ -194,15 +194,15 @@ static void reports_are_sifted(void **state)
 
 	(void)state;
 	jobs_adopt(&jobs, &fixture_policy, fixture_queue, ARRAY_LEN(fixture_queue));
-	assert_int_equal(
-		sift_records(&jobs, "JobId=",
-			     "x\nJobId=6 a\n  JobId=1\n\nJobId=1 b\n  c\n\nJobId=4294967297\n",
-			     &out),
-		1);
-	sift_statistics(&fixture_policy,
-			"RPCs by user\n\tbob (    1001) count:1\n\talice (    1000) count:2\n",
-			&out);
-	sift_reservations(&fixture_policy, "R Users=bob,alice G\nR Users=bob\n", &out);
+	assert_int_equal(report_filter_records(
+				 &jobs, "JobId=",
+				 "x\nJobId=6 a\n  JobId=1\n\nJobId=1 b\n  c\n\nJobId=4294967297\n",
+				 &out),
+			 1);
+	report_filter_statistics(
+		&fixture_policy,
+		"RPCs by user\n\tbob (    1001) count:1\n\talice (    1000) count:2\n", &out);
+	report_filter_reservations(&fixture_policy, "R Users=bob,alice G\nR Users=bob\n", &out);
 	assert_string_equal(buf_str(&out), "JobId=1 b\n  c\n\n"
 					   "RPCs by user\n\talice (    1000) count:2\n"
 					   "R Users=alice G\nR Users=(null)\n");

@@ -12,8 +12,8 @@
 #include "base/file.h"
 #include "base/mem.h"
 #include "base/path.h"
-#include "jail/plan/builtin_paths.h"
-#include "jail/plan/slurm_conf.h"
+#include "plan/builtin_paths.h"
+#include "plan/slurm_conf.h"
 
 static char directory[] = "/tmp/sjail-unit-XXXXXX";
 

@@ -7,10 +7,10 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/spawn.h"
-#include "jail/backend/warden.h"
-#include "jail/fence/fence.h"
+#include "fence/fence.h"
+#include "jail/backend/reaper.h"
 #include "jail/message.h"
-#include "jail/moved.h"
+#include "jail/relocation.h"
 
 #define LOG_MAX 300
 
@@ -64,7 +64,7 @@ static int await_init(struct jail *jail, struct err *err)
 		return frame.type == MESSAGE_UNAVAILABLE ? BACKEND_UNAVAILABLE : -1;
 	}
 	if (jail->spec->plan->proxy && jail->network == NETWORK_OWN && frame.fd_count)
-		jail->helpers.list[HELPER_PROXY].listener = take_fd(&frame.fds[next++]);
+		jail->proxy_listener = take_fd(&frame.fds[next++]);
 	while (next < frame.fd_count && jail->namespace_count < JAIL_NAMESPACES_MAX)
 		jail->namespaces[jail->namespace_count++] = take_fd(&frame.fds[next++]);
 	return 0;
@@ -74,7 +74,7 @@ static int start_init(struct jail *jail, struct err *err)
 {
 	const struct plan *plan = jail->spec->plan;
 	const struct policy *policy = jail->spec->policy;
-	int *chaperon = &jail->helpers.list[HELPER_CHAPERON].listener;
+	int *chaperon = &jail->chaperon_listener;
 	int ends[2], result;
 
 	if (plan->chaperon)
@@ -86,7 +86,7 @@ static int start_init(struct jail *jail, struct err *err)
 	jail->filter = (struct filter_spec){ .profile = policy->seccomp.profile,
 					     .deny = &policy->seccomp.deny };
 	strv_extend(&jail->launch.env, plan->env.v);
-	env_unset(&jail->launch.env, MOVED_VARIABLE);
+	env_unset(&jail->launch.env, RELOCATION_VARIABLE);
 	env_set(&jail->launch.env, "SJAIL_BACKEND", jail->backend->name);
 	jail->launch.cwd = xstrdup(plan->cwd ? plan->cwd : "/");
 	result = jail->backend->start(jail, ends[1], err);
@@ -110,8 +110,6 @@ static int try_network(struct jail *jail, enum jail_network network, struct err 
 		return 0;
 	backend_stop(jail);
 	launch_free(&jail->launch);
-	for (size_t i = 0; i < HELPER_COUNT; i++)
-		fd_release(&jail->helpers.list[i].listener);
 	jail->network = wanted;
 	return result;
 }
@@ -184,8 +182,10 @@ void backend_stop(struct jail *jail)
 {
 	while (jail->namespace_count)
 		close(jail->namespaces[--jail->namespace_count]);
+	fd_release(&jail->chaperon_listener);
+	fd_release(&jail->proxy_listener);
 	fd_release(&jail->control);
-	warden_stop(jail);
+	reaper_stop(jail);
 	end_child(&jail->pid);
 	fd_release(&jail->fence);
 	end_child(&jail->fence_pid);

@@ -1,7 +1,7 @@
 /* Backends: each applies a plan by its own means, and leaves an init running in the result. */
 #pragma once
 
-#include "jail/instance.h"
+#include "jail/backend/jail_state.h"
 
 /* In place of -1: this backend cannot run the plan on this host, so another may be tried. */
 #define BACKEND_UNAVAILABLE (-2)

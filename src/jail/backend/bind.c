@@ -26,14 +26,6 @@
 
 #define MOUNT_TABLE_MAX (64U << 20)
 
-struct fd_name fd_name(int fd)
-{
-	struct fd_name name;
-
-	(void)snprintf(name.text, sizeof(name.text), "/proc/self/fd/%d", fd);
-	return name;
-}
-
 int bind_open_source(const struct plan_mount *step, struct err *err)
 {
 	auto_fd int fd = file_open_nolinks(AT_FDCWD, step->source, O_PATH, 0);
@@ -107,11 +99,11 @@ static int restrict_submounts(const struct binder *binder, int source, int top, 
 
 	if (!origin)
 		return -1;
-	strv_each(point, &binder->host_mounts) {
-		if (!path_within(*point, origin) || streq(*point, origin))
+	strv_each(mounted, &binder->host_mounts) {
+		if (!path_within(*mounted, origin) || streq(*mounted, origin))
 			continue;
 
-		const char *rest = *point + strlen(origin);
+		const char *rest = *mounted + strlen(origin);
 		auto_fd int fd = file_open_nolinks(top, rest + (*rest == '/'), O_PATH, 0);
 
 		/* One that is covered by another, or behind a closed directory, is out of reach. */

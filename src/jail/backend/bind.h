@@ -1,20 +1,13 @@
 /* Bind mounts between open descriptors, so that no path is resolved twice. */
 #pragma once
 
-#include "jail/plan/plan.h"
+#include "plan/plan.h"
 
 /* Zeroed to begin with. */
 struct binder {
 	bool old_kernel; /* there is no mount_setattr(2), which came with Linux 5.12 */
 	struct strv host_mounts;
 };
-
-struct fd_name {
-	char text[32];
-};
-
-/* A path that names the open file @fd itself. */
-struct fd_name fd_name(int fd);
 
 /*
  * Mounts @source with its submounts on @target, which is @path beneath @root. Each is nosuid, and

@@ -9,9 +9,9 @@
 #include "base/text.h"
 #include "jail/backend/backend.h"
 #include "jail/backend/bind.h"
-#include "jail/backend/point.h"
+#include "jail/backend/mountpoint.h"
+#include "jail/backend/reaper.h"
 #include "jail/backend/verify.h"
-#include "jail/backend/warden.h"
 
 /* Only options of bubblewrap 0.4, which RHEL 8 has. */
 struct translation {
@@ -40,7 +40,7 @@ static void add_words(struct buf *out, const char *const *words)
 static void add_tmpfs(struct translation *to, const char *dest, mode_t mode, bool writable)
 {
 	ADD(&to->words, "--tmpfs", dest);
-	verify_covered(&to->checks, dest);
+	verify_hidden(&to->checks, dest);
 	if (!writable)
 		ADD(&to->last, "--remount-ro", dest);
 	else if (mode)
@@ -73,16 +73,16 @@ static int add_bind(struct translation *to, const struct plan_mount *step, struc
 	ADD(&to->words, step->flags & MOUNT_DEVICES ? "--dev-bind" : option, step->source,
 	    step->dest);
 	/* bubblewrap resolves the path again, so the result is checked from inside. */
-	if (plan_covering(to->plan, step->dest) == step)
+	if (plan_mount_at(to->plan, step->dest) == step)
 		verify_shown(&to->checks, step->dest, step->device, step->inode, writable);
 	return 0;
 }
 
 static int add_step(struct translation *to, const struct plan_mount *step,
-		    const struct plan_mount *cover, struct err *err)
+		    const struct plan_mount *enclosing, struct err *err)
 {
 	static const struct buf empty = { 0 };
-	bool in_bind = cover && cover->kind == MOUNT_BIND;
+	bool in_bind = enclosing && enclosing->kind == MOUNT_BIND;
 
 	switch (step->kind) {
 	case MOUNT_BIND:
@@ -100,7 +100,7 @@ static int add_step(struct translation *to, const struct plan_mount *step,
 		break;
 	case MOUNT_FILE:
 		return add_file(to, step->dest, &step->data, step->mode,
-				!in_bind && cover && (cover->flags & MOUNT_WRITABLE), err);
+				!in_bind && enclosing && (enclosing->flags & MOUNT_WRITABLE), err);
 	case MOUNT_HIDE:
 		if (!S_ISDIR(step->mode))
 			return add_file(to, step->dest, &empty, 0444, false, err);
@@ -124,36 +124,37 @@ static int add_step(struct translation *to, const struct plan_mount *step,
  * bubblewrap follows links to a mount point and makes what is missing, also on the host. So a point
  * within a bind is found, or made, here first. Returns 1 if the step is to be passed over.
  */
-static int prepare_point(const struct plan *plan, const struct plan_mount *step,
-			 const struct plan_mount *cover, struct err *err)
+static int prepare_mountpoint(const struct plan *plan, const struct plan_mount *step,
+			      const struct plan_mount *enclosing, struct err *err)
 {
 	bool directory = step->kind == MOUNT_BIND || step->kind == MOUNT_HIDE ?
 				 S_ISDIR(step->mode) :
 				 step->kind != MOUNT_FILE;
 	auto_fd int top = -1;
-	auto_fd int point = -1;
+	auto_fd int target = -1;
 	const char *rest;
 
-	if (!cover || cover->kind != MOUNT_BIND || step->kind == MOUNT_SYMLINK ||
-	    streq(step->dest, cover->dest))
+	if (!enclosing || enclosing->kind != MOUNT_BIND || step->kind == MOUNT_SYMLINK ||
+	    streq(step->dest, enclosing->dest))
 		return 0;
-	top = bind_open_source(cover, err);
+	top = bind_open_source(enclosing, err);
 	if (top < 0)
-		return (cover->flags & MOUNT_OPTIONAL) && err->errnum == ENOENT ? 0 : -1;
-	rest = step->dest + strlen(cover->dest) + 1;
-	point = point_may_create(plan, cover) ? point_make(top, rest, directory, 0700) :
-						file_open_nolinks(top, rest, O_PATH, 0);
-	if (point >= 0)
+		return (enclosing->flags & MOUNT_OPTIONAL) && err->errnum == ENOENT ? 0 : -1;
+	rest = step->dest + strlen(enclosing->dest) + 1;
+	target = mountpoint_may_create(plan, enclosing) ?
+			 mountpoint_make(top, rest, directory, 0700) :
+			 file_open_nolinks(top, rest, O_PATH, 0);
+	if (target >= 0)
 		return 0;
 	if (errno == ENOENT && (step->flags & MOUNT_OPTIONAL))
 		return 1;
-	return point_error(plan, cover, step->dest, err);
+	return mountpoint_error(plan, enclosing, step->dest, err);
 }
 
 static int translate(struct translation *to, struct err *err)
 {
 	const struct stage *stage = &to->jail->stage;
-	int chaperon = to->jail->helpers.list[HELPER_CHAPERON].listener;
+	int chaperon = to->jail->chaperon_listener;
 
 	ADD(&to->words, "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--as-pid-1",
 	    "--die-with-parent");
@@ -161,22 +162,22 @@ static int translate(struct translation *to, struct err *err)
 		ADD(&to->words, "--unshare-net");
 	for (size_t i = 0; i < to->plan->mount_count; i++) {
 		const struct plan_mount *step = &to->plan->mounts[i];
-		const struct plan_mount *cover = point_cover(to->plan, i, step->dest);
-		int result = prepare_point(to->plan, step, cover, err);
+		const struct plan_mount *enclosing = mountpoint_enclosing(to->plan, i, step->dest);
+		int result = prepare_mountpoint(to->plan, step, enclosing, err);
 
-		if (result < 0 || (result == 0 && add_step(to, step, cover, err) < 0))
+		if (result < 0 || (result == 0 && add_step(to, step, enclosing, err) < 0))
 			return -1;
 	}
 	if (chaperon >= 0) {
 		auto_free char *path = xasprintf("%s/chaperon", stage->path);
 
-		if (point_listen(chaperon, stage->fd, "chaperon") < 0)
+		if (mountpoint_listen(chaperon, stage->fd, "chaperon") < 0)
 			return err_errno(err, "cannot listen at %s", path);
 		ADD(&to->words, "--ro-bind", path, INSIDE_CHAPERON);
 	}
 	buf_add(&to->words, buf_str(&to->last), to->last.len);
 	ADD(&to->words, "--remount-ro", "/", "--chdir", "/");
-	verify_covered(&to->checks, "/");
+	verify_hidden(&to->checks, "/");
 	return 0;
 }
 
@@ -199,7 +200,7 @@ static int start(struct jail *jail, int control, struct err *err)
 	words = fd_from_memory("bwrap", to.words.data, to.words.len);
 	if (words < 0)
 		return err_errno(err, "cannot run %s", program);
-	result = warden_run(jail, control, argv, NULL, words, err);
+	result = reaper_run(jail, control, argv, NULL, words, err);
 	return result < 0 ? result : verify_send(jail, &to.checks, err);
 }
 

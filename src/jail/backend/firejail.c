@@ -11,9 +11,9 @@
 #include "jail/backend/bind.h"
 #include "jail/backend/gaps.h"
 #include "jail/backend/inplace.h"
+#include "jail/backend/reaper.h"
 #include "jail/backend/verify.h"
-#include "jail/backend/warden.h"
-#include "jail/moved.h"
+#include "jail/relocation.h"
 
 static const char fixed_lines[] = "caps.drop all\nnonewprivs\nipc-namespace\n"
 				  "deterministic-shutdown\nprivate-dev\nnodvd\nnoinput\nnosound\n"
@@ -48,7 +48,7 @@ static void add_line(struct profile *profile, const char *command, const char *p
 static void forbid(struct profile *profile, const char *path)
 {
 	add_line(profile, "blacklist", path);
-	verify_covered(&profile->checks, path);
+	verify_hidden(&profile->checks, path);
 }
 
 static bool is_granted(const struct inplace *view, const char *path, bool strictly)
@@ -89,7 +89,7 @@ static int forbid_rest(struct profile *profile, const char *dir, struct err *err
 		if (!streq(*path, "/run") && !leads_to_grant(&profile->view, *path))
 			forbid(profile, *path);
 		else if (!path_within(*path, "/run"))
-			verify_covered(&profile->checks, *path);
+			verify_hidden(&profile->checks, *path);
 		else if (forbid_rest(profile, *path, err) < 0)
 			return -1;
 	}
@@ -131,7 +131,7 @@ static int forbid_left_out(struct profile *profile, const struct plan *plan, con
 	strv_each(path, &entries) {
 		struct stat st;
 
-		if (streq(plan_covering(plan, *path)->dest, dir) && lstat(*path, &st) == 0 &&
+		if (streq(plan_mount_at(plan, *path)->dest, dir) && lstat(*path, &st) == 0 &&
 		    !S_ISLNK(st.st_mode))
 			forbid(profile, *path);
 	}
@@ -165,8 +165,8 @@ static int translate(struct profile *profile, const struct jail *jail, struct er
 		}
 		forbid(profile, path);
 	}
-	verify_covered(&profile->checks, "/dev/shm");
-	verify_covered(&profile->checks, "/dev/pts");
+	verify_hidden(&profile->checks, "/dev/shm");
+	verify_hidden(&profile->checks, "/dev/pts");
 	if (forbid_rest(profile, "/", err) < 0)
 		return -1;
 	if (!profile->unsayable)
@@ -197,7 +197,7 @@ static int check_devices(const struct plan *plan, struct err *err)
 	for (size_t i = 0; result == 0 && i < gpus.gl_pathc; i++) {
 		auto_free char *real = realpath(gpus.gl_pathv[i], NULL);
 
-		if (!real || plan_shows_host(plan_covering(plan, real)))
+		if (!real || plan_shows_host(plan_mount_at(plan, real)))
 			continue;
 		err_set(err, "it cannot keep out %s, as policy asks", gpus.gl_pathv[i]);
 		result = err_remedy(err, "use another backend, or have filesystem.hide and "
@@ -233,7 +233,7 @@ static int start(struct jail *jail, int control, struct err *err)
 	strv_pushf(&argv, "--profile=%s", path);
 	strv_pushf(&argv, "%s/libexec/" INIT_NAME, env_get(jail->launch.env.v, RUNTIME_VARIABLE));
 	strv_push(&argv, "--init");
-	result = warden_run(jail, control, argv.v, env, -1, err);
+	result = reaper_run(jail, control, argv.v, env, -1, err);
 	return result < 0 ? result : verify_send(jail, &profile.checks, err);
 }
 

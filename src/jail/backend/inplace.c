@@ -9,9 +9,9 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "jail/agent/agent.h"
-#include "jail/backend/point.h"
-#include "jail/moved.h"
+#include "jail/backend/mountpoint.h"
+#include "jail/relocation.h"
+#include "plan/agent/agent.h"
 
 #define RUNTIME_NAME "run"
 
@@ -66,7 +66,7 @@ static int copy_step(const struct jail *jail, const struct plan_mount *step, con
 		     struct err *err)
 {
 	auto_free char *above = path_parent(name);
-	auto_fd int parent = point_make(jail->stage.fd, above, true, 0700);
+	auto_fd int parent = mountpoint_make(jail->stage.fd, above, true, 0700);
 	auto_buf struct buf text = { 0 };
 	auto_free char *written = NULL;
 	int result;
@@ -100,16 +100,16 @@ static void note_place(struct inplace *view, const struct jail *jail, const char
 
 	if (!streq(policy->home, policy->real_home) && path_within(dest, policy->real_home)) {
 		spelled = xasprintf("%s%s", policy->home, dest + strlen(policy->real_home));
-		moved_note(&view->places, spelled, streq(dest, place) ? spelled : place);
+		relocation_note(&view->places, spelled, streq(dest, place) ? spelled : place);
 	}
-	moved_note(&view->places, dest, place);
+	relocation_note(&view->places, dest, place);
 }
 
 static char *find_place(const struct inplace *view, const char *dest)
 {
 	char *place = xstrdup(dest);
 
-	moved_carry_path(&place, NULL, view->places.v);
+	relocation_carry_path(&place, NULL, view->places.v);
 	return place;
 }
 
@@ -145,15 +145,15 @@ static bool covers_secrets(const struct jail *jail, const struct plan_mount *ste
 
 /* The name in the stage under which @step is to be made, or NULL if it is not. */
 static char *stage_name(struct inplace *view, const struct jail *jail,
-			const struct plan_mount *step, const struct plan_mount *cover)
+			const struct plan_mount *step, const struct plan_mount *enclosing)
 {
 	auto_free char *place = NULL;
 
 	if (path_within(step->dest, INSIDE_DIR))
 		return xasprintf(RUNTIME_NAME "%s", step->dest + strlen(INSIDE_DIR));
-	if (step->kind == MOUNT_BIND || (plan_shows_host(cover) && !covers_secrets(jail, step)))
+	if (step->kind == MOUNT_BIND || (plan_shows_host(enclosing) && !covers_secrets(jail, step)))
 		return NULL;
-	if (cover && cover->kind == MOUNT_TMPFS && (cover->flags & MOUNT_WRITABLE)) {
+	if (enclosing && enclosing->kind == MOUNT_TMPFS && (enclosing->flags & MOUNT_WRITABLE)) {
 		place = find_place(view, step->dest);
 	} else if (step->kind == MOUNT_FILE) {
 		place = xasprintf("%s/" RUNTIME_NAME "/files%s", jail->stage.path, step->dest);
@@ -167,21 +167,22 @@ static char *stage_name(struct inplace *view, const struct jail *jail,
 static int add_step(struct inplace *view, const struct jail *jail, size_t index, struct err *err)
 {
 	const struct plan_mount *step = &jail->spec->plan->mounts[index];
-	const struct plan_mount *cover = point_cover(jail->spec->plan, index, step->dest);
+	const struct plan_mount *enclosing =
+		mountpoint_enclosing(jail->spec->plan, index, step->dest);
 	bool other_directory =
 		step->kind == MOUNT_TMPFS ||
 		(step->kind == MOUNT_BIND && S_ISDIR(step->mode) && !plan_shows_host(step));
 	auto_free char *name = NULL;
 
-	if (plan_shows_host(cover) &&
+	if (plan_shows_host(enclosing) &&
 	    (other_directory || step->kind == MOUNT_HIDE || covers_secrets(jail, step)))
 		*ARRAY_PUSH(view->holes, view->hole_count) =
-			(struct inplace_path){ xstrdup(step->dest), cover->flags, step };
+			(struct inplace_path){ xstrdup(step->dest), enclosing->flags, step };
 	if (step->kind == MOUNT_TMPFS && (step->flags & MOUNT_WRITABLE))
 		return move_tmpfs(view, jail, step, err);
 	if (step->kind == MOUNT_BIND)
 		add_bind(view, jail, step);
-	name = stage_name(view, jail, step, cover);
+	name = stage_name(view, jail, step, enclosing);
 	return name ? copy_step(jail, step, name, err) : 0;
 }
 
@@ -215,12 +216,12 @@ static void adapt_environment(struct inplace *view, struct jail *jail, const cha
 	if (!env_get(env->v, "TMUX_TMPDIR"))
 		env_set(env, "TMUX_TMPDIR", "/tmp");
 	env_set(&view->places, RUNTIME_VARIABLE, runtime);
-	moved_carry_env(env, view->places.v);
+	relocation_carry_env(env, view->places.v);
 }
 
 int inplace_build(struct inplace *view, struct jail *jail, struct err *err)
 {
-	int chaperon = jail->helpers.list[HELPER_CHAPERON].listener;
+	int chaperon = jail->chaperon_listener;
 	auto_free char *resolver = realpath("/etc/resolv.conf", NULL);
 	auto_free char *runtime = NULL, *home = NULL;
 	auto_fd int dir = -1;
@@ -228,9 +229,9 @@ int inplace_build(struct inplace *view, struct jail *jail, struct err *err)
 	if (stage_make(&jail->stage, err) < 0)
 		return -1;
 	runtime = path_join(jail->stage.path, RUNTIME_NAME);
-	dir = point_make(jail->stage.fd, RUNTIME_NAME, true, 0700);
+	dir = mountpoint_make(jail->stage.fd, RUNTIME_NAME, true, 0700);
 	if (dir < 0 ||
-	    (chaperon >= 0 && point_listen(chaperon, dir, path_base(INSIDE_CHAPERON)) < 0))
+	    (chaperon >= 0 && mountpoint_listen(chaperon, dir, path_base(INSIDE_CHAPERON)) < 0))
 		return err_errno(err, "cannot set up %s", runtime);
 	for (size_t i = 0; i < jail->spec->plan->mount_count; i++)
 		if (add_step(view, jail, i, err) < 0)

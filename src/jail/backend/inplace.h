@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "jail/instance.h"
+#include "jail/backend/jail_state.h"
 
 struct inplace_path {
 	char *path;

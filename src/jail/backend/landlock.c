@@ -10,13 +10,13 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "fence/fence.h"
+#include "fence/file_guard.h"
 #include "jail/backend/backend.h"
 #include "jail/backend/gaps.h"
-#include "jail/backend/guard.h"
+#include "jail/backend/reaper.h"
 #include "jail/backend/ruleset.h"
-#include "jail/backend/warden.h"
-#include "jail/fence/fence.h"
-#include "jail/init.h"
+#include "jail/init/init.h"
 #include "jail/message.h"
 
 static const char *const plain_devices[] = { "/dev/full",    "/dev/null", "/dev/random",
@@ -179,7 +179,7 @@ static int confine(struct jail *jail, int control, int abi, struct inplace *view
 	if (result == 0) {
 		if (!jail->spec->in_job)
 			allow_stdio(&ruleset);
-		result = warden_start(jail, control, start_init, &ruleset, &guard, err);
+		result = reaper_start(jail, control, start_init, &ruleset, &guard, err);
 	}
 	fd_release(&ruleset.fd);
 	strv_free(&guard.visible);

@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "jail/backend/backend.h"
 #include "jail/backend/tree.h"
-#include "jail/init.h"
+#include "jail/init/init.h"
 #include "jail/message.h"
 
 /* No cgroup namespace: programs find their CPU and memory limits through /proc/self/cgroup. */
@@ -128,7 +128,7 @@ static int become_init(const struct jail *jail, int control, uid_t uid, gid_t gi
 	}
 	/* The tree takes the size of each tmpfs from the policy. */
 	policy.limits.memory_mb = jail_memory_mb(spec);
-	result = tree_build(spec->plan, &policy, jail->helpers.list[HELPER_CHAPERON].listener, err);
+	result = tree_build(spec->plan, &policy, jail->chaperon_listener, err);
 	if (result < 0)
 		return result;
 	if (spec->in_job || jail_needs_relay(jail))

@@ -17,7 +17,6 @@
 #define CALL_RESTRICT_SELF 446
 #define ASK_VERSION 1
 #define RULE_PATH_BENEATH 1
-#define SCOPE_SOCKETS 1
 #define SCOPE_SOCKETS_AND_SIGNALS 3
 
 #define EXECUTE (1ULL << 0)
@@ -145,14 +144,4 @@ int ruleset_build(struct ruleset *ruleset, int abi, const struct inplace *view, 
 int ruleset_enforce(const struct ruleset *ruleset)
 {
 	return (int)syscall(CALL_RESTRICT_SELF, ruleset->fd, 0);
-}
-
-int ruleset_scope_sockets(void)
-{
-	const struct handled handled = { .scopes = SCOPE_SOCKETS };
-	auto_fd int fd = (int)syscall(CALL_CREATE_RULESET, &handled, sizeof(handled), 0);
-
-	if (fd < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-		return -1;
-	return ruleset_enforce(&(struct ruleset){ .fd = fd });
 }

@@ -26,5 +26,3 @@ int ruleset_allow(const struct ruleset *ruleset, int fd, unsigned int flags);
 int ruleset_allow_plain_files(const struct ruleset *ruleset, int fd);
 /* Confines the calling thread, which needs no_new_privs. Returns -1 with errno set. */
 int ruleset_enforce(const struct ruleset *ruleset);
-/* Only keeps the calling thread from abstract sockets made outside. Returns -1 with errno set. */
-int ruleset_scope_sockets(void);

@@ -1,7 +1,7 @@
 /* A jail's directory on the host, for what a backend cannot make inside. */
 #pragma once
 
-#include "jail/plan/plan.h"
+#include "plan/plan.h"
 
 struct stage {
 	char *path; /* canonical; NULL until it is made */

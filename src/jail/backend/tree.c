@@ -18,7 +18,7 @@
 #include "base/path.h"
 #include "jail/backend/backend.h"
 #include "jail/backend/bind.h"
-#include "jail/backend/point.h"
+#include "jail/backend/mountpoint.h"
 
 /* Holds the files that are bound over others. It is in the root's tmpfs, so it ends read-only. */
 #define PARTS_DIR INSIDE_DIR "/.parts"
@@ -34,9 +34,9 @@ struct tree {
 	size_t seal_count;
 };
 
-static const struct plan_mount *cover_of(const struct tree *tree, const char *dest)
+static const struct plan_mount *enclosing_step(const struct tree *tree, const char *dest)
 {
-	return point_cover(tree->plan, tree->done, dest);
+	return mountpoint_enclosing(tree->plan, tree->done, dest);
 }
 
 static int open_existing(const struct tree *tree, const char *dest)
@@ -45,18 +45,18 @@ static int open_existing(const struct tree *tree, const char *dest)
 }
 
 /* Opens the mount point @dest, which is made if it is missing and not in a tree of the host's. */
-static int open_point(const struct tree *tree, const char *dest, bool directory, mode_t mode)
+static int open_mountpoint(const struct tree *tree, const char *dest, bool directory, mode_t mode)
 {
-	if (!dest[1] || !point_may_create(tree->plan, cover_of(tree, dest)))
+	if (!dest[1] || !mountpoint_may_create(tree->plan, enclosing_step(tree, dest)))
 		return open_existing(tree, dest);
-	return point_make(tree->root, dest + 1, directory, mode);
+	return mountpoint_make(tree->root, dest + 1, directory, mode);
 }
 
 static int open_parent(const struct tree *tree, const char *dest)
 {
 	auto_free char *parent = path_parent(dest);
 
-	return open_point(tree, parent, true, 0755);
+	return open_mountpoint(tree, parent, true, 0755);
 }
 
 static int bind_on(struct tree *tree, int source, int target, const char *dest, unsigned int flags)
@@ -69,7 +69,7 @@ static int bind_on(struct tree *tree, int source, int target, const char *dest, 
 static int mount_new(const struct tree *tree, const char *type, const char *dest,
 		     unsigned long flags, const char *options)
 {
-	auto_fd int target = open_point(tree, dest, true, 0755);
+	auto_fd int target = open_mountpoint(tree, dest, true, 0755);
 
 	return target < 0 ? -1 :
 			    mount(type, fd_name(target).text, type, MS_NOSUID | flags, options);
@@ -100,10 +100,10 @@ static int write_new_file(int dir, const char *name, const struct buf *data, mod
 	return fd < 0 ? -1 : fd_write_all(fd, data->data, data->len);
 }
 
-static int cover_file(struct tree *tree, const char *dest, const struct buf *data, mode_t mode)
+static int mount_over_file(struct tree *tree, const char *dest, const struct buf *data, mode_t mode)
 {
 	auto_free char *name = xasprintf("%u", tree->part_count++);
-	auto_fd int target = open_point(tree, dest, false, 0600);
+	auto_fd int target = open_mountpoint(tree, dest, false, 0600);
 	auto_fd int source = -1;
 
 	if (target < 0 || write_new_file(tree->parts, name, data, mode) < 0)
@@ -114,9 +114,9 @@ static int cover_file(struct tree *tree, const char *dest, const struct buf *dat
 
 static int add_file(struct tree *tree, const struct plan_mount *step)
 {
-	const struct plan_mount *cover = cover_of(tree, step->dest);
+	const struct plan_mount *enclosing = enclosing_step(tree, step->dest);
 
-	if (!cover || cover->kind != MOUNT_BIND) {
+	if (!enclosing || enclosing->kind != MOUNT_BIND) {
 		auto_fd int parent = open_parent(tree, step->dest);
 
 		if (parent < 0)
@@ -126,7 +126,7 @@ static int add_file(struct tree *tree, const struct plan_mount *step)
 		if (errno != EEXIST)
 			return -1;
 	}
-	return cover_file(tree, step->dest, &step->data, step->mode);
+	return mount_over_file(tree, step->dest, &step->data, step->mode);
 }
 
 static int add_link(const struct tree *tree, const char *dest, const char *text)
@@ -138,7 +138,7 @@ static int add_link(const struct tree *tree, const char *dest, const char *text)
 	if (parent < 0)
 		return -1;
 	/* A link that is there already is the host's own, or leads nowhere but into the jail. */
-	if (!point_may_create(tree->plan, cover_of(tree, dest)))
+	if (!mountpoint_may_create(tree->plan, enclosing_step(tree, dest)))
 		return fstatat(parent, name, &st, AT_SYMLINK_NOFOLLOW);
 	return symlinkat(text, parent, name) < 0 && errno != EEXIST ? -1 : 0;
 }
@@ -152,7 +152,7 @@ static int hide(struct tree *tree, const char *dest)
 		return -1;
 	if (S_ISDIR(st.st_mode))
 		return add_tmpfs(tree, dest, 0755, false);
-	return cover_file(tree, dest, &(struct buf){ 0 }, 0444);
+	return mount_over_file(tree, dest, &(struct buf){ 0 }, 0444);
 }
 
 static int add_proc(struct tree *tree, const char *dest)
@@ -198,14 +198,15 @@ static int add_dev(struct tree *tree, const char *dest)
 
 static int add_bind(struct tree *tree, const struct plan_mount *step, int source)
 {
-	auto_fd int target = open_point(tree, step->dest, S_ISDIR(step->mode), 0755);
+	auto_fd int target = open_mountpoint(tree, step->dest, S_ISDIR(step->mode), 0755);
 
 	return bind_on(tree, source, target, step->dest, step->flags);
 }
 
 static int add_dir(const struct tree *tree, const struct plan_mount *step)
 {
-	auto_fd int fd = open_point(tree, step->dest, true, step->mode ? step->mode & 07777 : 0755);
+	auto_fd int fd =
+		open_mountpoint(tree, step->dest, true, step->mode ? step->mode & 07777 : 0755);
 
 	return fd < 0 ? -1 : 0;
 }
@@ -256,7 +257,7 @@ static int take_step(struct tree *tree, const struct plan_mount *step, struct er
 				"outside it, or have /proc unmasked");
 		return BACKEND_UNAVAILABLE;
 	}
-	return point_error(tree->plan, cover_of(tree, step->dest), step->dest, err);
+	return mountpoint_error(tree->plan, enclosing_step(tree, step->dest), step->dest, err);
 }
 
 static int make_root(struct tree *tree)
@@ -268,7 +269,7 @@ static int make_root(struct tree *tree)
 	if (tree->root < 0)
 		return -1;
 	*ARRAY_PUSH(tree->to_seal, tree->seal_count) = tree->root;
-	tree->parts = open_point(tree, PARTS_DIR, true, 0700);
+	tree->parts = open_mountpoint(tree, PARTS_DIR, true, 0700);
 	return tree->parts < 0 ? -1 : 0;
 }
 
@@ -300,7 +301,7 @@ static int build(struct tree *tree, int chaperon, struct err *err)
 	if (chaperon >= 0) {
 		auto_fd int dir = open_parent(tree, INSIDE_CHAPERON);
 
-		if (dir < 0 || point_listen(chaperon, dir, path_base(INSIDE_CHAPERON)) < 0)
+		if (dir < 0 || mountpoint_listen(chaperon, dir, path_base(INSIDE_CHAPERON)) < 0)
 			return err_errno(err, "cannot listen at %s", INSIDE_CHAPERON);
 	}
 	for (size_t i = 0; i < tree->seal_count; i++)

@@ -1,7 +1,7 @@
 /* The native backend's file tree. */
 #pragma once
 
-#include "jail/plan/plan.h"
+#include "plan/plan.h"
 
 /*
  * Applies @plan's steps to an empty root in the caller's own mount namespace, and moves into it.

@@ -9,12 +9,12 @@
 #include "base/file.h"
 #include "base/mem.h"
 #include "base/text.h"
-#include "jail/plan/plan.h"
-#include "jail/plan/store.h"
-#include "jail/recipe.h"
 #include "job/enter/step.h"
+#include "job/handover.h"
+#include "plan/plan.h"
+#include "plan/recipe/recipe.h"
+#include "plan/store.h"
 #include "policy/forced.h"
-#include "spank/handover.h"
 
 /* slurmstepd waits for the verdict, and a user database can hang. */
 static void limit_time(void)
@@ -87,7 +87,7 @@ static int check_stream(const struct plan *plan, int stream, struct err *err)
 	path = fd_path(stream);
 	if (!path)
 		return err_errno(err, "cannot tell which files Slurm opened for the job");
-	mount = path[0] == '/' ? plan_covering(plan, path) : NULL;
+	mount = path[0] == '/' ? plan_mount_at(plan, path) : NULL;
 	if (path[0] != '/' ||
 	    (plan_shows_host(mount) && (stream == STDIN_FILENO || (mount->flags & MOUNT_WRITABLE))))
 		return 0;

@@ -13,13 +13,15 @@
 #include "base/socket.h"
 #include "base/spawn.h"
 #include "base/text.h"
-#include "jail/jail.h"
-#include "jail/plan/slurm_places.h"
-#include "jail/plan/view.h"
+#include "jail/supervisor/jail.h"
 #include "job/enter/node_setup.h"
 #include "job/enter/step.h"
+#include "plan/recipe/recipe.h"
+#include "plan/slurm_places.h"
+#include "plan/view.h"
 #include "policy/audit.h"
 #include "policy/clients.h"
+#include "policy/helper_env.h"
 
 #define PROC_STATUS_MAX 65536
 
@@ -230,7 +232,7 @@ static int start_keeper(struct step *step, int lock, struct err *err)
 	pid_t pid;
 
 	clients_use_node(&step->policy, step->slurm_env);
-	jail_helper_env(&env, &step->policy, step->slurm_env);
+	helper_env_make(&env, &step->policy, step->slurm_env);
 	nodedir_sweep(&step->policy, env.v);
 	for (char *const *entry = step->slurm_env; *entry; entry++)
 		if (text_matches(*entry, job_variables))

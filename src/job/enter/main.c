@@ -8,10 +8,10 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
-#include "jail/fence/fence.h"
+#include "fence/fence.h"
 #include "job/end_record.h"
 #include "job/enter/step.h"
-#include "spank/handover.h"
+#include "job/handover.h"
 
 static int fd_named(const char *text)
 {
@@ -139,13 +139,10 @@ int main(int argc, char **argv)
 
 	if (!env_get(environ, HANDOVER_ARGV0) && argc == 5 && streq(argv[1], "--forced"))
 		return adopt_verdict(argv + 2);
-	if (!env_get(environ, HANDOVER_ARGV0) && argc == 3) {
-		if (streq(argv[1], "--inside"))
-			return inside_main(fd_named(argv[2]));
-		if (streq(argv[1], "--clean") && getuid() != 0) {
-			nodedir_remove_job(argv[2]);
-			return 0;
-		}
+	if (!env_get(environ, HANDOVER_ARGV0) && argc == 3 && streq(argv[1], "--clean") &&
+	    getuid() != 0) {
+		nodedir_remove_job(argv[2]);
+		return 0;
 	}
 	/* Signals wait until there is a payload to take them. */
 	sigfillset(&all);

@@ -44,7 +44,7 @@ int node_add_pals_spool(struct plan *plan, const struct step *step, struct err *
 	/* A link that the jail sees leads to the real place; one that it does not see leads
 	 * nowhere. */
 	spool = path_parent(apinfo);
-	if (plan_shows_host(plan_covering(plan, spool)))
+	if (plan_shows_host(plan_mount_at(plan, spool)))
 		str_replace(&spool, xstrdup(directory));
 	mount = plan_add(plan, MOUNT_TMPFS, spool, "the step's Cray PMI spool");
 	mount->flags = MOUNT_WRITABLE;

@@ -1,8 +1,8 @@
 /* What a step takes from the way that its node is set up. */
 #pragma once
 
-#include "jail/plan/plan.h"
 #include "job/enter/step.h"
+#include "plan/plan.h"
 
 /* Gives the step a directory of its own in the place of the one that Cray's PMI would use. */
 int node_add_pals_spool(struct plan *plan, const struct step *step, struct err *err);

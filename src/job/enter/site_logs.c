@@ -25,7 +25,7 @@ static bool is_our_name(const char *name, const char *job)
 	       streq(name + strlen("out."), job);
 }
 
-void site_logs_follow(struct orders *orders, const struct step *step)
+void site_logs_follow(struct task_spec *spec, const struct step *step)
 {
 	if (!step->ticket.script || !step->ticket.entry)
 		return;
@@ -38,11 +38,11 @@ void site_logs_follow(struct orders *orders, const struct step *step)
 			continue;
 		name = within_entry(path, step->ticket.entry);
 		if (!name) {
-			str_replace(&orders->stdio[stream], take_ptr(&path));
-			orders->flags |= ORDERS_SITE_FILE(stream);
+			str_replace(&spec->stdio[stream], take_ptr(&path));
+			spec->flags |= TASK_SITE_FILE(stream);
 		} else if (!is_our_name(name, env_get(step->slurm_env, "SLURM_JOB_ID"))) {
 			/* The hook meant the job's directory. */
-			str_replace(&orders->stdio[stream], path_join(step->task->cwd, name));
+			str_replace(&spec->stdio[stream], path_join(step->task->cwd, name));
 		}
 	}
 }

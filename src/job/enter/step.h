@@ -1,12 +1,12 @@
 /*
  * sjail-enter, the one way into a job's jail. Slurm starts it for each task. It reads the ticket,
- * has a keeper build the step's jail unless a sibling already did, starts itself again inside to
+ * has a keeper build the step's jail unless a sibling already did, starts sjail-task inside to
  * become the payload, and stays behind as the waiter that Slurm knows.
  */
 #pragma once
 
 #include "job/enter/nodedir.h"
-#include "job/enter/orders.h"
+#include "job/task_spec.h"
 #include "job/ticket.h"
 #include "policy/policy.h"
 
@@ -35,8 +35,8 @@ int keeper_connect(struct step *step, struct err *err);
 /* Runs the task and what follows it. Returns its wait status, or -1. */
 int waiter_run(struct step *step, struct err *err);
 
-/* Puts in @orders the output files that the site chose in place of a batch job's own. */
-void site_logs_follow(struct orders *orders, const struct step *step);
+/* Puts in @spec the output files that the site chose in place of a batch job's own. */
+void site_logs_follow(struct task_spec *spec, const struct step *step);
 
-/* Fills the zeroed @orders with what this task is to run. */
-int orders_plan(struct orders *orders, const struct step *step, struct err *err);
+/* Fills the zeroed @spec with what this task is to run. */
+int task_spec_fill(struct task_spec *spec, const struct step *step, struct err *err);

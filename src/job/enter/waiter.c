@@ -18,10 +18,10 @@
 #include "base/mem.h"
 #include "base/spawn.h"
 #include "base/text.h"
-#include "jail/jail.h"
 #include "jail/message.h"
-#include "job/enter/feed.h"
+#include "jail/supervisor/jail.h"
 #include "job/enter/group.h"
+#include "job/enter/log_copy.h"
 #include "job/enter/step.h"
 #include "job/late_text.h"
 #include "job/pattern.h"
@@ -31,16 +31,16 @@
 
 struct waiter {
 	struct step *step;
-	const struct orders *orders;
+	const struct task_spec *spec;
 	pid_t payload;
 	int keeper;
 	int inside;	/* the socket to the inside part, until that has become the payload */
 	int stdio_lock; /* held until the first task has opened the files that tasks share */
-	struct feed feeds[2];
+	struct log_copy copies[2];
 	struct group group; /* of a batch script */
 };
 
-/* Starts the inside part, which waits for its orders. */
+/* Starts the inside part, which waits for its spec. */
 static int join(struct waiter *waiter, struct err *err)
 {
 	struct step *step = waiter->step;
@@ -53,8 +53,7 @@ static int join(struct waiter *waiter, struct err *err)
 	waiter->inside = ends[0];
 	kept[0] = theirs = ends[1];
 	kept[1] = step->pmi_fd;
-	strv_push(&argv, INSIDE_LIBEXEC "/sjail-enter");
-	strv_push(&argv, "--inside");
+	strv_push(&argv, INSIDE_LIBEXEC "/sjail-task");
 	strv_pushf(&argv, "%d", theirs);
 	/* A jail ends with its last task, which may be just as this one arrives. */
 	for (int i = 0; i < JOIN_TRIES; i++) {
@@ -75,7 +74,7 @@ static int join(struct waiter *waiter, struct err *err)
  * Slurm truncates a file that tasks share before any of them starts. Here the first task does, and
  * holds the others back until it has.
  */
-static void plan_truncation(struct waiter *waiter, struct orders *orders)
+static void plan_truncation(struct waiter *waiter, struct task_spec *spec)
 {
 	const struct ticket_task *task = waiter->step->task;
 	bool first = true;
@@ -90,8 +89,8 @@ static void plan_truncation(struct waiter *waiter, struct orders *orders)
 	}
 	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
 		if (task->stdio[stream] && (first || pattern_uses(task->stdio[stream], "t")))
-			orders->flags |=
-				stream == STDOUT_FILENO ? ORDERS_TRUNCATE_OUT : ORDERS_TRUNCATE_ERR;
+			spec->flags |=
+				stream == STDOUT_FILENO ? TASK_TRUNCATE_OUT : TASK_TRUNCATE_ERR;
 }
 
 static char *task_label(char *const *env)
@@ -106,26 +105,25 @@ static char *task_label(char *const *env)
 	return xasprintf("%*llu: ", width, rank);
 }
 
-static void start_feed(struct waiter *waiter, int stream, int *fds, int64_t count)
+static void start_log_copy(struct waiter *waiter, int stream, int *fds, int64_t count)
 {
 	const struct step *step = waiter->step;
-	char *const *logs = waiter->orders->stdio;
-	struct feed *feed = &waiter->feeds[stream - 1];
+	char *const *logs = waiter->spec->stdio;
+	struct log_copy *copy = &waiter->copies[stream - 1];
 	auto_free char *label = task_label(step->slurm_env);
 
 	if (count == 2) {
-		feed_label(feed, take_fd(&fds[1]), take_fd(&fds[0]), label);
+		log_copy_label(copy, take_fd(&fds[1]), take_fd(&fds[0]), label);
 		return;
 	}
-	if (count != 1 || !step->ticket.script ||
-	    (waiter->orders->flags & ORDERS_SITE_FILE(stream)))
+	if (count != 1 || !step->ticket.script || (waiter->spec->flags & TASK_SITE_FILE(stream)))
 		return;
 	if (stream == STDERR_FILENO && step->log_socket >= 0)
-		wire_send(step->log_socket, ORDERS_OPENED, NULL, fds, 1);
+		wire_send(step->log_socket, TASK_OPENED, NULL, fds, 1);
 	/* Slurm has one file for both streams unless the user named two. */
 	if (stream == STDERR_FILENO || !streq(logs[STDOUT_FILENO], logs[STDERR_FILENO])) {
-		feed_follow(feed, stream, take_fd(&fds[0]));
-		feed_copy(feed);
+		log_copy_follow(copy, stream, take_fd(&fds[0]));
+		log_copy_run(copy);
 	}
 }
 
@@ -140,9 +138,9 @@ static void hear_inside(struct waiter *waiter)
 		errors = frame_int(&frame);
 		if (frame_done(&frame) && out >= 0 && out <= 2 && errors >= 0 && errors <= 2 &&
 		    (size_t)(out + errors) == frame.fd_count) {
-			start_feed(waiter, STDOUT_FILENO, frame.fds, out);
-			start_feed(waiter, STDERR_FILENO, frame.fds + out, errors);
-			wire_send(waiter->inside, ORDERS_GO, NULL, NULL, 0);
+			start_log_copy(waiter, STDOUT_FILENO, frame.fds, out);
+			start_log_copy(waiter, STDERR_FILENO, frame.fds + out, errors);
+			wire_send(waiter->inside, TASK_GO, NULL, NULL, 0);
 		}
 	}
 	fd_release(&waiter->inside);
@@ -174,17 +172,18 @@ static int supervise(struct waiter *waiter, struct err *err)
 	sigfillset(&all);
 	signals = signalfd(-1, &all, SFD_CLOEXEC);
 	for (bool ended = false; !ended;) {
-		struct pollfd watched[] = { { .fd = signals, .events = POLLIN },
-					    { .fd = waiter->inside, .events = POLLIN },
-					    { .fd = feed_fd(&waiter->feeds[0]), .events = POLLIN },
-					    { .fd = feed_fd(&waiter->feeds[1]),
-					      .events = POLLIN } };
+		struct pollfd watched[] = {
+			{ .fd = signals, .events = POLLIN },
+			{ .fd = waiter->inside, .events = POLLIN },
+			{ .fd = log_copy_fd(&waiter->copies[0]), .events = POLLIN },
+			{ .fd = log_copy_fd(&waiter->copies[1]), .events = POLLIN }
+		};
 
 		if (signals < 0 || TEMP_FAILURE_RETRY(poll(watched, ARRAY_LEN(watched), -1)) < 0)
 			return err_errno(err, "cannot wait for the task");
 		/* First, so that a notice comes before what its signal makes the payload say. */
-		for (size_t i = 0; i < ARRAY_LEN(waiter->feeds); i++)
-			feed_copy(&waiter->feeds[i]);
+		for (size_t i = 0; i < ARRAY_LEN(waiter->copies); i++)
+			log_copy_run(&waiter->copies[i]);
 		if (watched[1].revents)
 			hear_inside(waiter);
 		if (watched[0].revents)
@@ -225,7 +224,7 @@ static int step_aside(struct waiter *waiter, struct err *err)
 }
 
 /* The job's limits, which the user chose, are for the payload, and not for what builds its jail. */
-static void hand_on_limits(struct orders *orders)
+static void hand_on_limits(struct task_spec *spec)
 {
 	static const unsigned int lifted = 1U << RLIMIT_AS | 1U << RLIMIT_CPU | 1U << RLIMIT_DATA |
 					   1U << RLIMIT_FSIZE | 1U << RLIMIT_NOFILE |
@@ -235,7 +234,7 @@ static void hand_on_limits(struct orders *orders)
 		struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
 
 		getrlimit((__rlimit_resource_t)resource, &limit);
-		orders->limits[resource] = limit.rlim_cur;
+		spec->limits[resource] = limit.rlim_cur;
 		limit.rlim_cur = limit.rlim_max;
 		if (lifted >> resource & 1)
 			setrlimit((__rlimit_resource_t)resource, &limit);
@@ -245,32 +244,32 @@ static void hand_on_limits(struct orders *orders)
 static void waiter_free(struct waiter *waiter)
 {
 	group_release(&waiter->group);
-	for (size_t i = 0; i < ARRAY_LEN(waiter->feeds); i++)
-		feed_finish(&waiter->feeds[i]);
+	for (size_t i = 0; i < ARRAY_LEN(waiter->copies); i++)
+		log_copy_finish(&waiter->copies[i]);
 	fd_release(&waiter->inside);
 	fd_release(&waiter->stdio_lock);
 	fd_release(&waiter->keeper);
 }
 
-#define WAITER_INIT(step_)                                                                \
-	{                                                                                 \
-		.step = (step_), .keeper = -1, .inside = -1, .stdio_lock = -1, .feeds = { \
-			FEED_NONE,                                                        \
-			FEED_NONE                                                         \
-		}                                                                         \
+#define WAITER_INIT(step_)                                                                 \
+	{                                                                                  \
+		.step = (step_), .keeper = -1, .inside = -1, .stdio_lock = -1, .copies = { \
+			LOG_COPY_NONE,                                                     \
+			LOG_COPY_NONE                                                      \
+		}                                                                          \
 	}
 
-static int run(struct waiter *waiter, const struct orders *orders, struct err *err)
+static int run(struct waiter *waiter, const struct task_spec *spec, struct err *err)
 {
 	auto_frame struct frame last_word = { 0 };
 	int status;
 
-	waiter->orders = orders;
+	waiter->spec = spec;
 	if (join(waiter, err) < 0 || step_aside(waiter, err) < 0)
 		return -1;
 	fd_release(&waiter->step->pmi_fd);
 	/* If this fails, the inside part has ended or soon will, and its status says why. */
-	if (orders_send(waiter->inside, orders) < 0)
+	if (task_spec_send(waiter->inside, spec) < 0)
 		fd_release(&waiter->inside);
 	status = supervise(waiter, err);
 	/* A keeper that ends the jail says why first. */
@@ -283,20 +282,20 @@ static int run(struct waiter *waiter, const struct orders *orders, struct err *e
 	return status;
 }
 
-static void run_epilog(struct step *step, const struct orders *task)
+static void run_epilog(struct step *step, const struct task_spec *task)
 {
 	__attribute__((cleanup(waiter_free))) struct waiter waiter = WAITER_INIT(step);
-	__attribute__((cleanup(orders_free))) struct orders orders = { 0 };
+	__attribute__((cleanup(task_spec_free))) struct task_spec spec = { 0 };
 	struct err err;
 
-	strv_push(&orders.argv, step->task->epilog);
-	strv_extend(&orders.env, task->env.v);
-	env_set(&orders.env, "SLURM_SCRIPT_CONTEXT", "epilog_task");
-	memcpy(orders.limits, task->limits, sizeof(orders.limits));
-	orders.cwd = xstrdup(task->cwd);
-	orders.stdio[STDIN_FILENO] = xstrdup("/dev/null");
-	orders.stdio[STDOUT_FILENO] = xstrdup("/dev/null");
-	if (run(&waiter, &orders, &err) < 0)
+	strv_push(&spec.argv, step->task->epilog);
+	strv_extend(&spec.env, task->env.v);
+	env_set(&spec.env, "SLURM_SCRIPT_CONTEXT", "epilog_task");
+	memcpy(spec.limits, task->limits, sizeof(spec.limits));
+	spec.cwd = xstrdup(task->cwd);
+	spec.stdio[STDIN_FILENO] = xstrdup("/dev/null");
+	spec.stdio[STDOUT_FILENO] = xstrdup("/dev/null");
+	if (run(&waiter, &spec, &err) < 0)
 		err_report(STDERR_FILENO, "sjail: --task-epilog", &err);
 }
 
@@ -308,42 +307,42 @@ static void explain_failure(const struct step *step)
 		err_report(STDERR_FILENO, "sjail", &step->cut_off);
 }
 
-/* The feeds end first, so that nothing is copied both here and later. */
+/* The copies end first, so that nothing is copied both here and later. */
 static void hand_on_logs(struct waiter *waiter, const char *job)
 {
 	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
-		struct feed *feed = &waiter->feeds[stream - 1];
-		auto_fd int log = feed->from < 0 ? -1 : fcntl(feed->to, F_DUPFD_CLOEXEC, 0);
+		struct log_copy *copy = &waiter->copies[stream - 1];
+		auto_fd int log = copy->from < 0 ? -1 : fcntl(copy->to, F_DUPFD_CLOEXEC, 0);
 
-		feed_finish(feed);
+		log_copy_finish(copy);
 		if (log >= 0)
 			late_text_expect(&waiter->step->policy, job, stream,
-					 waiter->orders->stdio[stream], log);
+					 waiter->spec->stdio[stream], log);
 	}
 }
 
 int waiter_run(struct step *step, struct err *err)
 {
 	__attribute__((cleanup(waiter_free))) struct waiter waiter = WAITER_INIT(step);
-	__attribute__((cleanup(orders_free))) struct orders orders = { 0 };
+	__attribute__((cleanup(task_spec_free))) struct task_spec spec = { 0 };
 	const char *job = env_get(step->slurm_env, "SLURM_JOB_ID");
 	int status;
 
-	hand_on_limits(&orders);
-	if (orders_plan(&orders, step, err) < 0)
+	hand_on_limits(&spec);
+	if (task_spec_fill(&spec, step, err) < 0)
 		return -1;
 	if (give_up_terminal())
-		orders.flags |= ORDERS_TAKE_TERMINAL;
+		spec.flags |= TASK_TAKE_TERMINAL;
 	if (step->ticket.script) {
-		orders.flags |= ORDERS_BATCH;
+		spec.flags |= TASK_BATCH;
 		late_text_cancel(&step->policy, job);
 	}
-	plan_truncation(&waiter, &orders);
-	status = run(&waiter, &orders, err);
+	plan_truncation(&waiter, &spec);
+	status = run(&waiter, &spec, err);
 	if (status > 0 && WIFEXITED(status) && !step->plugin_missing && step->summary)
 		explain_failure(step);
 	if (status >= 0 && step->task->epilog && !step->plugin_missing)
-		run_epilog(step, &orders);
+		run_epilog(step, &spec);
 	if (step->ticket.script)
 		hand_on_logs(&waiter, job);
 	return status;

@@ -10,7 +10,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "jail/recipe.h"
+#include "plan/recipe/recipe.h"
 #include "policy/proxy_kit.h"
 #include "proxy/http_text.h"
 #include "proxy/monitor/dial.h"

@@ -1,9 +1,0 @@
-/* A lock that each running jail holds on its project's state, so that it is not removed. */
-#pragma once
-
-#include "policy/policy.h"
-
-/* Returns a descriptor to keep open while the jail runs; -1 on a filesystem without locks. */
-int occupancy_hold(const struct policy *policy);
-/* Fails if a jail of the project is running. */
-int occupancy_check(const struct policy *policy, struct err *err);

@@ -1,0 +1,254 @@
+#include "fence/reach.h"
+
+#include <poll.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/text.h"
+#include "fence/listeners.h"
+#include "fence/logins.h"
+#include "fence/nodes.h"
+#include "fence/service.h"
+#include "policy/audit.h"
+
+#define FIRST_UNPRIVILEGED_PORT 1024
+#define DIRECT_MAX_AGE_MS 60000
+#define REFUSALS_AUDITED_MAX 1000 /* different ones, in the life of a jail */
+#define REFUSALS_EXPLAINED_MAX 10
+
+static struct directory direct = DIRECTORY_INIT(reach_list_direct);
+
+static bool is_new_refusal(const char *target, bool *last)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static struct strv seen;
+	hold_lock(&lock);
+
+	if (seen.n == REFUSALS_AUDITED_MAX || strv_has(&seen, target))
+		return false;
+	strv_push(&seen, target);
+	*last = seen.n == REFUSALS_AUDITED_MAX;
+	return true;
+}
+
+bool reach_audit(const struct fence_spec *spec, const char *event, const char *target,
+		 const char *denied)
+{
+	auto_json struct json_object *fields = NULL;
+	struct err err = { 0 };
+	bool last = false;
+
+	if (denied && !is_new_refusal(target, &last))
+		return false;
+	fields = json_object_new_object();
+	json_add_text(fields, "via", "fence");
+	json_add_text(fields, "target", target);
+	json_add_text(fields, "verdict", denied ? "refused" : "allowed");
+	json_add_text(fields, "denied", denied);
+	if (last)
+		json_add_text(fields, "note", "further refusals by this fence are not recorded");
+	return audit_write(spec->policy, event, fields, &err) == 0 || denied;
+}
+
+/* The program will only say "Operation not permitted", so the reason goes to its stderr. */
+static void explain(const struct call *call, const struct err *why)
+{
+	static atomic_int explained;
+	auto_fd int fd = call_take_fd(call, STDERR_FILENO);
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) < 0 || ++explained > REFUSALS_EXPLAINED_MAX)
+		return;
+	if ((S_ISREG(st.st_mode) || S_ISFIFO(st.st_mode) || isatty(fd) ||
+	     socket_option(fd, SO_DOMAIN) == AF_UNIX) &&
+	    fd_wait(fd, POLLOUT, 0) > 0)
+		err_report(fd, "sjail", why);
+}
+
+static char *format_target(const struct address *address, unsigned int port)
+{
+	struct host host = { .is_address = true, .address = *address };
+
+	address_format(address, host.name);
+	return host_format(&host, port);
+}
+
+int reach_list_direct(const struct fence_spec *spec, struct places *list, struct err *err)
+{
+	int result = 0;
+
+	rules_each(rule, &spec->policy->net.direct) {
+		size_t before = list->n;
+		unsigned int port = 0;
+		struct host host;
+
+		if (host_parse_port(&host, &port, rule->value, err) == 0 && port)
+			places_add_resolved(list, host.name, port);
+		if (list->n == before)
+			result = err_set(err, "%s, of network.direct, has no address", rule->value);
+	}
+	return result;
+}
+
+char *reach_direct_refusal(const struct fence_spec *spec, const struct place *place)
+{
+	struct err err = { 0 };
+	struct host host;
+	struct destination to = { .host = &host,
+				  .port = place->port,
+				  .resolved = &place->address,
+				  .own_address = nodes_is_this_host(spec, &place->address),
+				  .slurm_ports = nodes_slurm_ports(spec, &err) };
+	struct verdict verdict;
+
+	if (!to.slurm_ports || host_parse(&host, place->name, strlen(place->name), &err) < 0)
+		return xstrdup(err.cause);
+	verdict = logins_decide(spec->policy, spec->helper_env, &to);
+	return verdict.kind == VERDICT_ALLOWED ? NULL : verdict_reason(verdict);
+}
+
+/* Looking at the rules first keeps a slow name server from stalling other connections. */
+static bool direct_mentions(const struct fence_spec *spec, const char *name, unsigned int port)
+{
+	rules_each(rule, &spec->policy->net.direct) {
+		unsigned int listed = 0;
+		struct err err = { 0 };
+		struct host host;
+
+		if (host_parse_port(&host, &listed, rule->value, &err) == 0 &&
+		    (name ? streq(host.name, name) : listed == port))
+			return true;
+	}
+	return false;
+}
+
+static bool direct_allows(const struct fence_spec *spec, const struct address *address,
+			  unsigned int port, struct err *why)
+{
+	const struct lookup lookup = { place_has_address, .address = address, .port = port };
+	auto_places struct places found = { 0 };
+
+	if (!direct_mentions(spec, NULL, port) || !directory_find(&direct, spec, &lookup, &found))
+		return false;
+	places_each(place, &found)
+	{
+		auto_free char *refusal = reach_direct_refusal(spec, place);
+		auto_free char *target = format_target(address, port);
+
+		if (!refusal && reach_audit(spec, "connect", target, NULL))
+			return true;
+		err_set(why, "%s", refusal ?: "it cannot be recorded in the audit log");
+	}
+	return false;
+}
+
+static int refuse_login(struct err *why)
+{
+	const struct verdict verdict = { .kind = VERDICT_CLUSTER_LOGIN };
+	auto_free char *reason = verdict_reason(verdict);
+
+	err_set(why, "%s", reason);
+	return logins_remedy(verdict, why);
+}
+
+static int check_port(const struct fence_spec *spec, unsigned int port, struct err *why)
+{
+	const struct strv *slurm_ports;
+
+	if (port_is_login(port))
+		return refuse_login(why);
+	if (port < FIRST_UNPRIVILEGED_PORT)
+		return err_set(why, "ports below %d are closed on the cluster's hosts",
+			       FIRST_UNPRIVILEGED_PORT);
+	slurm_ports = nodes_slurm_ports(spec, why);
+	if (!slurm_ports)
+		return -1;
+	if (!port_is_slurm(port, slurm_ports))
+		return 0;
+	err_set(why, "that port is Slurm's");
+	return err_remedy(why, "use Slurm's commands, which work inside the sandbox");
+}
+
+/* Returns 0, -1 with @why filled, or -ECONNREFUSED. */
+static int check_this_host(const struct fence_spec *spec, const struct address *address,
+			   unsigned int port, struct err *why)
+{
+	bool own_node = spec->in_job && !spec->private;
+	enum listener listener = listeners_find_tcp(address, port);
+
+	/* The jail's own ports come first, since they need no word from Slurm's controller. */
+	if (listener == LISTENER_OWN)
+		return 0;
+	if (listener == LISTENER_NONE)
+		return -ECONNREFUSED;
+	if (port_is_login(port))
+		return refuse_login(why);
+	/* The private ones include the PMIx servers of all other steps. */
+	if (own_node && listener == LISTENER_FOREIGN)
+		return check_port(spec, port, why);
+	err_set(why, "a process outside the sandbox listens there");
+	return err_remedy(why, "start the server inside, or list it in network.direct, which lets "
+			       "the jail use a process outside it");
+}
+
+static int check_other_host(const struct fence_spec *spec, const struct address *address,
+			    unsigned int port, struct err *why)
+{
+	auto_free char *failure = NULL;
+
+	if (nodes_have_address(spec, address, &failure))
+		return check_port(spec, port, why);
+	if (failure)
+		return err_set(why, "%s", failure);
+	if (spec->private)
+		err_set(why, "network.direct does not list it");
+	else
+		err_set(why, "it is not a node of %s, and network.direct does not list it",
+			spec->policy->net.mode == NET_CLUSTER ? "the project's jobs" : "this job");
+	if (port_is_login(port))
+		return err_remedy(
+			why,
+			"for a node, use `srun -w NODE COMMAND`; for a host beyond the cluster, "
+			"list it in network.direct, though " LOGIN_WARNING);
+	return err_remedy(
+		why, "%slist the host and port in network.direct%s",
+		spec->proxy >= 0 ? "go through $https_proxy, or " : "",
+		spec->policy->net.mode == NET_CLUSTER ?
+			"" :
+			"; `sjail --net cluster` joins the login node and the project's jobs");
+}
+
+int reach_check(const struct fence_spec *spec, const struct call *call,
+		const struct address *address, unsigned int port)
+{
+	struct err why = { 0 }, why_not_direct = { 0 };
+	auto_free char *target = NULL;
+	int result;
+
+	if (direct_allows(spec, address, port, &why_not_direct))
+		return 0;
+	result = nodes_is_this_host(spec, address) ? check_this_host(spec, address, port, &why) :
+						     check_other_host(spec, address, port, &why);
+	if (result != -1)
+		return result;
+	if (why_not_direct.cause[0])
+		why = why_not_direct;
+	target = format_target(address, port);
+	if (reach_audit(spec, "connect", target, why.cause)) {
+		err_prefix(&why, "the connection to %s is refused", target);
+		explain(call, &why);
+	}
+	return -EPERM;
+}
+
+void reach_resolve(const void *spec, const char *name, struct places *found)
+{
+	const struct lookup lookup = { place_has_name, .name = name,
+				       .max_age_ms = DIRECT_MAX_AGE_MS };
+
+	if (direct_mentions(spec, name, 0))
+		directory_find(&direct, spec, &lookup, found);
+	else if (!nodes_find_name(spec, name, found))
+		reach_audit(spec, "resolve", name, "it is no node, and not in network.direct");
+}

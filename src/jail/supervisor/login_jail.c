@@ -1,0 +1,75 @@
+/* A jail for one command, on the caller's terminal. */
+#include <stdlib.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+#include "base/spawn.h"
+#include "jail/supervisor/aside_watcher.h"
+#include "jail/supervisor/task_relay.h"
+
+static int run_command(struct task_relay *relay, char *const *argv,
+		       const struct signal_state *signals, struct err *err)
+{
+	struct launch *launch = &relay->jail->launch;
+
+	strv_extend(&launch->argv, argv);
+	launch->signals = *signals;
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (launch_inherit(launch, fd, err) < 0)
+			return -1;
+	launch->fds[STDIN_FILENO] = input_open(&relay->input, relay->jail->spec->plan, err);
+	if (launch->fds[STDIN_FILENO] < 0)
+		return -1;
+	relay->init = relay->jail->control;
+	return task_relay_start(relay, launch, err) < 0 ? -1 : task_relay_wait(relay, err);
+}
+
+/* Signals that came too late for the command must not end sjail before it has reported. */
+static void discard_pending_signals(void)
+{
+	const struct timespec now = { 0 };
+	sigset_t all;
+
+	sigfillset(&all);
+	while (sigtimedwait(&all, NULL, &now) > 0)
+		continue;
+}
+
+static void end_by_interrupt(void)
+{
+	exit_as(W_EXITCODE(0, SIGINT));
+}
+
+/* A script that is waiting for sjail ends only if it got the Ctrl-C too, and sjail dies of it. */
+static void pass_on_interrupt(const struct task_relay *relay)
+{
+	if (relay->terminal.typed_interrupt)
+		kill(0, SIGINT);
+	if (relay->terminal.typed_interrupt || relay->interrupted)
+		(void)atexit(end_by_interrupt);
+}
+
+int jail_run(const struct jail_spec *spec, char *const *argv, struct err *err)
+{
+	struct jail jail;
+	struct task_relay relay = { .jail = &jail, .terminal = TERMINAL_NONE, .input = INPUT_NONE };
+	struct aside_watcher watcher;
+	struct signal_state signals;
+	int status = -1;
+
+	if (fd_fill_stdio() < 0)
+		return err_errno(err, "cannot open /dev/null");
+	signals_hold(&signals);
+	aside_watcher_start(&watcher, spec);
+	if (jail_start(&jail, spec, err) == 0)
+		status = run_command(&relay, argv, &signals, err);
+	terminal_close(&relay.terminal);
+	jail_stop(&jail);
+	aside_watcher_finish(&watcher);
+	input_close(&relay.input);
+	if (status >= 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
+		pass_on_interrupt(&relay);
+	discard_pending_signals();
+	signals_restore(&signals);
+	return status;
+}

@@ -1,0 +1,20 @@
+/* Having init start a task, and standing in for it outside: signals, job control, the terminal. */
+#pragma once
+
+#include "jail/supervisor/instance.h"
+#include "jail/supervisor/stdin_pipe.h"
+#include "jail/supervisor/terminal.h"
+
+struct task_relay {
+	int init;	   /* the connection to init */
+	struct jail *jail; /* to supervise meanwhile, or NULL */
+	struct terminal terminal;
+	struct input input;
+	bool asked_to_stop;
+	bool interrupted; /* by the outer terminal itself, while it was not raw */
+};
+
+/* Returns 0 once the task has been executed. Every signal must be blocked. */
+int task_relay_start(struct task_relay *relay, struct launch *launch, struct err *err);
+/* Returns the task's wait status when it has ended. The caller then closes the terminal. */
+int task_relay_wait(struct task_relay *relay, struct err *err);

@@ -1,0 +1,97 @@
+#include "job/enter/log_copy.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/mem.h"
+
+#define LINE_MAX_BYTES 65536 /* a longer line is split */
+#define READS_AT_ONCE 64     /* so that a busy task does not hold up its own signals */
+
+void log_copy_follow(struct log_copy *copy, int stream, int to)
+{
+	auto_free char *path = xasprintf("/proc/self/fd/%d", stream);
+	struct stat st;
+
+	copy->to = to;
+	if (fstat(stream, &st) < 0 || !S_ISREG(st.st_mode))
+		return;
+	/* It was made under the user's umask, which may forbid reading. */
+	fchmod(stream, 0600);
+	copy->from = open(path, O_RDWR | O_CLOEXEC);
+	copy->watch = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+	if (copy->watch >= 0)
+		inotify_add_watch(copy->watch, path, IN_MODIFY);
+}
+
+void log_copy_label(struct log_copy *copy, int from, int to, const char *label)
+{
+	fcntl(from, F_SETFL, O_NONBLOCK);
+	copy->from = from;
+	copy->to = to;
+	copy->label = xstrdup(label);
+}
+
+int log_copy_fd(const struct log_copy *copy)
+{
+	return copy->label ? copy->from : copy->watch;
+}
+
+static void flush(struct log_copy *copy, bool last)
+{
+	auto_buf struct buf out = { 0 };
+	size_t at = 0;
+
+	while (at < copy->begun.len) {
+		const char *line = copy->begun.data + at;
+		size_t left = copy->begun.len - at;
+		const char *end = copy->label ? memchr(line, '\n', left) : NULL;
+		size_t length = end ? (size_t)(end - line) + 1 : left;
+
+		if (copy->label && !end && !last && left < LINE_MAX_BYTES)
+			break;
+		buf_add_str(&out, copy->label ? copy->label : "");
+		buf_add(&out, line, length);
+		if (copy->label && !end)
+			buf_add_char(&out, '\n');
+		at += length;
+	}
+	buf_consume(&copy->begun, at);
+	(void)fd_write_all(copy->to, out.data, out.len);
+}
+
+void log_copy_run(struct log_copy *copy)
+{
+	char events[1024];
+
+	while (copy->watch >= 0 && read(copy->watch, events, sizeof(events)) > 0)
+		continue;
+	for (int i = 0; copy->from >= 0 && i < READS_AT_ONCE; i++) {
+		ssize_t got = buf_read_some(&copy->begun, copy->from);
+
+		flush(copy, false);
+		if (got == 0 && copy->label)
+			fd_release(&copy->from);
+		if (got <= 0)
+			break;
+	}
+}
+
+void log_copy_finish(struct log_copy *copy)
+{
+	struct stat st;
+
+	log_copy_run(copy);
+	flush(copy, true);
+	if (!copy->label && copy->from >= 0 && fstat(copy->from, &st) == 0 &&
+	    st.st_size == lseek(copy->from, 0, SEEK_CUR) && ftruncate(copy->from, 0) < 0)
+		errno = 0; /* the notices then show twice, which loses nothing */
+	fd_release(&copy->from);
+	fd_release(&copy->to);
+	fd_release(&copy->watch);
+	str_replace(&copy->label, NULL);
+	buf_free(&copy->begun);
+}

@@ -1,0 +1,207 @@
+/*
+ * Runs outside the jail. The jail chooses the paths, through the config and the index that it
+ * writes. So a path is renamed only where the jail could have renamed it itself, through no link.
+ */
+#include "plan/aside.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/harmless.h"
+#include "plan/host_path.h"
+#include "plan/repo.h"
+#include "policy/audit.h"
+
+/* In the project's state: a file for each record, which holds the new path. It needs no lock. */
+#define RECORDS_DIR "set-aside-v1"
+#define RECORDS_MAX 1000 /* of one jail */
+#define SUFFIX_BYTES 4
+#define KEPT_NAME_MAX 200
+
+void aside_free(struct aside *aside)
+{
+	json_object_put(aside->before);
+	strv_free(&aside->listed);
+}
+
+static void note_present(struct aside *aside, const char *path)
+{
+	auto_resolved struct resolved found = { 0 };
+
+	if (policy_jail_writes(aside->policy, path) && resolve_path(path, &found) == 0)
+		json_add_str(aside->before, path, found.real);
+}
+
+/* Past the survey's limits, what was found still counts, and the next start is refused. */
+static void survey(struct aside *aside)
+{
+	struct err ignored;
+
+	strv_free(&aside->listed);
+	(void)repo_list_protected(aside->policy, &aside->listed, &ignored);
+	rules_each(rule, &aside->policy->fs.protect)
+		if (rule->layer == LAYER_AUTO && !strv_has(&aside->listed, rule->value))
+			strv_push(&aside->listed, rule->value);
+}
+
+void aside_init(struct aside *aside, const struct policy *policy, const struct plan *plan,
+		bool in_job)
+{
+	*aside = (struct aside){ policy, plan, json_object_new_object(), { 0 }, 0 };
+	rules_each(rule, &policy->fs.protect)
+		if (rule->real && !in_job)
+			json_add_str(aside->before, rule->value, rule->real);
+	if (!in_job)
+		return;
+	survey(aside);
+	strv_each(path, &aside->listed)
+		note_present(aside, *path);
+}
+
+/* Renaming what holds a hidden or read-only path would take that from under its rule. */
+static bool jail_could_rename(const struct aside *aside, const char *path)
+{
+	const struct plan_mount *tree = plan_mount_at(aside->plan, path);
+
+	if (!plan_shows_host(tree) || !(tree->flags & MOUNT_WRITABLE))
+		return false;
+	for (size_t i = 0; i < aside->plan->mount_count; i++) {
+		const struct plan_mount *mount = &aside->plan->mounts[i];
+
+		if (path_within(mount->dest, path))
+			return false;
+	}
+	return true;
+}
+
+/* Closing the directory to writing must not save the file. */
+static int rename_in(int dir, const char *from, const char *to)
+{
+	auto_free char *self = xasprintf("/proc/self/fd/%d", dir);
+	struct stat st;
+	int result;
+
+	if (renameat(dir, from, dir, to) == 0)
+		return 0;
+	if (errno != EACCES || fstat(dir, &st) < 0 || chmod(self, st.st_mode | S_IRWXU) < 0)
+		return -1;
+	result = renameat(dir, from, dir, to);
+	(void)chmod(self, st.st_mode);
+	return result;
+}
+
+static void record(struct aside *aside, const char *path, const char *now, const char *id)
+{
+	auto_json struct json_object *fields = json_object_new_object();
+	auto_free char *file = NULL;
+	auto_free char *dir = NULL;
+	struct err ignored;
+
+	if (aside->recorded++ >= RECORDS_MAX)
+		return;
+	dir = policy_state_subdir(aside->policy, RECORDS_DIR, &ignored);
+	if (dir) {
+		file = path_join(dir, id);
+		(void)file_replace(AT_FDCWD, file, now, strlen(now), 0600);
+	}
+	json_add_text(fields, "path", path);
+	json_add_text(fields, "now", now);
+	(void)audit_write(aside->policy, "set-aside", fields, &ignored);
+}
+
+/* If this fails, the file is still reported as created. */
+static void set_aside(struct aside *aside, const char *parent, const char *name)
+{
+	auto_fd int dir = file_open_nolinks(AT_FDCWD, parent, O_PATH | O_DIRECTORY, 0);
+	auto_free char *id = text_random_hex(SUFFIX_BYTES);
+	auto_free char *moved = xasprintf("%.*s" ASIDE_MARK "%s", KEPT_NAME_MAX, name, id);
+	auto_free char *path = path_join(parent, name);
+	auto_free char *now = path_join(parent, moved);
+
+	if (dir >= 0 && rename_in(dir, name, moved) == 0)
+		record(aside, path, now, id);
+}
+
+static bool is_as_before(const struct aside *aside, const char *path)
+{
+	const char *before = json_get_str(aside->before, path);
+	auto_resolved struct resolved found = { 0 };
+
+	/* A link that leads nowhere does nothing, until its end is made. */
+	return resolve_path(path, &found) < 0 ? errno == ENOENT :
+						before && streq(before, found.real);
+}
+
+static void examine(struct aside *aside, const char *listed)
+{
+	auto_free char *parent = path_parent(listed);
+	auto_resolved struct resolved dir = { 0 };
+	auto_free char *path = NULL;
+	struct stat st;
+
+	if (lstat(listed, &st) < 0 || is_as_before(aside, listed) || resolve_path(parent, &dir) < 0)
+		return;
+	path = path_join(dir.real, path_base(listed));
+	if (jail_could_rename(aside, path) && !harmless_file(aside->policy, path, &aside->listed))
+		set_aside(aside, dir.real, path_base(listed));
+}
+
+/* The survey lists the record of a worktree elsewhere as a whole. */
+static void examine_worktree(struct aside *aside, const char *listed)
+{
+	auto_free char *parent = path_parent(listed);
+	auto_free char *common = path_join(listed, "commondir");
+	auto_free char *config = path_join(listed, "config.worktree");
+
+	if (!ends_with(parent, "/worktrees") || json_get_str(aside->before, listed))
+		return;
+	examine(aside, common);
+	examine(aside, config);
+}
+
+void aside_sweep(struct aside *aside)
+{
+	size_t recorded;
+
+	/* With a pointer or a config gone, the survey may find what that had kept from view. */
+	for (int round = 0; round < 4; round++) {
+		recorded = aside->recorded;
+		survey(aside);
+		strv_each(path, &aside->listed) {
+			examine(aside, *path);
+			examine_worktree(aside, *path);
+		}
+		if (aside->recorded == recorded)
+			break;
+	}
+}
+
+void aside_collect(const struct policy *policy, struct strv *names)
+{
+	auto_free char *dir = path_join(policy->project_state, RECORDS_DIR);
+	auto_strv struct strv files = { 0 };
+
+	(void)resolve_list(dir, DT_REG, &files);
+	strv_each(file, &files) {
+		auto_buf struct buf text = { 0 };
+
+		/* Any other name is that of a record still being written. */
+		if (strlen(path_base(*file)) == (size_t)2 * SUFFIX_BYTES &&
+		    file_read(AT_FDCWD, *file, &text, PATH_MAX) == 0 && unlink(*file) == 0)
+			strv_push(names, buf_str(&text));
+	}
+}
+
+char *aside_original(const char *name)
+{
+	size_t len = strlen(name), suffix = strlen(ASIDE_MARK) + (size_t)2 * SUFFIX_BYTES;
+
+	return xstrndup(name, len > suffix ? len - suffix : len);
+}

@@ -1,0 +1,14 @@
+#include "plan/recipe/recipe.h"
+
+#include "plan/agent/agent.h"
+#include "plan/plan.h"
+#include "plan/secrets.h"
+
+int policy_make(struct policy *policy, const struct policy_request *request, struct err *err)
+{
+	if (policy_load(policy, request, err) < 0 || plan_discover(policy, request->env, err) < 0)
+		return -1;
+	agent_discover(policy, request->command, request->env);
+	secret_hide_aws(policy, request->env);
+	return policy_seal(policy, err);
+}

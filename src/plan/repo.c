@@ -1,0 +1,487 @@
+#include "plan/repo.h"
+
+#include <dirent.h>
+#include <errno.h>
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/discover.h"
+#include "plan/gitconfig.h"
+#include "plan/gitindex.h"
+#include "plan/store.h"
+#include "policy/path_trust.h"
+
+#define PROTECTED_MAX 8192
+#define INCLUDE_DEPTH_MAX 3
+#define WHY_PROTECTED "it runs or is obeyed outside"
+
+/* clang-format off */
+/* Tools act on these without being asked, as soon as the user enters or opens the project. */
+static const char *const project_files[] = {
+	".sjail.json", ".envrc", ".mise.toml", "mise.toml", ".hg/hgrc",
+	".pre-commit-config.yaml", "lefthook.yml", ".husky",
+	".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".mcp.json", ".codex",
+	".gemini", ".cursor/hooks.json", ".cursor/mcp.json", ".github/hooks", ".opencode",
+	"opencode.json", "opencode.jsonc", ".pi", ".aider.conf.yml",
+	".vscode", ".idea", ".zed", ".devcontainer", ".dir-locals.el", ".exrc", ".nvim.lua",
+	".nvimrc", ".vimrc", ".lazy.lua", ".helix", ".dir-locals-2.el",
+	".lefthook.yml", "lefthook-local.yml", ".sl/config",
+};
+
+static const char *const jj_files[] = { "config.toml", "config-id", "store/git_target" };
+/* clang-format on */
+
+struct survey {
+	const struct policy *policy;
+	struct strv *paths;
+	struct strv surveyed; /* git directories */
+	size_t dirs, gitlinks;
+	bool overflow;
+};
+
+static void note_git_dir(struct survey *survey, const char *gitdir, const char *worktree);
+
+static bool is_lifted(const struct policy *policy, const char *path)
+{
+	auto_free char *spelled = NULL;
+
+	if (policy->fs.unprotect.n && path_within(path, policy->real_project))
+		spelled = xasprintf("%s%s", policy->project, path + strlen(policy->real_project));
+	rules_each(rule, &policy->fs.unprotect)
+		if (rule_holds(rule, path) || (spelled && rule_holds(rule, spelled)))
+			return true;
+	return false;
+}
+
+static void note(struct survey *survey, const char *dir, const char *name)
+{
+	auto_free char *joined = path_join(dir, name);
+	auto_free char *path = path_clean(joined);
+
+	if (survey->paths->n >= PROTECTED_MAX)
+		survey->overflow = true;
+	else if (!is_lifted(survey->policy, path) && !strv_has(survey->paths, path))
+		strv_take(survey->paths, take_ptr(&path));
+}
+
+/* A jail could make decoys until the real one is past a limit, so that is a failure. */
+static void list(struct survey *survey, const char *dir, const char *name, unsigned char type,
+		 struct strv *paths)
+{
+	auto_free char *path = path_join(dir, name);
+	auto_resolved struct resolved found = { 0 };
+
+	if (survey->overflow || is_lifted(survey->policy, path))
+		return;
+	if (resolve_path(path, &found) < 0) {
+		/* The same goes for a directory that it has closed. */
+		survey->overflow = errno == EACCES && policy_jail_writes(survey->policy, path);
+		return;
+	}
+	if (found.link_count)
+		note(survey, dir, name);
+	if (resolve_list(found.real, type, paths) < 0 && errno != ENOTDIR &&
+	    policy_jail_writes(survey->policy, found.real))
+		survey->overflow = true;
+	if (type == DT_DIR && (survey->dirs += paths->n) > REPO_DIRS_MAX)
+		survey->overflow = true;
+}
+
+/* A hook is often a link to a script in the project. */
+static void note_hooks(struct survey *survey, const char *dir, const char *name)
+{
+	auto_strv struct strv links = { 0 };
+
+	note(survey, dir, name);
+	list(survey, dir, name, DT_LNK, &links);
+	strv_each(link, &links)
+		note(survey, "/", *link);
+}
+
+static void read_config(struct survey *survey, const char *file, struct gitconfig *config,
+			int depth)
+{
+	auto_resolved struct resolved found = { 0 };
+	auto_free char *dir = path_parent(file);
+	auto_buf struct buf text = { 0 };
+	size_t first = config->n, end;
+
+	if (resolve_path(file, &found) < 0 || resolve_read(found.real, &text, GITCONFIG_MAX) < 0)
+		return;
+	gitconfig_parse(config, buf_str(&text));
+	end = config->n;
+	for (size_t i = first; i < end && depth < INCLUDE_DEPTH_MAX && !survey->overflow; i++) {
+		const char *value = config->v[i].value;
+		auto_free char *path = NULL;
+
+		if (!gitconfig_is(&config->v[i], "include", "path") &&
+		    !gitconfig_is(&config->v[i], "includeif", "path"))
+			continue;
+		path = starts_with(value, "~/") ? path_join(survey->policy->real_home, value + 2) :
+						  path_join(dir, value);
+		if (policy_jail_writes(survey->policy, path))
+			note(survey, "/", path);
+		survey->overflow |= ++survey->dirs > REPO_DIRS_MAX;
+		read_config(survey, path, config, depth + 1);
+	}
+}
+
+/* Notes what the config @dir/@name includes and runs. Returns the worktree that it names, if any.
+ */
+static char *note_settings(struct survey *survey, const char *dir, const char *name,
+			   const char *worktree)
+{
+	auto_gitconfig struct gitconfig config = { 0 };
+	auto_free char *file = path_join(dir, name);
+	char *named = NULL;
+
+	read_config(survey, file, &config, 0);
+	for (size_t i = 0; i < config.n; i++)
+		if (gitconfig_is(&config.v[i], "core", "worktree"))
+			str_replace(&named, path_join(dir, config.v[i].value));
+	if (!worktree)
+		worktree = named;
+	for (size_t i = 0; worktree && i < config.n; i++) {
+		const char *value = config.v[i].value;
+
+		if (!value[0] || value[0] == '~')
+			continue;
+		if (gitconfig_is(&config.v[i], "core", "hookspath"))
+			note_hooks(survey, worktree, value);
+		else if (gitconfig_is(&config.v[i], "core", "fsmonitor") && strchr(value, '/'))
+			note(survey, worktree, value);
+	}
+	return named;
+}
+
+/* A submodule's name can hold slashes, so its git directory may lie some levels down. */
+static void note_modules(struct survey *survey, const char *dir, const char *name)
+{
+	auto_strv struct strv children = { 0 };
+
+	list(survey, dir, name, DT_DIR, &children);
+	for (size_t i = 0; i < children.n && !survey->overflow; i++) {
+		auto_free char *config = path_join(children.v[i], "config");
+		struct stat st;
+
+		if (lstat(config, &st) == 0 && !S_ISDIR(st.st_mode))
+			note_git_dir(survey, children.v[i], NULL);
+		else
+			note_modules(survey, children.v[i], ".");
+	}
+}
+
+/* From inside, a worktree elsewhere looks deleted, and `git worktree prune` would drop it. */
+static void note_worktrees(struct survey *survey, const char *gitdir)
+{
+	auto_strv struct strv dirs = { 0 };
+
+	list(survey, gitdir, "worktrees", DT_DIR, &dirs);
+	for (size_t i = 0; i < dirs.n && !survey->overflow; i++) {
+		auto_free char *file = path_join(dirs.v[i], "gitdir");
+		auto_free char *pointer = store_read_pointer(file, "");
+		auto_resolved struct resolved found = { 0 };
+
+		if (pointer && resolve_path(pointer, &found) == 0) {
+			if (!policy_jail_writes(survey->policy, found.real)) {
+				note(survey, dirs.v[i], ".");
+				continue;
+			}
+			note(survey, "/", found.real);
+		}
+		note(survey, dirs.v[i], "commondir");
+		note(survey, dirs.v[i], "config.worktree");
+		note_modules(survey, dirs.v[i], "modules");
+	}
+}
+
+/* @worktree is NULL if the git directory's own config has to say. */
+static void note_git_dir(struct survey *survey, const char *gitdir, const char *worktree)
+{
+	auto_free char *named = note_settings(survey, gitdir, "config", worktree);
+
+	strv_push(&survey->surveyed, gitdir);
+	note(survey, gitdir, "config");
+	note(survey, gitdir, "config.worktree");
+	note(survey, gitdir, "commondir");
+	note_hooks(survey, gitdir, "hooks");
+	if (named && !worktree)
+		note(survey, named, ".git");
+	note_worktrees(survey, gitdir);
+	note_modules(survey, gitdir, "modules");
+}
+
+static size_t hash_size(const char *gitdir)
+{
+	auto_free char *file = path_join(gitdir, "config");
+	auto_gitconfig struct gitconfig config = { 0 };
+	auto_buf struct buf text = { 0 };
+	size_t size = 20;
+
+	(void)resolve_read(file, &text, GITCONFIG_MAX);
+	gitconfig_parse(&config, buf_str(&text));
+	for (size_t i = 0; i < config.n; i++)
+		if (gitconfig_is(&config.v[i], "extensions", "objectformat"))
+			size = streq(config.v[i].value, "sha256") ? 32 : 20;
+	return size;
+}
+
+/* Appends the gitlinks in the index of the git directory @own, whose config is in @shared. */
+static void list_gitlinks(struct survey *survey, const char *own, const char *shared,
+			  struct strv *names)
+{
+	auto_free char *file = path_join(own, "index");
+	auto_resolved struct resolved found = { 0 };
+	auto_buf struct buf index = { 0 };
+
+	if (is_lifted(survey->policy, file) || resolve_path(file, &found) < 0)
+		return;
+	if (resolve_read(found.real, &index, GITINDEX_MAX) < 0)
+		survey->overflow |= errno == EFBIG;
+	else
+		gitindex_links(index.data, index.len, hash_size(shared), names, REPO_DIRS_MAX + 1);
+}
+
+/* The repository of a checkout within the project. Returns its git directory, if it has one. */
+static char *note_nested(struct survey *survey, const char *worktree, char **shared)
+{
+	auto_free char *entry = path_join(worktree, ".git");
+	auto_resolved struct resolved found = { 0 };
+	auto_resolved struct resolved common = { 0 };
+	auto_free char *pointer = NULL;
+
+	if (resolve_path(entry, &found) < 0 || found.link_count || !S_ISDIR(found.st.st_mode))
+		note(survey, "/", entry);
+	if (found.real && (pointer = store_read_pointer(found.real, "gitdir: "))) {
+		resolved_free(&found);
+		(void)resolve_path(pointer, &found);
+	}
+	if (!found.real || !policy_jail_writes(survey->policy, found.real))
+		return NULL;
+	str_replace(&entry, path_join(found.real, "commondir"));
+	str_replace(&pointer, store_read_pointer(entry, ""));
+	*shared =
+		xstrdup(pointer && resolve_path(pointer, &common) == 0 ? common.real : found.real);
+	if (common.real) {
+		note(survey, "/", entry);
+		note(survey, found.real, "config.worktree");
+	}
+	if (!strv_has(&survey->surveyed, *shared))
+		note_git_dir(survey, *shared, worktree);
+	return take_ptr(&found.real);
+}
+
+static void note_gitlinks(struct survey *survey, const char *own, const char *shared,
+			  const char *worktree)
+{
+	auto_strv struct strv names = { 0 };
+
+	list_gitlinks(survey, own, shared, &names);
+	for (size_t i = 0; i < names.n && !survey->overflow; i++) {
+		auto_free char *joined = xasprintf("%s/%s", worktree, names.v[i]);
+		auto_free char *checkout = path_clean(joined);
+		auto_free char *gitdir = NULL;
+		auto_free char *common = NULL;
+
+		survey->overflow = ++survey->gitlinks > REPO_DIRS_MAX;
+		if (!path_within(checkout, worktree) || streq(checkout, worktree))
+			continue;
+		gitdir = note_nested(survey, checkout, &common);
+		if (gitdir)
+			note_gitlinks(survey, gitdir, common, checkout);
+	}
+}
+
+/* Once .git is missing or damaged, git takes a directory with a HEAD for a repository. */
+static bool looks_bare(const char *dir)
+{
+	auto_free char *head = path_join(dir, "HEAD");
+	struct stat st;
+
+	return lstat(head, &st) == 0 && !S_ISDIR(st.st_mode);
+}
+
+static void note_git(struct survey *survey, const struct store *store)
+{
+	const struct policy *policy = survey->policy;
+	auto_free char *gitdir = path_join(policy->real_project, ".git");
+	const char *shared = store->shared ? store->shared : gitdir;
+	struct stat st;
+
+	if (lstat(gitdir, &st) < 0 || !S_ISDIR(st.st_mode))
+		note(survey, "/", gitdir);
+	note_git_dir(survey, shared, policy->real_project);
+	note_gitlinks(survey, store->own ? store->own : gitdir, shared, policy->real_project);
+	if (looks_bare(policy->real_project))
+		note_git_dir(survey, policy->real_project, NULL);
+	/* The user's own config may name hooks by a relative path. */
+	free(note_settings(survey, policy->real_home, ".gitconfig", policy->real_project));
+	free(note_settings(survey, policy->real_home, ".config/git/config", policy->real_project));
+}
+
+static void note_jj(struct survey *survey, const struct store *store)
+{
+	const char *project = survey->policy->real_project;
+	auto_free char *own = path_join(project, ".jj/repo");
+	const char *repo = store->shared ? store->shared : own;
+	auto_free char *gitdir = NULL;
+	struct stat st;
+
+	if (lstat(own, &st) < 0)
+		return;
+	if (!S_ISDIR(st.st_mode))
+		note(survey, "/", own);
+	note(survey, project, ".jj/workspace-config.toml");
+	note(survey, project, ".jj/workspace-config-id");
+	for (size_t i = 0; i < ARRAY_LEN(jj_files); i++)
+		note(survey, repo, jj_files[i]);
+	gitdir = store_git_of_jj(repo);
+	if (gitdir)
+		note_git_dir(survey, gitdir, project);
+}
+
+/* A further writable tree may be a project or a repository too. */
+static void note_tree(struct survey *survey, const char *tree)
+{
+	auto_free char *shared = NULL;
+	auto_free char *gitdir = note_nested(survey, tree, &shared);
+
+	for (size_t i = 0; i < ARRAY_LEN(project_files); i++)
+		note(survey, tree, project_files[i]);
+	if (gitdir)
+		note_gitlinks(survey, gitdir, shared, tree);
+	if (looks_bare(tree) && !strv_has(&survey->surveyed, tree))
+		note_git_dir(survey, tree, NULL);
+}
+
+static int survey_project(const struct policy *policy, const struct store *git,
+			  const struct store *jj, struct strv *paths, struct err *err)
+{
+	struct survey survey = { .policy = policy, .paths = paths };
+
+	for (size_t i = 0; i < ARRAY_LEN(project_files); i++)
+		note(&survey, policy->real_project, project_files[i]);
+	note_git(&survey, git);
+	note_jj(&survey, jj);
+	rules_each(rule, &policy->fs.rw)
+		if (rule->layer != LAYER_AUTO && rule->real &&
+		    !streq(rule->real, policy->real_project))
+			note_tree(&survey, rule->real);
+	strv_free(&survey.surveyed);
+	if (!survey.overflow)
+		return 0;
+	err_set(err,
+		"cannot protect the repository in %s: it has a directory that you cannot read, an "
+		"index "
+		"over %u MiB, or over %d submodules, worktrees and includes",
+		policy->project, GITINDEX_MAX >> 20, REPO_DIRS_MAX);
+	return err_remedy(err,
+			  "look at its .git; filesystem.unprotect can leave out .git/modules or "
+			  ".git/index, but the jail can then plant what git runs outside the jail");
+}
+
+int repo_list_protected(const struct policy *policy, struct strv *paths, struct err *err)
+{
+	auto_store struct store git = { 0 };
+	auto_store struct store jj = { 0 };
+
+	store_find_git(&git, policy);
+	store_find_jj(&jj, policy);
+	return survey_project(policy, &git, &jj, paths, err);
+}
+
+static bool map_store(struct policy *policy, const char *real, const char *spelled)
+{
+	auto_resolved struct resolved found = { 0 };
+
+	if (policy_jail_writes(policy, real))
+		return true;
+	if (resolve_exact(real, &found.st) < 0 || !store_is_trusted(policy, real))
+		return false;
+	found.real = xstrdup(real);
+	if (discover_too_wide(policy, &found))
+		return false;
+	policy_add_found(&policy->fs.rw, spelled, real, "the project's repository");
+	return true;
+}
+
+/* The store by the spelling that the pointer uses, so that the pointer works inside. */
+static char *spell_store(const struct store *store)
+{
+	auto_resolved struct resolved found = { 0 };
+	auto_free char *spelled = path_clean(store->spelled);
+	const char *tail = store->own + strlen(store->shared);
+
+	if (ends_with(spelled, tail))
+		spelled[strlen(spelled) - strlen(tail)] = '\0';
+	if (resolve_path(spelled, &found) == 0 && streq(found.real, store->shared))
+		return take_ptr(&spelled);
+	return xstrdup(store->shared);
+}
+
+static bool map_if_pointing_back(struct policy *policy, const struct store *store)
+{
+	auto_free char *spelled = store->points_back ? spell_store(store) : NULL;
+
+	return spelled && map_store(policy, store->shared, spelled);
+}
+
+int repo_discover(struct policy *policy, struct err *err)
+{
+	auto_store struct store git = { 0 };
+	auto_store struct store jj = { 0 };
+	auto_strv struct strv paths = { 0 };
+
+	store_find_git(&git, policy);
+	store_find_jj(&jj, policy);
+	map_if_pointing_back(policy, &git);
+	if (map_if_pointing_back(policy, &jj)) {
+		auto_free char *gitdir = store_git_of_jj(jj.shared);
+
+		if (gitdir)
+			map_store(policy, gitdir, gitdir);
+	}
+	if (survey_project(policy, &git, &jj, &paths, err) < 0)
+		return -1;
+	/* Making a link's end read-only can only narrow the jail, so links are followed. */
+	strv_each(path, &paths) {
+		auto_resolved struct resolved found = { 0 };
+
+		if (resolve_path(*path, &found) < 0 && found.closed &&
+		    policy_jail_writes(policy, found.closed))
+			return resolve_refuse_closed(found.closed, err);
+		policy_add_found(&policy->fs.protect, *path, found.real, WHY_PROTECTED);
+	}
+	return 0;
+}
+
+static void report_store(struct buf *out, const struct store *store, const char *name,
+			 const struct plan *plan)
+{
+	if (!store->spelled || (store->own && plan_shows_host(plan_mount_at(plan, store->own))))
+		return;
+	buf_addf(out, "sjail: %s points to ", name);
+	text_escape(out, store->spelled);
+	buf_add_str(
+		out,
+		store->points_back ?
+			", which is not mapped: policy leaves it out, or a jail could have made "
+			"both ends\n" :
+			", which is not mapped: it is not a repository that points back here\n");
+	buf_add_str(out, "  fix: if you set this up yourself, name the repository with --rw");
+	buf_add_str(out, store->points_back ? ", or run sjail --trust ." : "");
+	buf_add_str(out,
+		    "; the jail can then change that repository, which you use outside the jail\n");
+}
+
+void repo_report_unmapped(struct buf *out, const struct policy *policy, const struct plan *plan)
+{
+	auto_store struct store git = { 0 };
+	auto_store struct store jj = { 0 };
+
+	store_find_git(&git, policy);
+	store_find_jj(&jj, policy);
+	report_store(out, &git, ".git", plan);
+	report_store(out, &jj, ".jj/repo", plan);
+}

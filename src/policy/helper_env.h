@@ -1,0 +1,10 @@
+/* The environment of what sjail runs outside a jail. Nothing in it comes from the jail. */
+#pragma once
+
+#include "policy/policy.h"
+
+/*
+ * Builds the environment of the chaperon and the real clients: a fixed PATH, the user's name and
+ * home, the time zone from @outside_env, and policy->slurm.env. A job adds Slurm's variables.
+ */
+void helper_env_make(struct strv *env, const struct policy *policy, char *const *outside_env);

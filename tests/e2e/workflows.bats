@@ -33,9 +33,9 @@ setup() {
 	wait_for grep -q '^interrupted\|^Traceback' "$SPAWN_LOG"
 	job=$(sed -n 's/^interrupted //p' "$SPAWN_LOG")
 	[[ $job ]] || fail "$(<"$SPAWN_LOG")"
-	# Slurm holds a requeued job back for two minutes.
+	# Slurm holds a requeued job back for two minutes, and kills one restarted within a second.
 	wait_job_state "$job" PENDING
-	root scontrol update JobId="$job" StartTime=now
+	root scontrol update JobId="$job" StartTime=now+2
 	wait_spawn
 	assert_success
 	assert_line "cluster slurm"

@@ -10,19 +10,6 @@
 #include "policy/keys.h"
 #include "policy/path_trust.h"
 
-/* Caps the scalar @name at @value, because of the rule @cause, unless the site has set it. */
-static void imply(struct policy *site, const char *name, int64_t value, const char *cause)
-{
-	const struct rule *source = policy_source(site, cause);
-	auto_free char *origin = NULL;
-
-	if (!source || policy_source(site, name))
-		return;
-	origin = xasprintf("%s, through enforce.%s", source->origin, cause);
-	key_put(site, key_find(name), value);
-	policy_set_source(site, key_find(name), LAYER_AUTO, origin);
-}
-
 static const struct rule *holder(const struct rules *list, const char *path)
 {
 	rules_each(rule, list)
@@ -48,25 +35,43 @@ static const struct rule *overlap(const struct rules *list, const char *path)
 	return NULL;
 }
 
-/* A rule on a list would mean nothing if a mode could open everything. */
-static void imply_modes(const struct policy *policy, struct policy *site)
+/* Would the scalar @key, left open, take the meaning from the site's list @rule? */
+static bool threatens(const struct policy *policy, const struct key *key, const struct key *rule)
 {
-	static const char *const lists[] = { "network.allow", "network.deny", "network.direct" };
+	const struct rules *list = KEY_FIELD(const struct rules, policy->enforced, rule);
+	const char *opened = NULL;
 
-	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
-		if (streq(lists[i], "network.deny") && !site->net.deny.n)
+	if (rule->type != KEY_LIST)
+		return true;
+	if (key->offset == offsetof(struct policy, fs.home))
+		opened = policy->real_home;
+	else if (key->offset == offsetof(struct policy, fs.host_tmp))
+		opened = "/tmp";
+	if (!(rule->flags & KEY_DENIES))
+		return !opened || !holder(list, opened);
+	if (!opened)
+		return list->n;
+	return list == &policy->enforced->site.deny_rw ? overlap(list, opened) :
+							 holder(list, opened);
+}
+
+/* Caps the scalar @key if it could get round one of the site's rules, unless the site has set it.
+ */
+static void imply_cap(const struct policy *policy, const struct key *key)
+{
+	struct policy *site = policy->enforced;
+
+	keys_each(rule) {
+		const struct rule *source = policy_source(site, rule->name);
+		auto_free char *origin = NULL;
+
+		if (!source || policy_source(site, key->name) ||
+		    !text_matches(rule->name, key->gets_round) || !threatens(policy, key, rule))
 			continue;
-		imply(site, "network.mode", NET_CLUSTER, lists[i]);
-		imply(site, "network.unfenced_jobs", false, lists[i]);
+		origin = xasprintf("%s, through enforce.%s", source->origin, rule->name);
+		key_put(site, key, key->harmless);
+		policy_set_source(site, key, LAYER_AUTO, origin);
 	}
-	if (holder(&site->fs.hide, policy->real_home))
-		imply(site, "filesystem.home", HOME_PRIVATE, "filesystem.hide");
-	if (!holder(&site->fs.ro, policy->real_home))
-		imply(site, "filesystem.home", HOME_PRIVATE, "filesystem.ro");
-	if (!holder(&site->fs.rw, "/tmp"))
-		imply(site, "filesystem.host_tmp", false, "filesystem.rw");
-	if (overlap(&site->site.deny_rw, "/tmp"))
-		imply(site, "filesystem.host_tmp", false, "deny_rw");
 }
 
 static bool users_wish(enum layer layer, enum enforce_stage stage)
@@ -141,7 +146,9 @@ int enforce_scalars(struct policy *policy, enum enforce_stage stage, struct err 
 		return 0;
 	if (resolve_bounds(policy->enforced, err) < 0)
 		return -1;
-	imply_modes(policy, policy->enforced);
+	keys_each(key)
+		if (key->flags & KEY_WIDENS && key->gets_round[0] && key_is_scalar(key))
+			imply_cap(policy, key);
 	keys_each(key)
 		if (key_is_scalar(key) && enforce_scalar(policy, key, stage, err) < 0)
 			return -1;
@@ -271,19 +278,13 @@ static const char *broken_unseen(const struct policy *site, const struct rules *
 static const char *broken_rule(const struct policy *policy, const struct key *key,
 			       const struct rule *rule)
 {
-	static const char *const writing[] = { "filesystem.rw", "filesystem.hide", "deny_rw",
-					       NULL };
-	static const char *const walls[] = { "filesystem.*", "network.*", "seccomp.*",
-					     "limits.*",     "deny_rw",	  NULL };
 	const struct rules *list = KEY_FIELD(const struct rules, policy, key);
 	const struct policy *site = policy->enforced;
 
 	if (key->type == KEY_LIST && above(site, key->name, rule))
 		return key->name;
-	if (list == &policy->slurm.scratch && !policy_source(site, key->name))
-		return broken_unseen(site, list, rule, writing);
-	if (list == &policy->accept_gaps && !policy_source(site, key->name))
-		return broken_unseen(site, list, rule, walls);
+	if (key->flags & KEY_WIDENS && key->gets_round[0] && !policy_source(site, key->name))
+		return broken_unseen(site, list, rule, key->gets_round);
 	if (key->flags & KEY_PATH)
 		return broken_by_path(policy, list, rule);
 	if (list == &policy->env.pass || list == &policy->env.set)

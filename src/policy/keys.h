@@ -30,6 +30,7 @@ enum key_flag {
 	KEY_ENFORCE = 1 << 6,  /* valid only under `enforce` */
 	KEY_INTERNAL = 1 << 7, /* frozen, but never in config */
 	KEY_REQUIRED = 1 << 8, /* a frozen policy without it is invalid */
+	KEY_WIDENS = 1 << 9,   /* it can give a jail more: see struct key */
 };
 
 struct choice {
@@ -42,6 +43,14 @@ struct key {
 	enum key_type type;
 	size_t offset; /* in struct policy */
 	unsigned int flags;
+	/*
+	 * For a key that widens a jail: globs of the other keys whose enforcement it could get
+	 * round. Where a site enforces one of them, and not this key, a scalar is capped at
+	 * @harmless, and a list takes only the site's entries. Paths, hosts and variables are
+	 * judged one by one instead.
+	 */
+	const char *const *gets_round;
+	int64_t harmless;
 	const char *doc;
 	int64_t initial;	      /* of a bool or a number */
 	const struct choice *choices; /* in the enum's order; ends with a NULL name */

@@ -26,9 +26,9 @@ int cli_plan(const struct cli *cli, struct policy *policy, struct plan *plan, st
 	hang_watchdog_start(&watchdog);
 	result = cli_policy(cli, policy, err);
 	if (result == 0)
-		result = plan_build(plan, policy, cli->request.env, NULL, err);
+		result = plan_begin(plan, policy, cli->request.env, NULL, err);
 	hang_watchdog_stop(&watchdog);
-	return result;
+	return result < 0 ? -1 : plan_finish(plan, policy, cli->request.env, NULL, err);
 }
 
 char *cli_absolute(const char *path, char *const *env, struct err *err)

@@ -189,6 +189,30 @@ static int explain_host(struct answer *answer, const struct question *question,
 	return 0;
 }
 
+static bool env_drops(enum env_reason reason)
+{
+	return reason != ENV_PASSES && reason != ENV_RULE_PASSES && reason != ENV_RULE_SETS &&
+	       reason != ENV_OURS;
+}
+
+/* Answers for a variable that the jail gets from sjail, not from the caller or a rule. */
+static bool explain_supplied(struct answer *answer, const struct plan *plan, const char *name,
+			     const char *outside, enum env_reason reason)
+{
+	const char *inside = env_get(plan->env.v, name);
+
+	if (!inside && !strv_has(&plan->late_env, name))
+		return false;
+	if (!env_drops(reason) && (outside || reason == ENV_RULE_SETS))
+		return false;
+	answer->verdict = "set";
+	answer->reason =
+		xstrdup(reason == ENV_CREDENTIAL ? "it is a credential, which only the proxy "
+						   "holds; the jail gets a placeholder" :
+						   "sjail sets it");
+	return true;
+}
+
 static void explain_variable(struct answer *answer, const struct question *question)
 {
 	static const struct {
@@ -212,7 +236,9 @@ static void explain_variable(struct answer *answer, const struct question *quest
 	enum env_reason reason = env_judge(question->policy, name, value, &rule);
 
 	answer->kind = "variable";
-	if (question->view && value && streq(words[reason].verdict, "dropped")) {
+	if (question->plan && explain_supplied(answer, question->plan, name, value, reason))
+		return;
+	if (question->view && value && env_drops(reason)) {
 		answer->verdict = "set";
 		answer->reason = xstrdup("it was given a value for this jail, or in it");
 		return;
@@ -245,7 +271,7 @@ static void explain_variable(struct answer *answer, const struct question *quest
 	if (rule &&
 	    (reason == ENV_RULE_SETS || (reason == ENV_RULE_DROPS && rule->layer >= LAYER_FLAG)))
 		answer_undo(answer, rule);
-	else if (streq(answer->verdict, "passed"))
+	else if (reason == ENV_RULE_PASSES || (reason == ENV_PASSES && value))
 		answer_change(answer, NULL, "env", "drop", name);
 	else if (reason != ENV_OURS)
 		answer_change(answer, "-e", "env", "pass", name);

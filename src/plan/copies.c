@@ -3,12 +3,12 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/agent/agent.h"
 #include "plan/discover.h"
 #include "plan/draft.h"
 #include "plan/gitconfig.h"
 #include "plan/secrets.h"
 #include "policy/path_trust.h"
+#include "policy/profile.h"
 
 /* clang-format off */
 static const char *const dotfiles[] = {
@@ -34,13 +34,33 @@ void copies_discover(struct policy *policy)
 	}
 }
 
+static bool profile_lists(const struct policy *policy, const char *key, const char *path)
+{
+	struct json_object *item;
+
+	for (size_t i = 0; (item = profile_item(policy->agent.section, key, i)); i++) {
+		auto_free char *source =
+			profile_source(policy, json_as_str(item) ?: json_get_str(item, "path"));
+
+		if (streq(source, path))
+			return true;
+	}
+	return false;
+}
+
+bool copy_is_agents(const struct policy *policy, const struct rule *rule)
+{
+	return rule->layer == LAYER_PROFILE && (profile_lists(policy, "settings", rule->value) ||
+						profile_lists(policy, "instructions", rule->value));
+}
+
 const char *copy_place(const struct policy *policy, const struct rule *rule)
 {
 	const char *home =
 		path_within(rule->value, policy->real_home) ? policy->real_home : policy->home;
 
 	if (!rule->real || !path_within(rule->value, home) || streq(rule->value, home) ||
-	    streq(rule->origin, AGENT_COPY_ORIGIN))
+	    copy_is_agents(policy, rule))
 		return NULL;
 	return rule->value + strlen(home) + 1;
 }

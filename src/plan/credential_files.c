@@ -1,9 +1,12 @@
 /* Credentials in a jail's plan: their files are hidden, and the proxy's kit is mounted. */
-#include "base/fd.h"
+#include <signal.h>
+
 #include "base/mem.h"
 #include "base/path.h"
+#include "plan/draft.h"
 #include "plan/proxy_setup.h"
 #include "policy/credential.h"
+#include "policy/profile.h"
 
 static void add_file(struct plan *plan, const char *dest, const char *text, mode_t mode,
 		     unsigned int flags, const char *why)
@@ -28,7 +31,7 @@ static void add_trust(struct plan *plan, const struct proxy_kit *kit)
 static void hide_file(struct plan *plan, const char *path)
 {
 	if (plan_shows_host(plan_mount_at(plan, path)))
-		plan_add(plan, MOUNT_HIDE, path, "holds a credential")->flags = MOUNT_HIDES;
+		plan_add(plan, MOUNT_HIDE, path, "the file of a credential")->flags = MOUNT_HIDES;
 }
 
 static int hide_source(struct plan *plan, const struct policy *policy,
@@ -41,7 +44,7 @@ static int hide_source(struct plan *plan, const struct policy *policy,
 
 	if (!path)
 		return 0;
-	/* A rename from outside detaches a mount, so covering the file would last one refresh. */
+	/* A rename from outside detaches a mount, so hiding the file would last one refresh. */
 	if (credential->oauth.refresh_field && plan_shows_host(plan_mount_at(plan, dir))) {
 		err_set(err, "the jail could read the login in %s", path);
 		return err_remedy(err, "do not map %s, or add --hide %s", dir, dir);
@@ -50,8 +53,9 @@ static int hide_source(struct plan *plan, const struct policy *policy,
 	return 0;
 }
 
-int proxy_hide_sources(struct plan *plan, const struct policy *policy, struct err *err)
+int draft_hide_credentials(struct draft *draft, struct err *err)
 {
+	const struct policy *policy = draft->policy;
 	size_t count = policy->credentials ? json_object_array_length(policy->credentials) : 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -59,43 +63,73 @@ int proxy_hide_sources(struct plan *plan, const struct policy *policy, struct er
 		auto_credential struct credential credential = { 0 };
 
 		if (credential_parse(&credential, entry, err) < 0 ||
-		    (credential.file && hide_source(plan, policy, &credential, err) < 0))
+		    (credential.file && hide_source(draft->plan, policy, &credential, err) < 0))
 			return -1;
 	}
 	return 0;
 }
 
-static int add_logins(struct plan *plan, const struct policy *policy, const struct proxy_kit *kit,
-		      struct err *err)
+/* Where @login is to be mounted; NULL if it is a plain file in the private home. */
+static char *login_mount_point(const struct plan *plan, const struct policy *policy,
+			       const struct proxy_login *login)
 {
-	for (const struct proxy_login *login = kit->logins;
-	     login && login < kit->logins + kit->login_count; login++) {
-		auto_free char *joined = path_join(policy->real_home, login->path);
-		auto_free char *dest = path_clean(joined);
+	auto_free char *joined = path_join(policy->real_home, login->path);
+	auto_free char *dest = path_clean(joined);
 
-		if (!plan_is_private_home(plan, plan_mount_at(plan, dest)))
+	return plan_is_private_home(plan, plan_mount_at(plan, dest)) ? NULL : take_ptr(&dest);
+}
+
+int proxy_write_logins(const struct plan *plan, const struct policy *policy, struct err *err)
+{
+	for (size_t i = 0; i < plan->kit->login_count; i++) {
+		const struct proxy_login *login = &plan->kit->logins[i];
+		auto_free char *dest = login_mount_point(plan, policy, login);
+
+		if (!dest && proxy_login_write(login, plan->home_source, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* Only sjail-proxy reads secrets, so only it knows which there are. It changes nothing on disk. */
+static int make_kit(struct draft *draft, struct err *err)
+{
+	struct plan *plan = draft->plan;
+	auto_strv struct strv outside = { 0 };
+	struct sigaction callers;
+	int result;
+
+	if (draft->job)
+		strv_extend(&outside, draft->job->proxy_env);
+	else
+		profile_variables(draft->policy, draft->env, &outside, NULL);
+	plan->kit = xcalloc(1, sizeof(*plan->kit));
+	plan->kit->state = -1;
+	/* The caller may ignore SIGCHLD, which would lose the proxy's status. */
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &callers);
+	result = proxy_kit_make(plan->kit, draft->policy, &plan->env, strv_array(&outside),
+				draft->job != NULL, err);
+	sigaction(SIGCHLD, &callers, NULL);
+	return result;
+}
+
+int draft_credentials(struct draft *draft, struct err *err)
+{
+	struct plan *plan = draft->plan;
+
+	if (make_kit(draft, err) < 0)
+		return -1;
+	strv_each(path, &plan->kit->secret_files)
+		hide_file(plan, *path);
+	for (size_t i = 0; i < plan->kit->login_count; i++) {
+		const struct proxy_login *login = &plan->kit->logins[i];
+		auto_free char *dest = login_mount_point(plan, draft->policy, login);
+
+		if (dest)
 			add_file(plan, dest, login->text, 0600, MOUNT_OPTIONAL,
 				 "a login, with placeholders");
-		else if (proxy_login_write(login, plan->home_source, err) < 0)
-			return -1;
 	}
-	return 0;
-}
-
-int proxy_plan_kit(struct plan *plan, const struct policy *policy, char *const *outside_env,
-		   bool in_job, int *state, struct err *err)
-{
-	auto_proxy_kit struct proxy_kit kit = { .state = -1 };
-
-	*state = -1;
-	if (proxy_kit_make(&kit, policy, &plan->env, outside_env, in_job, err) < 0)
-		return -1;
-	strv_each(path, &kit.secret_files)
-		hide_file(plan, *path);
-	if (add_logins(plan, policy, &kit, err) < 0)
-		return -1;
-	if (kit.bundle)
-		add_trust(plan, &kit);
-	*state = take_fd(&kit.state);
+	if (plan->kit->bundle)
+		add_trust(plan, plan->kit);
 	return 0;
 }

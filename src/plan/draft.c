@@ -136,7 +136,8 @@ static int pin_parents(struct draft *draft, const char *dest, struct err *err)
 
 		if (resolve_exact(parent, &st) < 0)
 			return err_errno(err, "cannot hold %s in place", parent);
-		draft_bind(draft, parent, &st, parent, PLAN_WHY_PINNED)->flags = MOUNT_WRITABLE;
+		draft_bind(draft, parent, &st, parent, "cannot be renamed")->flags =
+			MOUNT_WRITABLE | MOUNT_PINS;
 	}
 	return 0;
 }

@@ -51,11 +51,11 @@ int draft_devices(struct draft *draft, struct err *err);
 int draft_home(struct draft *draft, struct err *err);
 /* trees.c: the project, and the paths that rules and the job add. */
 int draft_trees(struct draft *draft, struct err *err);
-/* sockets.c: the canonical path to keep out for @socket: its directory, if that is its own. */
+/* socket_dirs.c: the canonical path to keep out for @socket: its directory, if that is its own. */
 char *draft_socket_place(const char *socket);
 /* Keeps out whatever is at @place now or later, where a tree would show it; or refuses. */
 int draft_leave_out(struct draft *draft, const char *place, struct err *err);
-/* cover.c: what is hidden, then what is protected. */
+/* hide_protect.c: what is hidden, then what is protected. */
 int draft_hide(struct draft *draft, struct err *err);
 int draft_protect(struct draft *draft, struct err *err);
 /* etc.c: the files of /etc that differ inside. */
@@ -68,3 +68,14 @@ void draft_home_copies(struct draft *draft);
 int draft_arrange(struct draft *draft, struct err *err);
 /* env.c */
 void draft_env(struct draft *draft);
+/* The remaining stages append to the sorted steps, since each goes on top of what is there. */
+/* job_steps.c: what a step needs of its node, and its script. */
+int draft_job(struct draft *draft, struct err *err);
+/* credential_files.c: takes the credentials' files out of view, with or without a proxy. */
+int draft_hide_credentials(struct draft *draft, struct err *err);
+/* The placeholders, login files and certificates for the credentials that sjail-proxy finds. */
+int draft_credentials(struct draft *draft, struct err *err);
+/* proxy_setup.c: the way to the proxy. */
+void draft_proxy(struct draft *draft);
+/* env.c: the variables that get their values as the jail starts. */
+void draft_late_env(struct draft *draft);

@@ -1,6 +1,7 @@
 #include "plan/env.h"
 
 #include <fnmatch.h>
+#include <unistd.h>
 
 #include "base/mem.h"
 #include "base/path.h"
@@ -16,7 +17,7 @@
 /* clang-format off */
 static const char *const our_names[] = {
 	"SJAIL", "SJAIL_PROJECT", "SJAIL_VERSION", "SJAIL_BACKEND", "SJAIL_RUNTIME", "SJAIL_MOVED",
-	"HOME", "PWD", "XDG_RUNTIME_DIR", NULL,
+	"SJAIL_TTY", "HOME", "PWD", "XDG_RUNTIME_DIR", NULL,
 };
 
 /* What even env.mode "clear" passes. */
@@ -310,4 +311,35 @@ void draft_env(struct draft *draft)
 	env_set(env, "SJAIL_PROJECT", draft->policy->project);
 	env_set(env, "SJAIL_VERSION", PACKAGE_VERSION);
 	env_setf(env, "XDG_RUNTIME_DIR", "/run/user/%u", (unsigned int)draft->policy->uid);
+}
+
+static bool replaces_git_config(struct draft *draft)
+{
+	static const char *const names[] = { ".gitconfig", ".config/git/config" };
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+		auto_free char *path = path_join(draft->policy->real_home, names[i]);
+		auto_free char *real = realpath(path, NULL);
+		const struct plan_mount *mount = real ? draft_find(draft, real) : NULL;
+
+		if (mount && mount->kind == MOUNT_FILE)
+			return true;
+	}
+	return false;
+}
+
+void draft_late_env(struct draft *draft)
+{
+	const struct policy *policy = draft->policy;
+	struct strv *names = &draft->plan->late_env;
+
+	strv_push(names, "SJAIL_BACKEND");
+	if (!draft->job && (isatty(STDIN_FILENO) || isatty(STDOUT_FILENO) || isatty(STDERR_FILENO)))
+		strv_push(names, "SJAIL_TTY");
+	/* These cannot mount, so they tell programs where things are. */
+	if (policy->backend != BACKEND_FIREJAIL && policy->backend != BACKEND_LANDLOCK)
+		return;
+	strv_split(names, "SJAIL_RUNTIME SJAIL_MOVED TMPDIR TMUX_TMPDIR", " ");
+	if (policy->fs.home == HOME_READ && replaces_git_config(draft))
+		strv_push(names, "GIT_CONFIG_GLOBAL");
 }

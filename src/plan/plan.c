@@ -29,6 +29,10 @@ void plan_free(struct plan *plan)
 	free(plan->home_source);
 	free(plan->cwd);
 	strv_free(&plan->env);
+	strv_free(&plan->late_env);
+	if (plan->kit)
+		proxy_kit_free(plan->kit);
+	free(plan->kit);
 	*plan = (struct plan){ 0 };
 }
 

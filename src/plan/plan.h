@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 #include "policy/policy.h"
+#include "policy/proxy_kit.h"
 
 enum mount_kind {
 	MOUNT_BIND,    /* @source, a directory, file, socket or device, with its submounts */
@@ -12,18 +13,19 @@ enum mount_kind {
 	MOUNT_DIR,     /* a directory with @mode */
 	MOUNT_SYMLINK, /* a link whose text is @source */
 	MOUNT_FILE,    /* a file with @data and @mode; bound over @dest if that exists already */
-	MOUNT_HIDE,    /* cover what is at @dest with something empty and read-only */
-	MOUNT_PROC,    /* a fresh /proc, with its dangerous entries covered */
+	MOUNT_HIDE,    /* something empty and read-only, over what is at @dest */
+	MOUNT_PROC,    /* a fresh /proc, with its dangerous entries masked */
 	MOUNT_DEV,     /* a fresh /dev: null, zero, full, random, urandom, tty, pts and the links */
 };
 
 enum mount_flag {
 	MOUNT_WRITABLE = 1 << 0,
 	MOUNT_DEVICES = 1 << 1,	 /* device nodes work */
-	MOUNT_OPTIONAL = 1 << 2, /* pass over it if the source, or what it would cover, is gone */
-	/* These two are for explanations; a backend can ignore them. */
+	MOUNT_OPTIONAL = 1 << 2, /* pass over it if the source, or what it would hide, is gone */
+	/* These three are for explanations; a backend can ignore them. */
 	MOUNT_HIDES = 1 << 3,	 /* it hides something of the host */
 	MOUNT_PROTECTS = 1 << 4, /* it keeps part of a writable tree read-only */
+	MOUNT_PINS = 1 << 6,	 /* it only keeps a directory from being renamed */
 	/* A tmpfs in the place of a host's directory, with a step for each entry that stays. */
 	MOUNT_REBUILT = 1 << 5,
 };
@@ -61,14 +63,22 @@ struct plan {
 	bool proxy;    /* serve the proxy at INSIDE_PROXY_PORT */
 	bool chaperon; /* serve the chaperon at INSIDE_CHAPERON */
 	char *cwd;
-	struct strv env; /* the payload's; in a job, only the variables that sjail sets */
+	struct strv env;       /* the payload's; in a job, only the variables that sjail sets */
+	struct strv late_env;  /* the names of those whose values come from the backend or the
+				  terminal */
+	struct proxy_kit *kit; /* the proxy's state and the login files; NULL without a proxy */
 };
 
 /* What a job step adds. Every path is canonical, and was checked by the caller. */
 struct plan_job {
-	const char *tmp_dir, *shm_dir; /* back /tmp and /dev/shm */
-	struct strv writable;	       /* PMIx's directories and the site's scratch, in place */
-	char *const *slurm_env;	       /* as Slurm gave it to the task; may be NULL */
+	const char *tmp_dir, *shm_dir;	  /* back /tmp and /dev/shm */
+	struct strv writable;		  /* PMIx's directories and the site's scratch, in place */
+	char *const *slurm_env;		  /* as Slurm gave it to the task; may be NULL */
+	char *const *proxy_env;		  /* where the proxy looks for credentials */
+	bool unfenced;			  /* it will have the host's own network, and so no proxy */
+	struct strv pmix_sessions;	  /* directories that the step gets an empty one for */
+	const char *apinfo, *real_apinfo; /* Cray PMI's file, as named and canonical; or NULL */
+	const char *script_path, *script; /* a batch job's, or NULL */
 };
 
 /*
@@ -95,6 +105,3 @@ bool plan_is_private_home(const struct plan *plan, const struct plan_mount *moun
 /* Is the canonical @path among those that no rule can show? */
 bool plan_never_shows(const struct policy *policy, const char *path);
 void plan_mount_free(struct plan_mount *mount);
-
-/* The reason of a step that only keeps a directory from being renamed. */
-#define PLAN_WHY_PINNED "cannot be renamed"

@@ -1,7 +1,6 @@
-#include "plan/proxy_setup.h"
-
-#include "base/layout.h"
+/* How a jail's programs find sjail-proxy. */
 #include "base/mem.h"
+#include "plan/draft.h"
 
 #define SSH_CONFIG "/etc/ssh/ssh_config"
 
@@ -23,14 +22,10 @@ static void route_ssh(struct plan *plan)
 				 "\tProxyCommand " INSIDE_LIBEXEC "/sjail-connect %h %p\n");
 }
 
-int proxy_prepare(struct plan *plan, const struct policy *policy, char *const *outside_env,
-		  bool in_job, int *state, struct err *err)
+void draft_proxy(struct draft *draft)
 {
 	auto_free char *url = xasprintf("http://127.0.0.1:%d", INSIDE_PROXY_PORT);
 
-	if (proxy_hide_sources(plan, policy, err) < 0)
-		return -1;
-	proxy_set_variables(&plan->env, url);
-	route_ssh(plan);
-	return proxy_plan_kit(plan, policy, outside_env, in_job, state, err);
+	proxy_set_variables(&draft->plan->env, url);
+	route_ssh(draft->plan);
 }

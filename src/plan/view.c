@@ -59,12 +59,28 @@ static struct json_object *describe_mount(const struct plan_mount *mount, bool i
 /* A pin would point at what is hidden beneath it; the rest is noise. */
 static bool told_inside(const struct plan_mount *mount)
 {
-	if ((mount->flags & MOUNT_HIDES) || (mount->why && streq(mount->why, PLAN_WHY_PINNED)))
+	if (mount->flags & (MOUNT_HIDES | MOUNT_PINS))
 		return false;
 	if (mount->kind == MOUNT_BIND && !plan_shows_host(mount))
 		return mount->flags & MOUNT_WRITABLE;
 	return mount->kind != MOUNT_SYMLINK && mount->kind != MOUNT_DIR &&
 	       mount->kind != MOUNT_FILE;
+}
+
+/* Never a value: one that a rule lets in may be a secret. */
+static struct json_object *describe_env(const struct plan *plan)
+{
+	struct json_object *names = json_object_new_array();
+
+	strv_each(entry, &plan->env) {
+		auto_free char *name = env_name(*entry);
+
+		json_object_array_add(names, json_new_text(name));
+	}
+	strv_each(name, &plan->late_env)
+		if (!env_get(plan->env.v, *name))
+			json_object_array_add(names, json_new_text(*name));
+	return names;
 }
 
 static struct json_object *describe(const struct plan *plan, const struct policy *policy,
@@ -82,21 +98,15 @@ static struct json_object *describe(const struct plan *plan, const struct policy
 		if (!inside || told_inside(&plan->mounts[i]))
 			json_object_array_add(mounts, describe_mount(&plan->mounts[i], inside));
 	json_object_object_add(view, "mounts", mounts);
+	json_object_object_add(view, "environment", describe_env(plan));
 	return view;
 }
 
 struct json_object *view_plan(const struct plan *plan, const struct policy *policy)
 {
 	struct json_object *view = describe(plan, policy, false);
-	struct json_object *names = json_object_new_array();
 
 	json_add_text(view, "directory", plan->cwd);
-	strv_each(entry, &plan->env) {
-		auto_free char *name = env_name(*entry);
-
-		json_object_array_add(names, json_new_text(name));
-	}
-	json_object_object_add(view, "environment", names);
 	return view;
 }
 

@@ -100,22 +100,21 @@ static int add_trust(struct proxy_kit *kit, struct strv *env, const struct polic
 	return 0;
 }
 
+static int remove_unless_directory(int parent, const char *name)
+{
+	unlinkat(parent, name, 0); /* fails on a directory, as it should */
+	return 0;
+}
+
 /* An earlier jail may have left anything there. What is in the way is removed, never followed. */
 static int write_in_home(const char *home, const char *path, const char *text)
 {
-	const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-	auto_fd int dir = open(home, flags);
-	auto_strv struct strv names = { 0 };
 	const char *name = path_base(path);
+	auto_free char *parent = xstrndup(path, (size_t)(name - path));
+	auto_fd int top = open(home, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	auto_fd int dir =
+		top < 0 ? -1 : file_make_dirs_nolinks(top, parent, 0700, remove_unless_directory);
 
-	strv_split(&names, path, "/");
-	for (size_t i = 0; dir >= 0 && i + 1 < names.n; i++) {
-		auto_fd int parent = take_fd(&dir);
-
-		unlinkat(parent, names.v[i], 0); /* fails on a directory, as it should */
-		mkdirat(parent, names.v[i], 0700);
-		dir = openat(parent, names.v[i], flags);
-	}
 	if (dir < 0)
 		return -1;
 	if (file_replace(dir, name, text, strlen(text), 0600) == 0)
@@ -168,7 +167,8 @@ int proxy_kit_make(struct proxy_kit *kit, const struct policy *policy, struct st
 	credential_variables(policy, &secret);
 	strv_each(name, &secret)
 		env_unset(env, *name);
-	kept = memfd_create("sjail-proxy-state", MFD_CLOEXEC);
+	/* In the place of a closed stdin, the authority's key would be handed to the client. */
+	kept = fd_fill_stdio() < 0 ? -1 : memfd_create("sjail-proxy-state", MFD_CLOEXEC);
 	if (kept < 0)
 		return err_errno(err, "cannot make room for the proxy's state");
 	answer = ask_proxy(policy, outside_env, in_job, kept, err);
@@ -177,7 +177,7 @@ int proxy_kit_make(struct proxy_kit *kit, const struct policy *policy, struct st
 	certificate = json_get_str(answer, "certificate");
 	if (certificate)
 		kit->state = take_fd(&kept);
-	/* A job inherits the variables that name these files, even if it is offered nothing. */
+	/* A job inherits the variables that name these files, even without a credential. */
 	if (!certificate && !policy->net.ca_file && !in_job)
 		return 0;
 	return add_trust(kit, env, policy, certificate, err);

@@ -22,7 +22,9 @@ static int choose_network(struct jail *jail, struct err *err)
 	} else if (fence_available(err) == 0) {
 		jail->network = NETWORK_FENCED;
 	} else if (jail->spec->in_job) {
-		jail->network = policy->net.unfenced_jobs ? NETWORK_HOST : NETWORK_OWN;
+		jail->network = policy->net.unfenced_jobs && !jail->spec->plan->proxy ?
+					NETWORK_HOST :
+					NETWORK_OWN;
 	} else {
 		err_prefix(err, "cannot use --net cluster");
 		return err_remedy(err, "use --net proxy, and list hosts under network.direct");
@@ -36,14 +38,11 @@ static int prepare_helpers(struct jail *jail, struct err *err)
 	struct helper *proxy = &jail->helpers->list[HELPER_PROXY];
 
 	strv_extend(&jail->helpers->list[HELPER_CHAPERON].env, spec->helper_env);
-	/* On the host's own loopback, other users could spend the proxy's credentials. */
-	if (jail->network == NETWORK_HOST)
-		spec->plan->proxy = false;
 	if (!spec->plan->proxy)
-		return proxy_hide_sources(spec->plan, spec->policy, err);
+		return 0;
 	proxy_env(&proxy->env, spec->policy, spec->outside_env);
-	return proxy_prepare(spec->plan, spec->policy, spec->outside_env, spec->in_job,
-			     &proxy->state, err);
+	proxy->state = take_fd(&spec->plan->kit->state);
+	return proxy_write_logins(spec->plan, spec->policy, err);
 }
 
 /* It takes the fence's place, so the jail also ends if it does. */

@@ -103,7 +103,8 @@ static int fill_task(struct step *step, char *const *env, char *const *args, str
 	auto_plan struct plan plan = { 0 };
 
 	step->task = task;
-	if (plan_build(&plan, &step->policy, env, NULL, err) < 0 ||
+	/* The proxy's variables and the placeholders come from the step's own plan. */
+	if (plan_begin(&plan, &step->policy, env, NULL, err) < 0 ||
 	    plan_prepare(&plan, &step->policy, err) < 0)
 		return -1;
 	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)

@@ -13,6 +13,7 @@
 #include "base/socket.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "fence/fence.h"
 #include "jail/supervisor/jail.h"
 #include "job/enter/node_setup.h"
 #include "job/enter/step.h"
@@ -36,20 +37,21 @@ static bool names_job(const char *path, const char *id)
 }
 
 /* The job's own /tmp and /dev/shm are the jail's to write, so no link there is followed. */
-static void make_mount_point(const char *backing, const char *seen_as, const char *path)
+static void make_mount_point(const struct plan_job *job, const char *path)
 {
-	auto_fd int at = -1;
-	auto_strv struct strv names = { 0 };
+	const char *const places[][2] = { { "/tmp", job->tmp_dir },
+					  { "/var/tmp", job->tmp_dir },
+					  { "/dev/shm", job->shm_dir } };
 
-	if (!path_within(path, seen_as))
-		return;
-	at = file_open_nolinks(AT_FDCWD, backing, O_PATH | O_DIRECTORY, 0);
-	strv_split(&names, path + strlen(seen_as), "/");
-	strv_each(name, &names) {
-		auto_fd int parent = take_fd(&at);
+	for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+		auto_fd int top = -1;
+		int made;
 
-		mkdirat(parent, *name, 0700);
-		at = file_open_nolinks(parent, *name, O_PATH | O_DIRECTORY, 0);
+		if (!path_within(path, places[i][0]))
+			continue;
+		top = file_open_nolinks(AT_FDCWD, places[i][1], O_PATH | O_DIRECTORY, 0);
+		made = file_make_dirs_nolinks(top, path + strlen(places[i][0]), 0700, NULL);
+		fd_release(&made);
 	}
 }
 
@@ -75,37 +77,29 @@ static void add_scratch(struct plan_job *job, const struct step *step, const cha
 		return;
 	if (!vouched && !names_job(real, env_get(step->slurm_env, "SLURM_JOB_ID")))
 		return;
-	make_mount_point(job->tmp_dir, "/tmp", real);
-	make_mount_point(job->tmp_dir, "/var/tmp", real);
-	make_mount_point(job->shm_dir, "/dev/shm", real);
+	make_mount_point(job, real);
 	strv_push(&job->writable, real);
 }
 
 /* PMIx tells ranks of a directory under @under. Root removes the real one, so they get their own.
  */
-static void add_pmix_session(struct plan *plan, const struct step *step, const char *under)
+static void add_pmix_session(struct plan_job *job, const struct step *step, const char *under)
 {
-	const char *job = env_get(step->slurm_env, "SLURM_JOB_ID");
+	const char *job_id = env_get(step->slurm_env, "SLURM_JOB_ID");
 	const char *id = env_get(step->slurm_env, "SLURM_STEP_ID");
 	auto_strv struct strv names = { 0 };
 
-	strv_pushf(&names, "%s/spmix_appdir_%u_%s.%s", under, getuid(), job, id);
-	strv_pushf(&names, "%s/spmix_appdir_%s.%s", under, job, id);
+	strv_pushf(&names, "%s/spmix_appdir_%u_%s.%s", under, getuid(), job_id, id);
+	strv_pushf(&names, "%s/spmix_appdir_%s.%s", under, job_id, id);
 	strv_each(name, &names) {
-		struct plan_mount *mount;
-
 		if (access(*name, F_OK) < 0)
 			continue;
-		make_mount_point(step->dirs.tmp_dir, "/tmp", *name);
-		make_mount_point(step->dirs.tmp_dir, "/var/tmp", *name);
-		make_mount_point(step->dirs.shm_dir, "/dev/shm", *name);
-		mount = plan_add(plan, MOUNT_TMPFS, *name, "the step's PMIx session");
-		mount->flags = MOUNT_WRITABLE;
-		mount->mode = 0700;
+		make_mount_point(job, *name);
+		strv_push(&job->pmix_sessions, *name);
 	}
 }
 
-static int add_pmix_sessions(struct plan *plan, const struct step *step, struct err *err)
+static int add_pmix_sessions(struct plan_job *job, const struct step *step, struct err *err)
 {
 	auto_strv struct strv bases = { 0 };
 	auto_strv struct strv done = { 0 };
@@ -123,54 +117,42 @@ static int add_pmix_sessions(struct plan *plan, const struct step *step, struct 
 		if (!real || strv_has(&done, real))
 			continue;
 		strv_push(&done, real);
-		add_pmix_session(plan, step, real);
+		add_pmix_session(job, step, real);
 	}
 	return 0;
 }
 
-/* The terminal that Slurm made for --pty is not among the jail's, and ttyname(3) needs a name. */
-static void add_terminal(struct plan *plan)
-{
-	const char *path = ttyname(STDIN_FILENO);
-	struct plan_mount *mount;
-	struct stat st;
-
-	if (!path || !starts_with(path, "/dev/pts/") || fstat(STDIN_FILENO, &st) < 0)
-		return;
-	mount = plan_add(plan, MOUNT_BIND, "/dev/console", "the step's terminal");
-	mount->flags = MOUNT_WRITABLE | MOUNT_DEVICES | MOUNT_OPTIONAL;
-	mount->source = xstrdup(path);
-	mount->device = st.st_dev;
-	mount->inode = st.st_ino;
-	mount->mode = st.st_mode;
-}
-
-static int build_plan(struct plan *plan, const struct step *step, struct err *err)
+static int build_plan(struct plan *plan, const struct step *step, char *const *proxy_env,
+		      struct err *err)
 {
 	struct plan_job job = { .tmp_dir = step->dirs.tmp_dir,
 				.shm_dir = step->dirs.shm_dir,
-				.slurm_env = step->slurm_env };
-	struct plan_mount *script;
+				.slurm_env = step->slurm_env,
+				.proxy_env = proxy_env,
+				.apinfo = node_apinfo(step),
+				.script_path = step->script_path,
+				.script = step->ticket.script };
+	auto_free char *apinfo =
+		job.apinfo ? policy_trusted_path(&step->policy, job.apinfo, err) : NULL;
+	struct err ignored;
 	int result;
 
+	if (job.apinfo && !apinfo)
+		return err_prefix(err, "PALS_APINFO");
+	job.real_apinfo = apinfo;
+	job.unfenced = step->policy.net.unfenced_jobs && fence_available(&ignored) < 0;
 	rules_each(rule, &step->policy.slurm.scratch)
 		add_scratch(&job, step, rule->value,
 			    rule->layer == LAYER_SITE || rule->layer == LAYER_USER);
 	add_scratch(&job, step, "TMPDIR", false);
 	add_scratch(&job, step, "SLURM_TMPDIR", false);
 	add_scratch(&job, step, "PMIX_SERVER_TMPDIR", false);
-	result = plan_build(plan, &step->policy, NULL, &job, err);
+	result = add_pmix_sessions(&job, step, err);
+	if (result == 0)
+		result = plan_build(plan, &step->policy, NULL, &job, err);
 	strv_free(&job.writable);
-	if (result < 0 || add_pmix_sessions(plan, step, err) < 0 ||
-	    node_add_pals_spool(plan, step, err) < 0)
-		return -1;
-	add_terminal(plan);
-	if (step->ticket.script) {
-		script = plan_add(plan, MOUNT_FILE, step->script_path, "the job's script");
-		script->mode = 0700;
-		buf_add_str(&script->data, step->ticket.script);
-	}
-	return plan_prepare(plan, &step->policy, err);
+	strv_free(&job.pmix_sessions);
+	return result < 0 ? -1 : plan_prepare(plan, &step->policy, err);
 }
 
 static char *socket_path(const struct step *step)
@@ -182,7 +164,8 @@ static char *socket_path(const struct step *step)
 __attribute__((noreturn)) static void keep(const struct step *step, const struct jail_spec *spec,
 					   int first, int lock)
 {
-	const int kept[] = { first, lock, step->dirs.job, step->dirs.step };
+	const int state = spec->plan->kit ? spec->plan->kit->state : -1;
+	const int kept[] = { first, lock, step->dirs.job, step->dirs.step, state };
 	auto_free char *path = socket_path(step);
 	struct err err;
 	int listener, presence;
@@ -244,7 +227,7 @@ static int start_keeper(struct step *step, int lock, struct err *err)
 		return -1;
 	spec.helper_env = env.v;
 	spec.outside_env = proxy_env.v;
-	if (build_plan(&plan, step, err) < 0 || record_start(step, err) < 0)
+	if (build_plan(&plan, step, proxy_env.v, err) < 0 || record_start(step, err) < 0)
 		return -1;
 	view_format_summary(&summary, &plan, &step->policy);
 	str_replace(&step->summary, buf_take(&summary));

@@ -4,16 +4,10 @@
  */
 #include "job/enter/node_setup.h"
 
-#include <fcntl.h>
-
-#include "base/file.h"
 #include "base/layout.h"
 #include "base/mem.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "policy/document.h"
-
-#define APINFO_BYTES_MAX (256 << 20)
 
 static const char *const proxy_variables[] = {
 	"http_proxy", "https_proxy", "all_proxy", "no_proxy",
@@ -28,33 +22,13 @@ static const char *set_on_node(const struct step *step, const char *name)
 	return value && before && streq(before, value) ? NULL : value;
 }
 
-/* Root removes the real directory when the step ends, so the jail must not write in it. */
-int node_add_pals_spool(struct plan *plan, const struct step *step, struct err *err)
+const char *node_apinfo(const struct step *step)
 {
-	const char *apinfo = set_on_node(step, "PALS_APINFO");
-	auto_free char *real = NULL, *directory = NULL, *spool = NULL;
-	struct plan_mount *mount;
+	const char *path = set_on_node(step, "PALS_APINFO");
 
-	if (!apinfo || !text_matches(apinfo, (const char *[]){ "/*/mpi_cray_shasta/*/*", NULL }))
-		return 0;
-	real = policy_trusted_path(&step->policy, apinfo, err);
-	if (!real)
-		return err_prefix(err, "PALS_APINFO");
-	directory = path_parent(real);
-	/* A link that the jail sees leads to the real place; one that it does not see leads
-	 * nowhere. */
-	spool = path_parent(apinfo);
-	if (plan_shows_host(plan_mount_at(plan, spool)))
-		str_replace(&spool, xstrdup(directory));
-	mount = plan_add(plan, MOUNT_TMPFS, spool, "the step's Cray PMI spool");
-	mount->flags = MOUNT_WRITABLE;
-	mount->mode = 0700;
-	str_replace(&spool, path_join(spool, path_base(apinfo)));
-	mount = plan_add(plan, MOUNT_FILE, spool, "the step's layout, for Cray PMI");
-	mount->mode = 0600;
-	if (file_read(AT_FDCWD, real, &mount->data, APINFO_BYTES_MAX) < 0)
-		return err_errno(err, "cannot read %s", real);
-	return 0;
+	return path && text_matches(path, (const char *[]){ "/*/mpi_cray_shasta/*/*", NULL }) ?
+		       path :
+		       NULL;
 }
 
 int node_adopt_upstream(struct step *step, struct strv *env, struct err *err)

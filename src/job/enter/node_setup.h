@@ -2,10 +2,9 @@
 #pragma once
 
 #include "job/enter/step.h"
-#include "plan/plan.h"
 
-/* Gives the step a directory of its own in the place of the one that Cray's PMI would use. */
-int node_add_pals_spool(struct plan *plan, const struct step *step, struct err *err);
+/* The file in which Slurm describes the step to Cray's PMI, or NULL. */
+const char *node_apinfo(const struct step *step);
 /* Has the step's proxy use the node's upstream proxy. Adds to @env, which the proxy reads. */
 int node_adopt_upstream(struct step *step, struct strv *env, struct err *err);
 /* Takes those variables out of the task's @env again: it cannot use them, and they may hold a

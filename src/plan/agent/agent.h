@@ -5,10 +5,7 @@
 
 /* Always there under a profile, whether or not the agent has a file of instructions. */
 #define AGENT_NOTE INSIDE_DIR "/note.md"
-/* The origin of the filesystem.copy rules that stand for the agent's files. */
-#define AGENT_COPY_ORIGIN "the agent's settings, without their secrets"
-/* The origin of the rules that hide its moved directories, but not those files within them. */
-#define AGENT_STORE_ORIGIN "the agent's store of secrets"
+#define AGENT_WHY_SETTINGS "the agent's settings, without their secrets"
 
 /* Adds the agent's installation and the user's files to a policy that is not yet sealed. */
 void agent_discover(struct policy *policy, const char *command, char *const *env);

@@ -129,11 +129,11 @@ static void add_copy(struct policy *policy, const char *path)
 	    plan_never_shows(policy, found.real))
 		return;
 	protect_if_writable(policy, found.real);
-	add_rule(&policy->fs.copy, source, found.real, AGENT_COPY_ORIGIN);
+	add_rule(&policy->fs.copy, source, found.real, AGENT_WHY_SETTINGS);
 }
 
-/* The agent's directory holds the same keys wherever its variable has moved it. */
-static void hide_moved(struct policy *policy, struct json_object *moves)
+/* The agent's directory holds the same keys wherever its variable puts it. */
+static void hide_relocated(struct policy *policy, struct json_object *moves)
 {
 	if (!moves)
 		return;
@@ -143,7 +143,8 @@ static void hide_moved(struct policy *policy, struct json_object *moves)
 		(void)from;
 		if (json_as_str(to) && resolve_path(json_as_str(to), &found) == 0 &&
 		    !path_within(policy->real_home, found.real))
-			policy_hide(policy, found.real, LAYER_DEFAULT, AGENT_STORE_ORIGIN);
+			policy_hide(policy, found.real, LAYER_DEFAULT,
+				    "the agent's store of secrets");
 	}
 }
 
@@ -181,7 +182,7 @@ void agent_discover(struct policy *policy, const char *command, char *const *env
 		add_copy(policy, json_get_str(item, "path"));
 	for (size_t i = 0; (item = profile_item(section, "instructions", i)); i++)
 		add_copy(policy, json_as_str(item));
-	hide_moved(policy, json_get(section, "moved", json_type_object));
+	hide_relocated(policy, json_get(section, "moved", json_type_object));
 	if (policy->agent.skip_permissions)
 		set_variables(policy, json_get(no_prompts, "env", json_type_object));
 }

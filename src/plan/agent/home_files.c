@@ -42,7 +42,7 @@ static char *find_dest(const struct draft *draft, const char *path)
 }
 
 /* The real home is read-only, so each directory of state that is there gets an empty one on top. */
-static void cover_state(struct draft *draft, const char *path)
+static void add_empty_state(struct draft *draft, const char *path)
 {
 	auto_free char *dest = find_dest(draft, path);
 	const struct plan_mount *place = plan_mount_at(draft->plan, dest);
@@ -83,7 +83,7 @@ static void put_file(struct draft *draft, const char *dest, const struct buf *te
 	buf_add(&file->data, buf_str(text), text->len);
 }
 
-/* For a home that is not kept. In the real one, the copy covers the original and its secrets. */
+/* For a home that is not kept. In the real one, the copy hides the original and its secrets. */
 static void add_settings(struct draft *draft, struct json_object *entry)
 {
 	const char *path = json_get_str(entry, "path");
@@ -100,12 +100,12 @@ static void add_settings(struct draft *draft, struct json_object *entry)
 	if (!whole)
 		buf_free(&text);
 	if (whole && is_ours(draft->plan, dest))
-		put_file(draft, dest, &text, true, AGENT_COPY_ORIGIN);
+		put_file(draft, dest, &text, true, AGENT_WHY_SETTINGS);
 	place = plan_mount_at(draft->plan, rule->real);
 	if (draft->policy->fs.home == HOME_READ && place &&
 	    (plan_shows_host(place) ||
 	     (place->kind == MOUNT_HIDE && streq(place->dest, rule->real))))
-		put_file(draft, rule->real, &text, false, AGENT_COPY_ORIGIN);
+		put_file(draft, rule->real, &text, false, AGENT_WHY_SETTINGS);
 }
 
 /* A mount rather than a copy: jails of one project share a home, but not a policy. */
@@ -138,7 +138,7 @@ void draft_agent(struct draft *draft)
 		return;
 	for (size_t i = 0; (item = profile_item(section, "state", i)); i++)
 		if (policy->fs.home == HOME_READ)
-			cover_state(draft, json_as_str(item));
+			add_empty_state(draft, json_as_str(item));
 	for (size_t i = 0; (item = profile_item(section, "install", i)); i++)
 		link_tree(draft, json_as_str(item));
 	for (size_t i = 0; (item = profile_item(section, "show", i)); i++)

@@ -4,22 +4,40 @@
 #include "base/text.h"
 #include "plan/agent/agent.h"
 #include "plan/agent/redact.h"
+#include "plan/copies.h"
 #include "policy/document.h"
 #include "policy/path_trust.h"
 #include "policy/profile.h"
 
 #define PROJECT_MARK "$SJAIL_PROJECT"
 
+/* sjail hides the directory that the agent's variable names, but not the settings in it. */
+static bool hides_own_directory(const struct policy *policy, const struct rule *hide)
+{
+	struct json_object *places = json_get(policy->agent.section, "moved", json_type_object);
+
+	if (!places || hide->layer != LAYER_DEFAULT)
+		return false;
+	json_object_object_foreach(places, usual, place) {
+		auto_free char *real =
+			json_as_str(place) ? realpath(json_as_str(place), NULL) : NULL;
+
+		(void)usual;
+		if (real && streq(real, hide->value))
+			return true;
+	}
+	return false;
+}
+
 const struct rule *settings_rule(const struct policy *policy, const char *path)
 {
 	auto_free char *source = profile_source(policy, path);
 
 	rules_each(rule, &policy->fs.copy) {
-		if (!rule->real || !streq(rule->value, source) ||
-		    !streq(rule->origin, AGENT_COPY_ORIGIN))
+		if (!rule->real || !streq(rule->value, source) || !copy_is_agents(policy, rule))
 			continue;
 		rules_each(hide, &policy->fs.hide)
-			if (!streq(hide->origin, AGENT_STORE_ORIGIN) &&
+			if (!hides_own_directory(policy, hide) &&
 			    (rule_holds(hide, rule->value) || rule_holds(hide, rule->real)))
 				return NULL;
 		return rule;

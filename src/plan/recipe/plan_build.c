@@ -9,17 +9,19 @@
 #include "plan/recipe/recipe.h"
 #include "plan/view.h"
 
-static void choose_network(struct plan *plan, const struct policy *policy, bool in_job)
+static void choose_network(struct plan *plan, const struct policy *policy,
+			   const struct plan_job *job)
 {
 	enum net_mode mode = policy->net.mode;
 
 	if (mode == NET_HOST)
 		plan->network = PLAN_NET_HOST;
-	else if (mode == NET_CLUSTER || in_job)
+	else if (mode == NET_CLUSTER || job)
 		plan->network = PLAN_NET_FENCED;
 	else
 		plan->network = PLAN_NET_PRIVATE;
-	plan->proxy = mode == NET_PROXY || mode == NET_CLUSTER;
+	/* On the host's own loopback, other users could spend the proxy's credentials. */
+	plan->proxy = (mode == NET_PROXY || mode == NET_CLUSTER) && !(job && job->unfenced);
 	plan->chaperon = policy->slurm.enabled;
 }
 
@@ -34,14 +36,14 @@ static char *choose_cwd(const struct draft *draft)
 	return xasprintf("%s%s", policy->project, cwd + strlen(policy->real_project));
 }
 
-int plan_build(struct plan *plan, const struct policy *policy, char *const *env,
+int plan_begin(struct plan *plan, const struct policy *policy, char *const *env,
 	       const struct plan_job *job, struct err *err)
 {
 	__attribute__((cleanup(draft_free))) struct draft draft = {
 		.plan = plan, .policy = policy, .env = env, .job = job
 	};
 
-	choose_network(plan, policy, job != NULL);
+	choose_network(plan, policy, job);
 	draft_system(&draft);
 	if (draft_devices(&draft, err) < 0 || draft_home(&draft, err) < 0 ||
 	    draft_trees(&draft, err) < 0 || draft_hide(&draft, err) < 0 ||
@@ -56,6 +58,30 @@ int plan_build(struct plan *plan, const struct policy *policy, char *const *env,
 		return -1;
 	plan->cwd = choose_cwd(&draft);
 	draft_env(&draft);
+	return draft_hide_credentials(&draft, err);
+}
+
+int plan_finish(struct plan *plan, const struct policy *policy, char *const *env,
+		const struct plan_job *job, struct err *err)
+{
+	struct draft draft = { .plan = plan, .policy = policy, .env = env, .job = job };
+
+	if (job && draft_job(&draft, err) < 0)
+		return -1;
+	if (plan->proxy) {
+		draft_proxy(&draft);
+		if (draft_credentials(&draft, err) < 0)
+			return -1;
+	}
+	draft_late_env(&draft);
 	view_add(plan, policy);
 	return 0;
+}
+
+int plan_build(struct plan *plan, const struct policy *policy, char *const *env,
+	       const struct plan_job *job, struct err *err)
+{
+	return plan_begin(plan, policy, env, job, err) < 0 ?
+		       -1 :
+		       plan_finish(plan, policy, env, job, err);
 }

@@ -1,6 +1,7 @@
 #include "cli/doctor_backends.h"
 
 #include "cli/checklist.h"
+#include "jail/backend/backend.h"
 #include "jail/supervisor/jail.h"
 #include "plan/recipe/recipe.h"
 #include "policy/helper_env.h"
@@ -39,7 +40,7 @@ void doctor_check_backends(struct json_object *list, const struct cli *cli,
 	}
 	for (const char *const *text = jail_differences(used); *text; text++)
 		checklist_add(list, FINDING_NOTE, "difference", "%s", *text);
-	for (enum backend_name name = BACKEND_NATIVE; name <= BACKEND_LANDLOCK; name++) {
+	for (enum backend_name name = BACKEND_AUTO + 1; backend_get(name); name++) {
 		const char *text = jail_backend_text(name);
 
 		if (name == used || !policy_allows_backend(policy, name))

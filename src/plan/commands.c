@@ -1,5 +1,4 @@
-/* The programs that sjail puts into a jail: itself, the shims, and stand-ins for blocked commands.
- */
+/* The programs that sjail puts into a jail: itself, the shims, and sjail-block. */
 #include <dirent.h>
 #include <fnmatch.h>
 #include <unistd.h>
@@ -69,8 +68,7 @@ static void block_command(struct draft *draft, const struct resolved *blocker, c
 
 	if (streq(name, "sjail") || streq(name, ".") || streq(name, ".."))
 		return;
-	/* A shim is bound at its client's path, where the stand-in finds it if it is let through.
-	 */
+	/* A shim is bound at its client's path, where sjail-block finds it if it is let through. */
 	if (!taken || taken->kind == MOUNT_SYMLINK)
 		add_command(draft, name, BLOCK_PROGRAM, "commands.block");
 	for (size_t i = 0; whole && i < ARRAY_LEN(system_bins); i++) {

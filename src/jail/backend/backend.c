@@ -8,23 +8,19 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "fence/fence.h"
+#include "jail/backend/gaps.h"
 #include "jail/backend/reaper.h"
 #include "jail/message.h"
 #include "jail/relocation.h"
 
 #define LOG_MAX 300
 
-/* Strongest first. */
-static const struct backend *const backends[] = {
-	[BACKEND_NATIVE] = &backend_native,
-	[BACKEND_BWRAP] = &backend_bwrap,
-	[BACKEND_FIREJAIL] = &backend_firejail,
-	[BACKEND_LANDLOCK] = &backend_landlock,
-};
+#define BACKEND_ENTRY(ID, name) [BACKEND_##ID] = &backend_##name,
+static const struct backend *const backends[] = { BACKEND_ROWS(BACKEND_ENTRY) };
 
 const struct backend *backend_get(enum backend_name name)
 {
-	return backends[name];
+	return name < ARRAY_LEN(backends) ? backends[name] : NULL;
 }
 
 char *backend_find_program(const char *name, struct err *err)
@@ -114,13 +110,15 @@ static int try_network(struct jail *jail, enum jail_network network, struct err 
 	return result;
 }
 
-/* Many sites turn off network namespaces alone. The fence then stands in for one. */
-static int try_backend(struct jail *jail, const struct backend *backend, struct err *err)
+/* Many sites turn off network namespaces alone. The fence then takes their place. */
+static int try_backend(struct jail *jail, enum backend_name name, struct err *err)
 {
+	const struct backend *backend = backends[name];
 	struct err no_fence;
 	int result;
 
 	jail->backend = backend;
+	jail->backend_name = name;
 	/* Only the native backend's network namespace can be entered from outside. */
 	if (jail_needs_relay(jail) && backend != &backend_native) {
 		if (fence_available(err) == 0)
@@ -141,18 +139,18 @@ static int start_any(struct jail *jail, struct err *err)
 	auto_buf struct buf causes = { 0 };
 	auto_buf struct buf remedies = { 0 };
 
-	for (enum backend_name name = BACKEND_NATIVE; name < ARRAY_LEN(backends); name++) {
+	for (enum backend_name name = BACKEND_AUTO + 1; backend_get(name); name++) {
 		int result;
 
 		if (!policy_allows_backend(jail->spec->policy, name))
 			continue;
-		result = try_backend(jail, backends[name], err);
+		result = try_backend(jail, name, err);
 		if (result != BACKEND_UNAVAILABLE)
 			return result;
 		buf_addf(&causes, "%s%s: %s", causes.len ? "; " : "", backends[name]->name,
 			 err->cause);
 		/* Name the best backend's remedy, and the one that needs no administrator. */
-		if (err->remedy[0] && (!remedies.len || strstr(err->remedy, "accept_gaps")))
+		if (err->remedy[0] && (!remedies.len || err->errnum == GAPS_ERRNUM))
 			buf_addf(&remedies, "%s%s", remedies.len ? "; or, " : "", err->remedy);
 	}
 	err_set(err, "no backend can build the jail on this host (%s)", buf_str(&causes));
@@ -161,8 +159,9 @@ static int start_any(struct jail *jail, struct err *err)
 
 int backend_start(struct jail *jail, struct err *err)
 {
-	const struct backend *wanted = backends[jail->spec->policy->backend];
-	int result = wanted ? try_backend(jail, wanted, err) : start_any(jail, err);
+	enum backend_name name = jail->spec->policy->backend;
+	const struct backend *wanted = backends[name];
+	int result = wanted ? try_backend(jail, name, err) : start_any(jail, err);
 
 	if (result == BACKEND_UNAVAILABLE && wanted)
 		return err_prefix(err, "cannot use the %s backend", wanted->name);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jail/backend/jail_state.h"
+#include "policy/backends.h"
 
 /* In place of -1: this backend cannot run the plan on this host, so another may be tried. */
 #define BACKEND_UNAVAILABLE (-2)
@@ -10,6 +11,8 @@ struct backend {
 	const char *name;
 	/* How its jails differ from native ones while keeping the promises; NULL-terminated. */
 	const char *const *differences;
+	bool joinable;	    /* its namespaces can be entered from outside */
+	bool always_fenced; /* it never makes a network namespace */
 	/*
 	 * Starts init with @control as its connection. It may change jail->network from NETWORK_OWN
 	 * to NETWORK_FENCED, add to jail->filter, and adapt the environment in jail->launch.
@@ -17,9 +20,10 @@ struct backend {
 	int (*start)(struct jail *jail, int control, struct err *err);
 };
 
-extern const struct backend backend_native, backend_bwrap, backend_firejail, backend_landlock;
+#define BACKEND_DECLARATION(ID, name) extern const struct backend backend_##name;
+BACKEND_ROWS(BACKEND_DECLARATION)
 
-/* NULL for BACKEND_AUTO. */
+/* NULL for BACKEND_AUTO, and past the last backend. */
 const struct backend *backend_get(enum backend_name name);
 /* Starts the backend that the policy names, or the strongest that works, and waits for init. */
 int backend_start(struct jail *jail, struct err *err);

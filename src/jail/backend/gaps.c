@@ -25,6 +25,7 @@ int gaps_refuse(struct gaps *gaps, const struct policy *policy, const char *back
 
 	if (gaps->names.len) {
 		err_set(err, "the jail could %s", gaps->losses.data);
+		err->errnum = GAPS_ERRNUM;
 		result = err_remedy(err,
 				    "to use %s all the same, with that gap in the jail, add "
 				    "\"accept_gaps\": [%s] to %s",

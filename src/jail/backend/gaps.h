@@ -1,8 +1,13 @@
 /* What a backend cannot enforce. Each gap needs consent, under accept_gaps. */
 #pragma once
 
+#include <errno.h>
+
 #include "base/buf.h"
 #include "policy/policy.h"
+
+/* The errnum of gaps_refuse()'s error, whose remedy needs no administrator. */
+#define GAPS_ERRNUM ECANCELED
 
 /* Zeroed to begin with. */
 struct gaps {

@@ -136,7 +136,7 @@ static void add_bind(struct inplace *view, const struct jail *jail, const struct
 		note_place(view, jail, step->dest, step->source);
 }
 
-/* Is @step a copy that stands in for one of the user's files, without its secrets? */
+/* Is @step a copy of one of the user's files, without its secrets? */
 static bool covers_secrets(const struct jail *jail, const struct plan_mount *step)
 {
 	return step->kind == MOUNT_FILE && (step->layer > LAYER_DEFAULT ||

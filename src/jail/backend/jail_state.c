@@ -3,7 +3,18 @@
 #include <sys/socket.h>
 
 #include "base/fd.h"
+#include "base/layout.h"
+#include "base/path.h"
 #include "fence/fence.h"
+#include "jail/backend/mountpoint.h"
+
+int jail_listen(const struct jail *jail, int dir, struct err *err)
+{
+	if (jail->chaperon_listener >= 0 &&
+	    mountpoint_listen(jail->chaperon_listener, dir, path_base(INSIDE_CHAPERON)) < 0)
+		return err_errno(err, "cannot listen at %s", INSIDE_CHAPERON);
+	return 0;
+}
 
 int jail_start_fence(struct jail *jail, const struct fence_hooks *hooks, struct err *err)
 {

@@ -13,6 +13,7 @@ struct jail_spec {
 	/* The environment that the proxy takes credentials and a site's proxy from. */
 	char *const *outside_env;
 	bool in_job;
+	const char *step_dir; /* a step's own directory on this node; its channel listens there */
 };
 
 #define JAIL_NAMESPACES_MAX 6
@@ -26,22 +27,23 @@ enum jail_network {
 struct jail {
 	const struct jail_spec *spec;
 	const struct backend *backend;
+	enum backend_name backend_name;
 	enum jail_network network;
 	struct filter_spec filter;
 	struct launch launch;	 /* what all its tasks have in common */
 	struct helpers *helpers; /* the supervisor's */
 	/* Until the supervisor takes them for its helpers: where their clients arrive, or -1. */
 	int chaperon_listener, proxy_listener;
-	int control; /* to init */
-	pid_t pid;   /* the child that the backend started, or 0 */
-	int fence;   /* for fence_enter(), or -1 */
+	int channel_listener; /* the jail's side of the channel, or -1 */
+	int control;	      /* to init */
+	pid_t pid;	      /* the child that the backend started, or 0 */
+	int fence;	      /* for fence_enter(), or -1 */
 	pid_t fence_pid;
 	/* For the backends but the native one. */
 	struct stage stage;
 	int reaper; /* the reaper ends the jail when this closes; or -1 */
 	int log;    /* the output of bwrap or firejail, or -1 */
-	/* The user namespace first, the network's last. None if tasks cannot enter by themselves.
-	 */
+	/* The user namespace first, the network's last. None unless the backend is joinable. */
 	int namespaces[JAIL_NAMESPACES_MAX];
 	size_t namespace_count;
 };
@@ -51,6 +53,9 @@ int64_t jail_memory_mb(const struct jail_spec *spec);
 int64_t jail_processes(const struct jail_spec *spec);
 /* Does network.direct have to be brought into the jail's own network namespace? */
 bool jail_needs_relay(const struct jail *jail);
+
+/* For backends: has the jail's sockets listen in @dir, under their names in INSIDE_DIR. */
+int jail_listen(const struct jail *jail, int dir, struct err *err);
 
 struct fence_hooks;
 /* For backends: starts the fence, unless it runs already or the jail needs none. */

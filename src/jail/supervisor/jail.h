@@ -34,8 +34,8 @@ struct jail_task {
  * and stays in the host's mount namespace. Fails with err->errnum set to ECONNRESET if the jail
  * ended before it took the task, in which case a new one can be built.
  *
- * Only the native backend's jails can be entered from outside. On the others the child is a
- * stand-in: the jail's init starts the task, and the child passes on signals and ends as it does.
+ * Only a joinable backend's jails can be entered from outside. On the others the child is a
+ * relay: the jail's init starts the task, and the child passes on signals and ends as it does.
  */
 pid_t jail_join(int keeper, const struct jail_task *task, struct err *err);
 

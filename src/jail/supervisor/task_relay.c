@@ -135,7 +135,8 @@ static int take_signal(struct task_relay *relay, int signals, struct err *err)
 	/* What a terminal or a shell sends to a whole job goes to the task's whole job. */
 	to_group = info.ssi_code == SI_KERNEL || number == SIGINT || number == SIGQUIT ||
 		   number == SIGTSTP || number == SIGCONT;
-	/* Slurm signals a stand-in itself only when it means a whole group, or every process. */
+	/* Slurm signals a task's relay itself only when it means a whole group, or every process.
+	 */
 	to_group |= !relay->jail && info.ssi_pid != (uint32_t)getppid();
 	(void)wire_send_int(relay->init, MESSAGE_SIGNAL, to_group ? -number : number);
 	return 0;

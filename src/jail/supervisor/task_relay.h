@@ -1,4 +1,4 @@
-/* Having init start a task, and standing in for it outside: signals, job control, the terminal. */
+/* Having init start a task, and relaying its signals, job control and terminal. */
 #pragma once
 
 #include "jail/supervisor/instance.h"

@@ -2,7 +2,6 @@
 #include "fence/entry.h"
 
 #include <fcntl.h>
-#include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
 #include <netinet/in.h>
@@ -11,20 +10,16 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include "base/bpf.h"
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/spawn.h"
 #include "base/wire.h"
 #include "fence/fence.h"
 
-#define ALLOW SECCOMP_RET_ALLOW
+#define ALLOW BPF_ALLOW
 #define ASK SECCOMP_RET_USER_NOTIF
-#define FAIL(errnum) (SECCOMP_RET_ERRNO | (errnum))
-
-#define TESTS_MAX 3
-#define EXTRA_CALLS_MAX 64
-#define PROGRAM_MAX 768
-#define SOCKET_TYPE_MASK 0xf
+#define FAIL BPF_FAIL
 
 /* These have one number on every architecture. */
 #define NR_IO_URING_SETUP 425
@@ -41,195 +36,103 @@ struct range {
 
 /* The socket calls of the 32-bit ABI, socketcall first. Such programs get no sockets. */
 #if defined(__x86_64__)
-#define NATIVE_ARCH AUDIT_ARCH_X86_64
-#define COMPAT_ARCH AUDIT_ARCH_I386
 static const struct range compat_sockets[] = { { 102, 102 }, { 345, 345 }, { 359, 373 } };
-#elif defined(__aarch64__) && defined(__AARCH64EL__)
-#define NATIVE_ARCH AUDIT_ARCH_AARCH64
-#define COMPAT_ARCH AUDIT_ARCH_ARM
-static const struct range compat_sockets[] = { { 102, 102 }, { 281, 297 }, { 374, 374 } };
 #else
-#error "the fence does not know this architecture's system calls"
+static const struct range compat_sockets[] = { { 102, 102 }, { 281, 297 }, { 374, 374 } };
 #endif
-#define COMPAT_SECCOMP (COMPAT_ARCH == AUDIT_ARCH_I386 ? 354 : 383)
+#define COMPAT_SECCOMP (BPF_ARCH_32_BIT == AUDIT_ARCH_I386 ? 354 : 383)
 #define X32_CALLS 0x40000000U
 
-/* Every argument tested here is an int, of which the kernel reads the low half only. */
-struct test {
-	unsigned int arg, mask, value; /* a mask of 0 ends the list */
-};
-
-#define IS(arg, value)          \
-	{                       \
-		arg, ~0U, value \
-	}
-#define HAS(arg, flag)          \
-	{                       \
-		arg, flag, flag \
-	}
-#define TYPE(type)                        \
-	{                                 \
-		1, SOCKET_TYPE_MASK, type \
-	}
-
-struct row {
-	unsigned int call, action;
-	struct test tests[TESTS_MAX];
-};
-
 /* The first row that matches decides. A call that matches none is not the fence's business. */
-static const struct row rows[] = {
+static const struct bpf_row rows[] = {
 	{ SYS_connect, ASK, { { 0 } } },
 	{ SYS_listen, ASK, { { 0 } } },
 
-	{ SYS_socket, ALLOW, { IS(0, AF_UNIX), TYPE(SOCK_STREAM) } },
-	{ SYS_socket, ALLOW, { IS(0, AF_UNIX), TYPE(SOCK_SEQPACKET) } },
-	{ SYS_socket, ASK, { IS(0, AF_UNIX) } },
-	{ SYS_socket, ALLOW, { IS(0, AF_INET), TYPE(SOCK_STREAM), IS(2, 0) } },
-	{ SYS_socket, ALLOW, { IS(0, AF_INET), TYPE(SOCK_STREAM), IS(2, IPPROTO_TCP) } },
-	{ SYS_socket, ASK, { IS(0, AF_INET), TYPE(SOCK_DGRAM) } },
-	{ SYS_socket, FAIL(EPROTONOSUPPORT), { IS(0, AF_INET) } },
-	{ SYS_socket, ALLOW, { IS(0, AF_INET6), TYPE(SOCK_STREAM), IS(2, 0) } },
-	{ SYS_socket, ALLOW, { IS(0, AF_INET6), TYPE(SOCK_STREAM), IS(2, IPPROTO_TCP) } },
-	{ SYS_socket, ASK, { IS(0, AF_INET6), TYPE(SOCK_DGRAM) } },
-	{ SYS_socket, FAIL(EPROTONOSUPPORT), { IS(0, AF_INET6) } },
+	{ SYS_socket, ALLOW, { ARG_IS(0, AF_UNIX), ARG_SOCKET_TYPE(SOCK_STREAM) } },
+	{ SYS_socket, ALLOW, { ARG_IS(0, AF_UNIX), ARG_SOCKET_TYPE(SOCK_SEQPACKET) } },
+	{ SYS_socket, ASK, { ARG_IS(0, AF_UNIX) } },
+	{ SYS_socket, ALLOW, { ARG_IS(0, AF_INET), ARG_SOCKET_TYPE(SOCK_STREAM), ARG_IS(2, 0) } },
+	{ SYS_socket,
+	  ALLOW,
+	  { ARG_IS(0, AF_INET), ARG_SOCKET_TYPE(SOCK_STREAM), ARG_IS(2, IPPROTO_TCP) } },
+	{ SYS_socket, ASK, { ARG_IS(0, AF_INET), ARG_SOCKET_TYPE(SOCK_DGRAM) } },
+	{ SYS_socket, FAIL(EPROTONOSUPPORT), { ARG_IS(0, AF_INET) } },
+	{ SYS_socket, ALLOW, { ARG_IS(0, AF_INET6), ARG_SOCKET_TYPE(SOCK_STREAM), ARG_IS(2, 0) } },
+	{ SYS_socket,
+	  ALLOW,
+	  { ARG_IS(0, AF_INET6), ARG_SOCKET_TYPE(SOCK_STREAM), ARG_IS(2, IPPROTO_TCP) } },
+	{ SYS_socket, ASK, { ARG_IS(0, AF_INET6), ARG_SOCKET_TYPE(SOCK_DGRAM) } },
+	{ SYS_socket, FAIL(EPROTONOSUPPORT), { ARG_IS(0, AF_INET6) } },
 	/* On these, an unprivileged process can speak to the kernel alone. */
-	{ SYS_socket, ALLOW, { IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE) } },
-	{ SYS_socket, ALLOW, { IS(0, AF_NETLINK), IS(2, NETLINK_SOCK_DIAG) } },
-	{ SYS_socket, ALLOW, { IS(0, AF_NETLINK), IS(2, NETLINK_KOBJECT_UEVENT) } },
-	{ SYS_socket, ALLOW, { IS(0, AF_NETLINK), IS(2, NETLINK_GENERIC) } },
-	{ SYS_socket, ALLOW, { IS(0, AF_NETLINK), IS(2, NETLINK_RDMA) } },
-	{ SYS_socket, FAIL(EPROTONOSUPPORT), { IS(0, AF_NETLINK) } },
+	{ SYS_socket, ALLOW, { ARG_IS(0, AF_NETLINK), ARG_IS(2, NETLINK_ROUTE) } },
+	{ SYS_socket, ALLOW, { ARG_IS(0, AF_NETLINK), ARG_IS(2, NETLINK_SOCK_DIAG) } },
+	{ SYS_socket, ALLOW, { ARG_IS(0, AF_NETLINK), ARG_IS(2, NETLINK_KOBJECT_UEVENT) } },
+	{ SYS_socket, ALLOW, { ARG_IS(0, AF_NETLINK), ARG_IS(2, NETLINK_GENERIC) } },
+	{ SYS_socket, ALLOW, { ARG_IS(0, AF_NETLINK), ARG_IS(2, NETLINK_RDMA) } },
+	{ SYS_socket, FAIL(EPROTONOSUPPORT), { ARG_IS(0, AF_NETLINK) } },
 	{ SYS_socket, FAIL(EAFNOSUPPORT), { { 0 } } },
 
 	/* One end of a datagram pair can send anywhere. */
-	{ SYS_socketpair, ALLOW, { IS(0, AF_UNIX), TYPE(SOCK_STREAM) } },
-	{ SYS_socketpair, ALLOW, { IS(0, AF_UNIX), TYPE(SOCK_SEQPACKET) } },
-	{ SYS_socketpair, ASK, { IS(0, AF_UNIX) } },
+	{ SYS_socketpair, ALLOW, { ARG_IS(0, AF_UNIX), ARG_SOCKET_TYPE(SOCK_STREAM) } },
+	{ SYS_socketpair, ALLOW, { ARG_IS(0, AF_UNIX), ARG_SOCKET_TYPE(SOCK_SEQPACKET) } },
+	{ SYS_socketpair, ASK, { ARG_IS(0, AF_UNIX) } },
 	{ SYS_socketpair, FAIL(EOPNOTSUPP), { { 0 } } },
-	{ SYS_ioctl, ASK, { IS(1, SIOCGIFINDEX) } },
-	{ SYS_ioctl, ASK, { IS(1, SIOCGIFNAME) } },
+	{ SYS_ioctl, ASK, { ARG_IS(1, SIOCGIFINDEX) } },
+	{ SYS_ioctl, ASK, { ARG_IS(1, SIOCGIFNAME) } },
 
 	/* TCP Fast Open connects without connect(2). */
-	{ SYS_sendto, FAIL(EOPNOTSUPP), { HAS(3, MSG_FASTOPEN) } },
-	{ SYS_sendmsg, FAIL(EOPNOTSUPP), { HAS(2, MSG_FASTOPEN) } },
-	{ SYS_sendmmsg, FAIL(EOPNOTSUPP), { HAS(3, MSG_FASTOPEN) } },
+	{ SYS_sendto, FAIL(EOPNOTSUPP), { ARG_HAS(3, MSG_FASTOPEN) } },
+	{ SYS_sendmsg, FAIL(EOPNOTSUPP), { ARG_HAS(2, MSG_FASTOPEN) } },
+	{ SYS_sendmmsg, FAIL(EOPNOTSUPP), { ARG_HAS(3, MSG_FASTOPEN) } },
 	{ SYS_setsockopt,
 	  FAIL(EOPNOTSUPP),
-	  { IS(1, IPPROTO_TCP), IS(2, OPTION_TCP_FASTOPEN_CONNECT) } },
+	  { ARG_IS(1, IPPROTO_TCP), ARG_IS(2, OPTION_TCP_FASTOPEN_CONNECT) } },
 	/* A source route sends packets to a host other than the one that was checked. */
-	{ SYS_setsockopt, FAIL(EPERM), { IS(1, SOL_IP), IS(2, IP_OPTIONS) } },
-	{ SYS_setsockopt, FAIL(EPERM), { IS(1, SOL_IPV6), IS(2, IPV6_RTHDR) } },
-	{ SYS_setsockopt, FAIL(EPERM), { IS(1, SOL_IPV6), IS(2, IPV6_2292PKTOPTIONS) } },
+	{ SYS_setsockopt, FAIL(EPERM), { ARG_IS(1, SOL_IP), ARG_IS(2, IP_OPTIONS) } },
+	{ SYS_setsockopt, FAIL(EPERM), { ARG_IS(1, SOL_IPV6), ARG_IS(2, IPV6_RTHDR) } },
+	{ SYS_setsockopt, FAIL(EPERM), { ARG_IS(1, SOL_IPV6), ARG_IS(2, IPV6_2292PKTOPTIONS) } },
 	/* A forged source has the answers sent there. */
-	{ SYS_setsockopt, FAIL(EPERM), { IS(1, SOL_IP), IS(2, IP_FREEBIND) } },
-	{ SYS_setsockopt, FAIL(EPERM), { IS(1, SOL_IPV6), IS(2, OPTION_IPV6_FREEBIND) } },
+	{ SYS_setsockopt, FAIL(EPERM), { ARG_IS(1, SOL_IP), ARG_IS(2, IP_FREEBIND) } },
+	{ SYS_setsockopt, FAIL(EPERM), { ARG_IS(1, SOL_IPV6), ARG_IS(2, OPTION_IPV6_FREEBIND) } },
 
 	/* Were the fence to die, a later filter's listener would answer in its place. */
-	{ SYS_seccomp, FAIL(EBUSY), { HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) } },
+	{ SYS_seccomp, FAIL(EBUSY), { ARG_HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) } },
 };
 
-struct program {
-	struct sock_filter code[PROGRAM_MAX];
-	unsigned short length;
-};
-
-static void emit(struct program *program, unsigned int code, unsigned int value,
-		 unsigned int if_true, unsigned int if_false)
+static void compile(struct buf *program, const int *extra_calls, size_t count)
 {
-	if (program->length == PROGRAM_MAX)
-		abort();
-	program->code[program->length++] =
-		(struct sock_filter){ (unsigned short)code, (unsigned char)if_true,
-				      (unsigned char)if_false, value };
-}
+	static const struct bpf_row compat_listener = {
+		COMPAT_SECCOMP, FAIL(EBUSY), { ARG_HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) }
+	};
+	auto_bpf_rules struct bpf_rules native = { 0 };
+	auto_bpf_rules struct bpf_rules compat = { 0 };
 
-static void emit_load(struct program *program, size_t offset)
-{
-	emit(program, BPF_LD | BPF_W | BPF_ABS, (unsigned int)offset, 0, 0);
-}
-
-static void emit_return(struct program *program, unsigned int action)
-{
-	emit(program, BPF_RET | BPF_K, action, 0, 0);
-}
-
-/* Like emit_row(), it expects the call's number in the accumulator, and leaves it there. */
-static void emit_absent(struct program *program, struct range calls)
-{
-	emit(program, BPF_JMP | BPF_JGE | BPF_K, calls.first, 0, 2);
-	emit(program, BPF_JMP | BPF_JGT | BPF_K, calls.last, 1, 0);
-	emit_return(program, FAIL(ENOSYS));
-}
-
-/* Other calls never load an argument, which lets the kernel cache its verdict on them. */
-static void emit_row(struct program *program, const struct row *row)
-{
-	unsigned int count = 0;
-
-	while (count < TESTS_MAX && row->tests[count].mask)
-		count++;
-	emit(program, BPF_JMP | BPF_JEQ | BPF_K, row->call, 0, 3 * count + 2);
-	for (unsigned int i = 0; i < count; i++) {
-		const struct test *test = &row->tests[i];
-
-		emit_load(program, offsetof(struct seccomp_data, args) + test->arg * sizeof(__u64));
-		emit(program, BPF_ALU | BPF_AND | BPF_K, test->mask, 0, 0);
-		emit(program, BPF_JMP | BPF_JEQ | BPF_K, test->value, 0, 3 * (count - i - 1) + 1);
-	}
-	emit_return(program, row->action);
-	emit_load(program, offsetof(struct seccomp_data, nr));
-}
-
-static void compile(struct program *program, const int *extra_calls, size_t count)
-{
-	static const struct range io_uring = { NR_IO_URING_SETUP, NR_IO_URING_REGISTER };
-	static const struct row compat_listener = { COMPAT_SECCOMP,
-						    FAIL(EBUSY),
-						    { HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) } };
-	unsigned short jump;
-
-	emit_load(program, offsetof(struct seccomp_data, arch));
-	jump = program->length;
-	emit(program, BPF_JMP | BPF_JEQ | BPF_K, NATIVE_ARCH, 0, 0);
-	emit(program, BPF_JMP | BPF_JEQ | BPF_K, COMPAT_ARCH, 1, 0);
-	emit_return(program, FAIL(ENOSYS));
-	emit_load(program, offsetof(struct seccomp_data, nr));
 	for (size_t i = 0; i < ARRAY_LEN(compat_sockets); i++)
-		emit_absent(program, compat_sockets[i]);
-	emit_absent(program, io_uring);
-	emit_row(program, &compat_listener);
-	emit_return(program, ALLOW);
-	program->code[jump].jt = (unsigned char)(program->length - jump - 1);
+		bpf_add_range(&compat, compat_sockets[i].first, compat_sockets[i].last,
+			      FAIL(ENOSYS));
+	bpf_add_range(&compat, NR_IO_URING_SETUP, NR_IO_URING_REGISTER, FAIL(ENOSYS));
+	bpf_add(&compat, &compat_listener);
 
-	emit_load(program, offsetof(struct seccomp_data, nr));
-	emit_absent(program, (struct range){ X32_CALLS, ~0U });
-	emit_absent(program, io_uring);
+	bpf_add_range(&native, X32_CALLS, UINT32_MAX, FAIL(ENOSYS));
+	bpf_add_range(&native, NR_IO_URING_SETUP, NR_IO_URING_REGISTER, FAIL(ENOSYS));
 	for (size_t i = 0; i < ARRAY_LEN(rows); i++)
-		emit_row(program, &rows[i]);
+		bpf_add(&native, &rows[i]);
 	for (size_t i = 0; i < count; i++)
-		emit_row(program,
-			 &(struct row){ .call = (unsigned int)extra_calls[i], .action = ASK });
-	emit_return(program, ALLOW);
+		bpf_add(&native,
+			&(struct bpf_row){ .call = (uint32_t)extra_calls[i], .action = ASK });
+	bpf_assemble(program, &native, &compat);
 }
 
 /* Returns the descriptor on which the calls arrive. */
 static int load_filter(const int *extra_calls, size_t count)
 {
-	/* Without SPEC_ALLOW, kernels before 5.16 would slow all the job's computing. */
-	const unsigned long flags =
-		SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-	struct program program = { 0 };
-	struct sock_fprog whole = { .filter = program.code };
-	long fd;
+	const unsigned int flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+	auto_buf struct buf program = { 0 };
+	int fd;
 
 	compile(&program, extra_calls, count);
-	whole.len = program.length;
-	fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-		     flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, &whole);
-	if (fd < 0 && errno == EINVAL)
-		fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &whole);
-	return (int)fd;
+	fd = bpf_load(&program, flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+	return fd < 0 && errno == EINVAL ? bpf_load(&program, flags) : fd;
 }
 
 bool landlock_has_scopes(void)
@@ -261,8 +164,6 @@ int fence_enter_with(int control, const int *extra_calls, size_t count, struct e
 	auto_fd int calls = -1;
 	char order;
 
-	if (count > EXTRA_CALLS_MAX)
-		return err_set(err, "the network fence cannot take %zu more system calls", count);
 	if (recv(fence, &order, 1, MSG_PEEK | MSG_DONTWAIT) != 1)
 		return err_set(err, "the network fence has stopped");
 	if (order == ENTER_SCOPED && landlock_scope_sockets() < 0)
@@ -308,4 +209,21 @@ static int probe_features(struct err *err)
 int fence_available(struct err *err)
 {
 	return spawn_probe(probe_features, err);
+}
+
+bool fence_suits_job(const struct policy *policy, char *const *slurm_env)
+{
+	struct err ignored;
+
+	(void)policy, (void)slurm_env;
+	return fence_available(&ignored) == 0;
+}
+
+void fence_preload(struct strv *env, const char *library)
+{
+	auto_free char *before = xstrdup(env_get(env->v, "LD_PRELOAD") ?: "");
+
+	/* Last, so that the user's own libraries still see each call before they pass it on. */
+	if (!strstr(before, library))
+		env_setf(env, "LD_PRELOAD", "%s%s%s", before, *before ? ":" : "", library);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "fence/door.h"
 #include "policy/policy.h"
 
 /* The jail's /etc/resolv.conf. The fence answers there, for nodes and network.direct only. */
@@ -30,8 +31,8 @@ struct fence_spec {
 	char *const *helper_env; /* for the chaperon; in a job, also where its PMIx server is */
 	bool in_job;
 	/*
-	 * The jail has a network namespace of its own, or stands in for one: beside the proxy and
-	 * network.direct, only ports that the jail itself listens on are in reach.
+	 * The jail has a network namespace of its own, or is to behave as if it had: beside the
+	 * proxy and network.direct, only ports that the jail itself listens on are in reach.
 	 */
 	bool private;
 	int proxy; /* where the proxy's connections go (see HELPER_FD_LISTEN), or -1 */
@@ -40,6 +41,10 @@ struct fence_spec {
 
 /* Returns 0 if this kernel can run the fence; otherwise @err names what is missing. */
 int fence_available(struct err *err);
+/* Should the step with these variables of Slurm's run behind the fence on this host? */
+bool fence_suits_job(const struct policy *policy, char *const *slurm_env);
+/* Adds the second door's @library, DOOR_LIBRARY or where that is, to LD_PRELOAD in @env. */
+void fence_preload(struct strv *env, const char *library);
 
 /*
  * Starts the fence as a child of the caller, outside the jail. Returns its pid, and in
@@ -53,7 +58,7 @@ pid_t fence_start(const struct fence_spec *spec, int *control, struct err *err);
  * call it with a copy of @control.
  */
 int fence_enter(int control, struct err *err);
-/* The same, and sends up to 64 more native system calls to the hooks. */
+/* The same, and sends more native system calls to the hooks. */
 int fence_enter_with(int control, const int *extra_calls, size_t count, struct err *err);
 
 /*

@@ -1,35 +1,18 @@
-/*
- * Turns the table into BPF. libseccomp only names the calls: its own compiler takes longer than
- * the rest of a start. Each ABI's numbers fall into ranges with one verdict, found by bisection.
- */
+/* Turns the table of refused calls into a seccomp program. libseccomp names the calls. */
 #include "jail/seccomp/filter.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/filter.h>
 #include <linux/net.h>
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "base/bpf.h"
 #include "base/mem.h"
 #include "jail/seccomp/rules.h"
-
-#if defined(__x86_64__)
-#define ARCH_MAIN SCMP_ARCH_X86_64
-#define ARCH_32_BIT SCMP_ARCH_X86
-#elif defined(__aarch64__) && defined(__AARCH64EL__)
-#define ARCH_MAIN SCMP_ARCH_AARCH64
-#define ARCH_32_BIT SCMP_ARCH_ARM
-#else
-#error "the seccomp filter is written for x86-64 and little-endian AArch64"
-#endif
 
 #define ARM_PRIVATE_CALLS 0xf0000 /* cacheflush, set_tls and four more */
 #define NEW_TIME_NAMESPACE 0x80
@@ -38,206 +21,93 @@
 	 CLONE_NEWPID | CLONE_NEWNET | NEW_TIME_NAMESPACE)
 #define USER_MODE_FAULTS_ONLY 1 /* UFFD_USER_MODE_ONLY; Linux before 5.11 refuses the flag */
 #define IOPRIO_OF_PROCESS 1
-#define SOCKET_TYPE_MASK 0xf
-#define TERMINAL_REQUESTS TIOCSTI, TIOCLINUX, TIOCCONS, TIOCSETD
-/* FS_IOC_SETFLAGS, FSSETXATTR, SETVERSION (and ext4's), ENABLE_VERITY, SET_ENCRYPTION_POLICY */
-#define FILE_FLAG_REQUESTS 0x40086602, 0x401c5820, 0x40087602, 0x40086604, 0x40806685, 0x800c6613
-#define VALUES(...) (const uint32_t[]){ __VA_ARGS__ }, ARRAY_LEN(((uint32_t[]){ __VA_ARGS__ }))
 
-/* The verdict on the calls from @first up to the next range. No errno means allowed. */
-struct range {
-	uint32_t first;
+/*
+ * What each test means. The first clause that matches decides; if none does, the next group that
+ * names the call has its turn.
+ */
+static const struct clause {
 	enum filter_test test;
-	int errnum;
+	enum {
+		ALLOW,
+		REFUSE
+	} verdict;
+	struct bpf_test when[2];
+} clauses[] = {
+	{ TEST_ALWAYS, REFUSE, { { 0 } } },
+	{ TEST_NAMESPACE_FLAGS, ALLOW, { ARG_LACKS(0, NAMESPACE_FLAGS) } },
+	{ TEST_NAMESPACE_FLAGS, REFUSE, { { 0 } } },
+	{ TEST_TERMINAL_INPUT, REFUSE, { ARG_IS(1, TIOCSTI) } },
+	{ TEST_TERMINAL_INPUT, REFUSE, { ARG_IS(1, TIOCLINUX) } },
+	{ TEST_TERMINAL_INPUT, REFUSE, { ARG_IS(1, TIOCCONS) } },
+	{ TEST_TERMINAL_INPUT, REFUSE, { ARG_IS(1, TIOCSETD) } },
+	{ TEST_FILE_FLAGS, REFUSE, { ARG_IS(1, 0x40086602) } }, /* FS_IOC_SETFLAGS */
+	{ TEST_FILE_FLAGS, REFUSE, { ARG_IS(1, 0x401c5820) } }, /* FS_IOC_FSSETXATTR */
+	{ TEST_FILE_FLAGS, REFUSE, { ARG_IS(1, 0x40087602) } }, /* FS_IOC_SETVERSION */
+	{ TEST_FILE_FLAGS, REFUSE, { ARG_IS(1, 0x40086604) } }, /* EXT4_IOC_SETVERSION */
+	{ TEST_FILE_FLAGS, REFUSE, { ARG_IS(1, 0x40806685) } }, /* FS_IOC_ENABLE_VERITY */
+	{ TEST_FILE_FLAGS, REFUSE, { ARG_IS(1, 0x800c6613) } }, /* FS_IOC_SET_ENCRYPTION_POLICY */
+	{ TEST_OPEN_TRUNCATES, REFUSE, { { 1, O_TRUNC | O_ACCMODE, O_TRUNC | O_RDONLY } } },
+	{ TEST_OPEN_TRUNCATES, REFUSE, { ARG_HAS(1, O_TRUNC | O_ACCMODE) } },
+	{ TEST_OPENAT_TRUNCATES, REFUSE, { { 2, O_TRUNC | O_ACCMODE, O_TRUNC | O_RDONLY } } },
+	{ TEST_OPENAT_TRUNCATES, REFUSE, { ARG_HAS(2, O_TRUNC | O_ACCMODE) } },
+	/* The kernel takes SOCK_RAW for SOCK_DGRAM. */
+	{ TEST_UNIX_DATAGRAM, ALLOW, { ARG_IS(0, AF_UNIX), ARG_SOCKET_TYPE(SOCK_STREAM) } },
+	{ TEST_UNIX_DATAGRAM, ALLOW, { ARG_IS(0, AF_UNIX), ARG_SOCKET_TYPE(SOCK_SEQPACKET) } },
+	{ TEST_UNIX_DATAGRAM, REFUSE, { ARG_IS(0, AF_UNIX) } },
+	{ TEST_FAMILY, ALLOW, { ARG_IS(0, AF_UNIX) } },
+	{ TEST_FAMILY, ALLOW, { ARG_IS(0, AF_INET) } },
+	{ TEST_FAMILY, ALLOW, { ARG_IS(0, AF_INET6) } },
+	{ TEST_FAMILY, ALLOW, { ARG_IS(0, AF_NETLINK) } },
+	{ TEST_FAMILY, REFUSE, { { 0 } } },
+	{ TEST_NOT_LOCAL, ALLOW, { ARG_IS(0, AF_UNIX) } },
+	{ TEST_NOT_LOCAL, ALLOW, { ARG_IS(0, AF_NETLINK) } },
+	{ TEST_NOT_LOCAL, REFUSE, { { 0 } } },
+	{ TEST_SOCKETCALL, REFUSE, { ARG_IS(0, SYS_SOCKET) } },
+	{ TEST_SOCKETCALL, REFUSE, { ARG_IS(0, SYS_SOCKETPAIR) } },
+	{ TEST_PERSONA, ALLOW, { ARG_IS(0, 0) } },
+	{ TEST_PERSONA, ALLOW, { ARG_IS(0, UINT32_MAX) } },
+	{ TEST_PERSONA, REFUSE, { { 0 } } },
+	{ TEST_KERNEL_FAULTS, REFUSE, { ARG_LACKS(0, USER_MODE_FAULTS_ONLY) } },
+	{ TEST_OTHER_PROCESS, ALLOW, { ARG_IS(0, 0) } },
+	{ TEST_OTHER_PROCESS, REFUSE, { { 0 } } },
+	{ TEST_OTHER_PRIORITY, ALLOW, { ARG_IS(0, PRIO_PROCESS), ARG_IS(1, 0) } },
+	{ TEST_OTHER_PRIORITY, REFUSE, { { 0 } } },
+	{ TEST_OTHER_IOPRIO, ALLOW, { ARG_IS(0, IOPRIO_OF_PROCESS), ARG_IS(1, 0) } },
+	{ TEST_OTHER_IOPRIO, REFUSE, { { 0 } } },
 };
 
-static void emit(struct buf *program, uint16_t code, uint32_t value, size_t yes, size_t no)
+static void refuse(struct bpf_rules *rules, int number, enum filter_test test, int errnum)
 {
-	const struct sock_filter instruction = { code, (uint8_t)yes, (uint8_t)no, value };
+	for (size_t i = 0; number >= 0 && i < ARRAY_LEN(clauses); i++) {
+		const struct clause *clause = &clauses[i];
+		const uint32_t action = clause->verdict == ALLOW ? BPF_ALLOW : BPF_FAIL(errnum);
 
-	buf_add(program, &instruction, sizeof(instruction));
-}
-
-static void emit_return(struct buf *program, int errnum)
-{
-	emit(program, BPF_RET | BPF_K,
-	     errnum ? SECCOMP_RET_ERRNO | (uint32_t)errnum : SECCOMP_RET_ALLOW, 0, 0);
-}
-
-/* Only the low half: the kernel ignores the rest of every argument that is tested here. */
-static void emit_load_argument(struct buf *program, size_t index)
-{
-	emit(program, BPF_LD | BPF_W | BPF_ABS,
-	     (uint32_t)(offsetof(struct seccomp_data, args) + index * sizeof(uint64_t)), 0, 0);
-}
-
-/* Returns @listed if the argument @index is one of @values, and else @other. */
-static void emit_choice(struct buf *program, size_t index, const uint32_t *values, size_t count,
-			int listed, int other)
-{
-	emit_load_argument(program, index);
-	for (size_t i = 0; i < count; i++)
-		emit(program, BPF_JMP | BPF_JEQ | BPF_K, values[i], count - i, 0);
-	emit_return(program, other);
-	emit_return(program, listed);
-}
-
-static void emit_self_only(struct buf *program, uint32_t kind, int errnum)
-{
-	emit_load_argument(program, 0);
-	emit(program, BPF_JMP | BPF_JEQ | BPF_K, kind, 1, 0);
-	emit_return(program, errnum);
-	emit_choice(program, 1, VALUES(0), 0, errnum);
-}
-
-static void emit_truncation(struct buf *program, size_t index, int errnum)
-{
-	emit_load_argument(program, index);
-	emit(program, BPF_ALU | BPF_AND | BPF_K, O_TRUNC | O_ACCMODE, 0, 0);
-	emit(program, BPF_JMP | BPF_JEQ | BPF_K, O_TRUNC | O_RDONLY, 2, 0);
-	emit(program, BPF_JMP | BPF_JEQ | BPF_K, O_TRUNC | O_ACCMODE, 1, 0);
-	emit_return(program, 0);
-	emit_return(program, errnum);
-}
-
-/* Falls through for other sockets. The kernel takes SOCK_RAW for SOCK_DGRAM. */
-static void emit_unix_datagram(struct buf *program, int errnum)
-{
-	emit_load_argument(program, 0);
-	emit(program, BPF_JMP | BPF_JEQ | BPF_K, AF_UNIX, 0, 5);
-	emit_load_argument(program, 1);
-	emit(program, BPF_ALU | BPF_AND | BPF_K, SOCKET_TYPE_MASK, 0, 0);
-	emit(program, BPF_JMP | BPF_JEQ | BPF_K, SOCK_STREAM, 2, 0);
-	emit(program, BPF_JMP | BPF_JEQ | BPF_K, SOCK_SEQPACKET, 1, 0);
-	emit_return(program, errnum);
-}
-
-static void emit_verdict(struct buf *program, const struct range *range)
-{
-	int errnum = range->errnum;
-
-	switch (range->test) {
-	case TEST_ALWAYS:
-		emit_return(program, errnum);
-		break;
-	case TEST_NAMESPACE_FLAGS:
-		emit_load_argument(program, 0);
-		emit(program, BPF_JMP | BPF_JSET | BPF_K, NAMESPACE_FLAGS, 0, 1);
-		emit_return(program, errnum);
-		emit_return(program, 0);
-		break;
-	case TEST_TERMINAL_INPUT:
-		emit_choice(program, 1, VALUES(TERMINAL_REQUESTS), errnum, 0);
-		break;
-	case TEST_TERMINAL_OR_FLAGS:
-		emit_choice(program, 1, VALUES(TERMINAL_REQUESTS, FILE_FLAG_REQUESTS), errnum, 0);
-		break;
-	case TEST_OPEN_TRUNCATES:
-	case TEST_OPENAT_TRUNCATES:
-		emit_truncation(program, range->test == TEST_OPEN_TRUNCATES ? 1 : 2, errnum);
-		break;
-	case TEST_UNIX_DATAGRAM:
-		emit_unix_datagram(program, errnum);
-		__attribute__((fallthrough));
-	case TEST_FAMILY:
-		emit_choice(program, 0, VALUES(AF_UNIX, AF_INET, AF_INET6, AF_NETLINK), 0, errnum);
-		break;
-	case TEST_NOT_LOCAL:
-		emit_choice(program, 0, VALUES(AF_UNIX, AF_NETLINK), 0, errnum);
-		break;
-	case TEST_SOCKETCALL:
-		emit_choice(program, 0, VALUES(SYS_SOCKET, SYS_SOCKETPAIR), errnum, 0);
-		break;
-	case TEST_PERSONA:
-		emit_choice(program, 0, VALUES(0, UINT32_MAX), 0, errnum);
-		break;
-	case TEST_KERNEL_FAULTS:
-		emit_load_argument(program, 0);
-		emit(program, BPF_JMP | BPF_JSET | BPF_K, USER_MODE_FAULTS_ONLY, 1, 0);
-		emit_return(program, errnum);
-		emit_return(program, 0);
-		break;
-	case TEST_OTHER_PROCESS:
-		emit_choice(program, 0, VALUES(0), 0, errnum);
-		break;
-	case TEST_OTHER_PRIORITY:
-		emit_self_only(program, PRIO_PROCESS, errnum);
-		break;
-	case TEST_OTHER_IOPRIO:
-		emit_self_only(program, IOPRIO_OF_PROCESS, errnum);
-		break;
+		if (clause->test == test)
+			bpf_add(rules, &(struct bpf_row){ (uint32_t)number,
+							  action,
+							  { clause->when[0], clause->when[1] } });
 	}
 }
 
-/* Appends "if the comparison holds, skip @block", then @block. */
-static void emit_unless(struct buf *program, uint16_t comparison, uint32_t value,
-			const struct buf *block)
+static void add_rules(struct bpf_rules *rules, uint32_t arch, const struct filter_spec *spec)
 {
-	size_t length = block->len / sizeof(struct sock_filter);
-
-	if (length <= UINT8_MAX) {
-		emit(program, BPF_JMP | comparison | BPF_K, value, length, 0);
-	} else {
-		emit(program, BPF_JMP | comparison | BPF_K, value, 0, 1);
-		emit(program, BPF_JMP | BPF_JA, (uint32_t)length, 0, 0);
-	}
-	buf_add(program, block->data, block->len);
-}
-
-static void emit_search(struct buf *program, const struct range *ranges, size_t count)
-{
-	auto_buf struct buf lower = { 0 };
-	size_t half = count / 2;
-
-	if (count == 1) {
-		emit_verdict(program, ranges);
-		return;
-	}
-	emit_search(&lower, ranges, half);
-	emit_unless(program, BPF_JGE, ranges[half].first, &lower);
-	emit_search(program, ranges + half, count - half);
-}
-
-static void refuse(struct range *calls, int number, enum filter_test test, int errnum)
-{
-	if (number >= 0 && number <= SYSCALL_LAST_KNOWN && !calls[number].errnum)
-		calls[number] = (struct range){ .test = test, .errnum = errnum };
-}
-
-static void emit_abi(struct buf *program, uint32_t arch, const struct filter_spec *spec)
-{
-	struct range calls[SYSCALL_LAST_KNOWN + 4] = { 0 };
-	size_t count = 0;
-
-	for (size_t i = 0; spec->deny && i < spec->deny->n; i++) {
-		const char *name = spec->deny->v[i].value;
-
-		refuse(calls, filter_syscall_number(arch, name), TEST_ALWAYS, EPERM);
-	}
+	if (arch == SCMP_ARCH_ARM)
+		bpf_add_range(rules, ARM_PRIVATE_CALLS, ARM_PRIVATE_CALLS + 6, BPF_ALLOW);
+	/* This range also holds all of x32. */
+	bpf_add_range(rules, SYSCALL_LAST_KNOWN + 1, UINT32_MAX, BPF_FAIL(ENOSYS));
+	for (size_t i = 0; spec->deny && i < spec->deny->n; i++)
+		refuse(rules, filter_syscall_number(arch, spec->deny->v[i].value), TEST_ALWAYS,
+		       EPERM);
 	for (size_t i = 0; i < filter_group_count; i++) {
 		const struct filter_group *group = &filter_groups[i];
 
 		if (!filter_group_holds(group, spec))
 			continue;
 		for (const char *const *name = group->names; *name; name++)
-			refuse(calls, filter_syscall_number(arch, *name), group->test,
+			refuse(rules, filter_syscall_number(arch, *name), group->test,
 			       group->errnum);
 	}
-	/* This last range also holds all of x32. */
-	calls[SYSCALL_LAST_KNOWN + 1].errnum = ENOSYS;
-	for (uint32_t number = 0; number <= SYSCALL_LAST_KNOWN + 1; number++) {
-		struct range call = { number, calls[number].test, calls[number].errnum };
-
-		if (!count || call.test != calls[count - 1].test ||
-		    call.errnum != calls[count - 1].errnum)
-			calls[count++] = call;
-	}
-	if (arch == SCMP_ARCH_ARM) {
-		calls[count++] = (struct range){ ARM_PRIVATE_CALLS, TEST_ALWAYS, 0 };
-		calls[count++] = (struct range){ ARM_PRIVATE_CALLS + 7, TEST_ALWAYS, ENOSYS };
-	}
-	emit(program, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr), 0, 0);
-	emit_search(program, calls, count);
 }
 
 static int check_names(const struct rules *deny, struct err *err)
@@ -247,7 +117,7 @@ static int check_names(const struct rules *deny, struct err *err)
 
 		/* A call of another architecture is fine: one config may serve both. */
 		if (seccomp_syscall_resolve_name(name) == __NR_SCMP_ERROR &&
-		    filter_syscall_number(ARCH_MAIN, name) < 0) {
+		    filter_syscall_number(BPF_ARCH_MAIN, name) < 0) {
 			err_set(err, "seccomp.deny: there is no system call named \"%s\"", name);
 			return err_remedy(err, "use the names in syscalls(2)");
 		}
@@ -257,38 +127,27 @@ static int check_names(const struct rules *deny, struct err *err)
 
 int filter_build(struct buf *program, const struct filter_spec *spec, struct err *err)
 {
-	auto_buf struct buf others = { 0 };
-	auto_buf struct buf refusal = { 0 };
+	auto_bpf_rules struct bpf_rules main_abi = { 0 };
+	auto_bpf_rules struct bpf_rules abi_32_bit = { 0 };
 
 	if (check_names(spec->deny, err) < 0)
 		return -1;
-	emit_return(&refusal, ENOSYS);
+	add_rules(&main_abi, BPF_ARCH_MAIN, spec);
 	/*
 	 * 32-bit programs have second names and multiplexers for many calls (stat64, ipc), which
 	 * would get round a list of names that was written for the main ABI.
 	 */
-	if (spec->shared_host || (spec->deny && spec->deny->n)) {
-		emit_return(&others, ENOSYS);
-	} else {
-		emit_unless(&others, BPF_JEQ, ARCH_32_BIT, &refusal);
-		emit_abi(&others, ARCH_32_BIT, spec);
-	}
-	emit(program, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch), 0, 0);
-	emit_unless(program, BPF_JEQ, ARCH_MAIN, &others);
-	emit_abi(program, ARCH_MAIN, spec);
+	if (spec->shared_host || (spec->deny && spec->deny->n))
+		bpf_add_range(&abi_32_bit, 0, UINT32_MAX, BPF_FAIL(ENOSYS));
+	else
+		add_rules(&abi_32_bit, BPF_ARCH_32_BIT, spec);
+	bpf_assemble(program, &main_abi, &abi_32_bit);
 	return 0;
 }
 
 int filter_load(const struct buf *program, struct err *err)
 {
-	const struct sock_fprog whole = {
-		.len = (unsigned short)(program->len / sizeof(struct sock_filter)),
-		.filter = (struct sock_filter *)(void *)program->data,
-	};
-
-	/* Without the flag, kernels before 5.16 slow the task down with a Spectre mitigation. */
-	if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &whole) ==
-	    0)
+	if (bpf_load(program, 0) == 0)
 		return 0;
 	err_errno(err, "cannot load the seccomp filter");
 	return err_remedy(err, "sjail needs Linux 4.18 or later, with CONFIG_SECCOMP_FILTER");

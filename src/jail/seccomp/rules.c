@@ -17,7 +17,7 @@ const struct filter_group filter_groups[] = {
 	{ FILTER_NO_BLIND_TRUNCATION, TEST_OPENAT_TRUNCATES, EACCES, "empties any file",
 	  NAMES("openat") },
 	{ FILTER_NO_BLIND_TRUNCATION, TEST_ALWAYS, ENOSYS, "hides its flags", NAMES("openat2") },
-	{ FILTER_SHARED_HOST, TEST_TERMINAL_OR_FLAGS, EPERM, "changes any file's flags",
+	{ FILTER_SHARED_HOST, TEST_FILE_FLAGS, EPERM, "changes any file's flags",
 	  NAMES("ioctl") },
 	{ FILTER_EVERY_PROFILE, TEST_FAMILY, EAFNOSUPPORT, "families that escape a namespace",
 	  NAMES("socket", "socketpair") },

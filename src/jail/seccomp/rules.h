@@ -10,20 +10,20 @@
 
 enum filter_test {
 	TEST_ALWAYS,
-	TEST_NAMESPACE_FLAGS,	/* the first argument asks for a namespace */
-	TEST_TERMINAL_INPUT,	/* the second is an ioctl that fakes or redirects terminal I/O */
-	TEST_TERMINAL_OR_FLAGS, /* the same, or one that sets a file's flags */
-	TEST_OPEN_TRUNCATES,	/* the second has O_TRUNC without asking to write */
-	TEST_OPENAT_TRUNCATES,	/* likewise the third */
-	TEST_UNIX_DATAGRAM,	/* a Unix datagram socket, or as TEST_FAMILY */
-	TEST_FAMILY,		/* the first is an unusual socket family */
-	TEST_NOT_LOCAL,		/* the first is any family but Unix and netlink */
-	TEST_SOCKETCALL,	/* the first is the socketcall(2) code for making a socket */
-	TEST_PERSONA,		/* the first is neither the plain personality nor a query */
-	TEST_KERNEL_FAULTS,	/* the first lacks UFFD_USER_MODE_ONLY */
-	TEST_OTHER_PROCESS,	/* the first is not 0, which means the caller */
-	TEST_OTHER_PRIORITY,	/* the first two are not PRIO_PROCESS and 0 */
-	TEST_OTHER_IOPRIO,	/* the first two are not IOPRIO_WHO_PROCESS and 0 */
+	TEST_NAMESPACE_FLAGS,  /* the first argument asks for a namespace */
+	TEST_TERMINAL_INPUT,   /* the second is an ioctl that fakes or redirects terminal I/O */
+	TEST_FILE_FLAGS,       /* the second is an ioctl that sets a file's flags */
+	TEST_OPEN_TRUNCATES,   /* the second has O_TRUNC without asking to write */
+	TEST_OPENAT_TRUNCATES, /* likewise the third */
+	TEST_UNIX_DATAGRAM,    /* a Unix datagram socket */
+	TEST_FAMILY,	       /* the first is an unusual socket family */
+	TEST_NOT_LOCAL,	       /* the first is any family but Unix and netlink */
+	TEST_SOCKETCALL,       /* the first is the socketcall(2) code for making a socket */
+	TEST_PERSONA,	       /* the first is neither the plain personality nor a query */
+	TEST_KERNEL_FAULTS,    /* the first lacks UFFD_USER_MODE_ONLY */
+	TEST_OTHER_PROCESS,    /* the first is not 0, which means the caller */
+	TEST_OTHER_PRIORITY,   /* the first two are not PRIO_PROCESS and 0 */
+	TEST_OTHER_IOPRIO,     /* the first two are not IOPRIO_WHO_PROCESS and 0 */
 };
 
 /* When a group of rules holds. */
@@ -45,7 +45,7 @@ struct filter_group {
 	const char *const *names;
 };
 
-/* Where two groups name one call, the first that holds wins. */
+/* Where two groups name one call, the first that holds and has a verdict wins. */
 extern const struct filter_group filter_groups[];
 extern const size_t filter_group_count;
 

@@ -72,8 +72,9 @@ def compare(plan, host, plain=None):
         known = {**known, **steps}
         planned = set(own["environment"])
         allowed = allowed | planned | names(plain)
-    if plan["slurm"]:  # a socket, which bwrap can only bind
-        known = {**known, "/run/sjail/chaperon": {"access": "socket"}}
+    # bwrap has no other way to sjail's own sockets than to bind them.
+    for name in ["channel"] + ["chaperon"] * plan["slurm"]:
+        known = {**known, f"/run/sjail/{name}": {"access": "socket"}}
     yield from (f"not set: {name}" for name in planned - real)
     yield from (f"set, but not planned: {name}" for name in real - allowed)
     if os.environ["SJAIL_BACKEND"] in ("native", "bwrap"):

@@ -79,6 +79,7 @@ int jail_start(struct jail *jail, const struct jail_spec *spec, struct err *err)
 			       .launch = LAUNCH_EMPTY,
 			       .helpers = xcalloc(1, sizeof(*jail->helpers)),
 			       .chaperon_listener = -1,
+			       .channel_listener = -1,
 			       .proxy_listener = -1,
 			       .control = -1,
 			       .fence = -1,
@@ -133,10 +134,7 @@ int jail_probe(const struct jail_spec *spec, enum backend_name name, enum backen
 	changed.policy = &policy;
 	signals_hold(&signals);
 	result = jail_start(&jail, &changed, err);
-	*chosen = BACKEND_AUTO;
-	for (enum backend_name each = BACKEND_NATIVE; each <= BACKEND_LANDLOCK; each++)
-		if (result == 0 && backend_get(each) == jail.backend)
-			*chosen = each;
+	*chosen = result == 0 ? jail.backend_name : BACKEND_AUTO;
 	jail_stop(&jail);
 	signals_restore(&signals);
 	return result;

@@ -209,7 +209,10 @@ static int start_keeper(struct step *step, int lock, struct err *err)
 	__attribute__((cleanup(plan_free))) struct plan plan = { 0 };
 	auto_strv struct strv env = { 0 };
 	auto_strv struct strv proxy_env = { 0 };
-	struct jail_spec spec = { .policy = &step->policy, .plan = &plan, .in_job = true };
+	auto_free char *step_dir = fd_path(step->dirs.step);
+	struct jail_spec spec = {
+		.policy = &step->policy, .plan = &plan, .in_job = true, .step_dir = step_dir
+	};
 	auto_buf struct buf summary = { 0 };
 	int ends[2];
 	pid_t pid;

@@ -19,7 +19,8 @@ static int choose_network(struct jail *jail, struct err *err)
 		jail->network = NETWORK_HOST;
 	} else if (wanted == PLAN_NET_PRIVATE) {
 		jail->network = NETWORK_OWN;
-	} else if (fence_available(err) == 0) {
+	} else if (jail->spec->in_job ? fence_suits_job(policy, jail->spec->helper_env) :
+					fence_available(err) == 0) {
 		jail->network = NETWORK_FENCED;
 	} else if (jail->spec->in_job) {
 		jail->network = policy->net.unfenced_jobs && !jail->spec->plan->proxy ?

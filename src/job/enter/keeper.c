@@ -122,25 +122,24 @@ static int add_pmix_sessions(struct plan_job *job, const struct step *step, stru
 	return 0;
 }
 
-static int build_plan(struct plan *plan, const struct step *step, char *const *proxy_env,
-		      struct err *err)
+static int build_plan(const struct jail_spec *spec, const struct step *step, struct err *err)
 {
 	struct plan_job job = { .tmp_dir = step->dirs.tmp_dir,
 				.shm_dir = step->dirs.shm_dir,
 				.slurm_env = step->slurm_env,
-				.proxy_env = proxy_env,
+				.proxy_env = spec->outside_env,
 				.apinfo = node_apinfo(step),
 				.script_path = step->script_path,
 				.script = step->ticket.script };
 	auto_free char *apinfo =
 		job.apinfo ? policy_trusted_path(&step->policy, job.apinfo, err) : NULL;
-	struct err ignored;
 	int result;
 
 	if (job.apinfo && !apinfo)
 		return err_prefix(err, "PALS_APINFO");
 	job.real_apinfo = apinfo;
-	job.unfenced = step->policy.net.unfenced_jobs && fence_available(&ignored) < 0;
+	job.unfenced =
+		step->policy.net.unfenced_jobs && !fence_suits_job(&step->policy, spec->helper_env);
 	rules_each(rule, &step->policy.slurm.scratch)
 		add_scratch(&job, step, rule->value,
 			    rule->layer == LAYER_SITE || rule->layer == LAYER_USER);
@@ -149,10 +148,10 @@ static int build_plan(struct plan *plan, const struct step *step, char *const *p
 	add_scratch(&job, step, "PMIX_SERVER_TMPDIR", false);
 	result = add_pmix_sessions(&job, step, err);
 	if (result == 0)
-		result = plan_build(plan, &step->policy, NULL, &job, err);
+		result = plan_build(spec->plan, &step->policy, NULL, &job, err);
 	strv_free(&job.writable);
 	strv_free(&job.pmix_sessions);
-	return result < 0 ? -1 : plan_prepare(plan, &step->policy, err);
+	return result < 0 ? -1 : plan_prepare(spec->plan, &step->policy, err);
 }
 
 static char *socket_path(const struct step *step)
@@ -230,7 +229,7 @@ static int start_keeper(struct step *step, int lock, struct err *err)
 		return -1;
 	spec.helper_env = env.v;
 	spec.outside_env = proxy_env.v;
-	if (build_plan(&plan, step, proxy_env.v, err) < 0 || record_start(step, err) < 0)
+	if (build_plan(&spec, step, err) < 0 || record_start(step, err) < 0)
 		return -1;
 	view_format_summary(&summary, &plan, &step->policy);
 	str_replace(&step->summary, buf_take(&summary));

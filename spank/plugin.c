@@ -46,10 +46,17 @@ static bool is_batch(spank_t spank)
 	return step == SLURM_BATCH_SCRIPT;
 }
 
+static const char *ticket_claim(spank_t spank)
+{
+	const char *claim = job_getenv(spank, TICKET_KEPT_PLUGIN_VARIABLE);
+
+	return claim ? claim : job_getenv(spank, TICKET_PLUGIN_VARIABLE);
+}
+
 /* A job that claims a ticket gains nothing by it: sjail-enter runs none that has no ticket. */
 static void decide(spank_t spank)
 {
-	const char *claim = job_getenv(spank, TICKET_PLUGIN_VARIABLE);
+	const char *claim = ticket_claim(spank);
 	enum verdict verdict =
 		claim && strcmp(claim, "1") == 0 ? VERDICT_JAILED : force_verdict(spank, reason);
 
@@ -117,7 +124,7 @@ int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 		return 0;
 	}
 	/* Not sooner: the other plugins' options were among the variables. */
-	if (fate == HAND_OVER && !job_getenv(spank, TICKET_PLUGIN_VARIABLE) && !adopt(spank))
+	if (fate == HAND_OVER && !ticket_claim(spank) && !adopt(spank))
 		fate = ENVIRONMENT_TOO_LARGE;
 	if (fate == HAND_OVER && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, log_socket) < 0)
 		log_socket[0] = log_socket[1] = -1;

@@ -13,6 +13,7 @@
 #include "chaperon/wrapper/inert.h"
 
 #define DIGITS "0123456789"
+#define SBATCH_SENTENCE "Submitted batch job "
 
 static unsigned long long inode_of(int fd)
 {
@@ -37,6 +38,10 @@ static bool encode_variables(const struct strv *variables, struct strv *env)
 {
 	bool changed = false;
 
+	/* sjail-unwrap cannot tell the call's variables from the others, and decodes them all. */
+	strv_each(entry, env)
+		if (!starts_with(*entry, "SJAIL_"))
+			str_replace(entry, inert_protect(*entry));
 	strv_each(entry, variables) {
 		auto_free char *encoded = NULL;
 
@@ -94,15 +99,21 @@ static bool names_other_cluster(const struct policy *policy, const char *rest)
 	return false;
 }
 
-/* A wrapper may reword sbatch's line, so Slurm is asked about each number. */
+/*
+ * A wrapper may reword sbatch's line, and a plugin may print lines of its own. So Slurm is asked
+ * about each number, except in the very sentence of an sbatch that has no wrapper.
+ */
 static char *find_in_line(const struct policy *policy, const char *entry, const char *line,
 			  bool wrapped)
 {
+	bool sbatch_said = !wrapped && starts_with(line, SBATCH_SENTENCE);
+
 	while (*(line += strcspn(line, DIGITS))) {
 		auto_free char *id = xstrndup(line, strspn(line, DIGITS));
 
 		line += strlen(id);
-		if (!wrapped || names_other_cluster(policy, line) || is_job_of(policy, entry, id))
+		if (sbatch_said || names_other_cluster(policy, line) ||
+		    is_job_of(policy, entry, id))
 			return take_ptr(&id);
 	}
 	return NULL;

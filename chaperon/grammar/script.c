@@ -117,14 +117,12 @@ int script_split(struct submission *submission, const struct script_line *line, 
 			return 0;
 		}
 		if (*at == ':')
-			return err_verbatim(err, 1,
-					    "sbatch: fatal: %s: line %u: Unexpected `:` in [%s]",
-					    line->file, line->number, text);
+			return err_fatal(err, "sbatch: fatal: %s: line %u: Unexpected `:` in [%s]",
+					 line->file, line->number, text);
 		quote = read_word(&at, submission->release, &word);
 		if (quote)
-			return err_verbatim(err, 1,
-					    "sbatch: fatal: %s: line %u: Unmatched `%c` in [%s]",
-					    line->file, line->number, quote, text);
+			return err_fatal(err, "sbatch: fatal: %s: line %u: Unmatched `%c` in [%s]",
+					 line->file, line->number, quote, text);
 		if (word.len == 0)
 			return 0;
 		if (words->n == DIRECTIVE_WORDS_MAX) {

@@ -39,6 +39,25 @@ static int check_text(const char *label, const char *value, struct err *err)
 	return err_remedy(err, "write it on one line, without tabs");
 }
 
+int value_check_job_name(const char *name, struct err *err)
+{
+	auto_buf struct buf path = { 0 };
+
+	/* Slurm removes backslashes from a file name, into which a hook may have pasted this. */
+	buf_add_char(&path, '/');
+	for (; *name; name++)
+		if (*name != '\\')
+			buf_add_char(&path, *name);
+	if (path.data[1] != '/') {
+		buf_add_char(&path, '/');
+		if (!strstr(path.data, "/../"))
+			return 0;
+	}
+	err_set(err, "the job's name is refused: in the name of a log, a leading \"/\" or a \"..\" "
+		     "would lead Slurm to a file outside the sandbox");
+	return err_remedy(err, "choose a name without them, such as \"train\" or \"runs/train\"");
+}
+
 static bool is_listed(const struct rules *list, const char *name)
 {
 	rules_each(rule, list) {

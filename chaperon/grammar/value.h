@@ -13,5 +13,7 @@
 /* @label is how the user gave the value: "--name", or a variable. */
 int value_check(const struct submission *submission, enum value_type type, const char *label,
 		const char *value, struct err *err);
+/* Refuses a name that would lead out of its directory, where a site names logs after jobs (%x). */
+int value_check_job_name(const char *name, struct err *err);
 /* What the type allows, for the manual. */
 const char *value_describe(enum value_type type);

@@ -196,6 +196,6 @@ void submission_exit_error(char *const *env, struct err *err)
 	const char *value = env_get(env, "SLURM_EXIT_ERROR");
 	long status = value ? strtol(value, NULL, 10) & 0xff : 0;
 
-	if (status && err->verbatim && err->status == 1 && !strstr(err->cause, ": fatal: "))
+	if (status && err->verbatim && err->status == 1 && !err->fatal)
 		err->status = (int)status;
 }

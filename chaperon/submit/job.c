@@ -12,6 +12,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "chaperon/budget/budget.h"
+#include "chaperon/grammar/value.h"
 #include "chaperon/slurm/cluster.h"
 #include "chaperon/slurm/ids.h"
 #include "chaperon/submit/describe.h"
@@ -238,6 +239,7 @@ void job_seal_ticket(struct job *job)
 		    !env_get(job->call.env.v, devices[i]))
 			env_set(&job->call.env, devices[i], "-1");
 	env_set(&job->call.env, TICKET_PLUGIN_VARIABLE, job->ticket.needs_plugin ? "1" : "0");
+	env_set(&job->call.env, TICKET_KEPT_PLUGIN_VARIABLE, job->ticket.needs_plugin ? "1" : "0");
 	client_env(&job->ticket.baseline, job->request, &job->call);
 }
 
@@ -306,7 +308,10 @@ int job_reserve(struct job *job, struct err *err)
 int job_emit(struct job *job, size_t index, struct err *err)
 {
 	struct strv *args = &job->call.args;
+	const char *name = submission_value(&job->options, index, "job-name");
 
+	if (name && value_check_job_name(name, err) < 0)
+		return -1;
 	strv_push(args, index ? ":" : JAILED_JOB_MARK);
 	if (submission_emit(&job->options, index, args, &job->call.env, err) < 0 ||
 	    describe_component(job, index, err) < 0)

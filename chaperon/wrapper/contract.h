@@ -22,5 +22,8 @@ enum unwrap_field {
 /* No client knows this option, so one that was not unwrapped fails, and names the remedy. */
 #define UNWRAP_GUARD "--sjail-needs-the-wrapper-to-keep-its-environment"
 
+/* Globs for the types of --mpi under which no task can make srun start a program. */
+#define MPI_TYPES_WITHOUT_SPAWN "none", "list", "pmix", "pmix_v[0-9]", "cray_shasta"
+
 /* A pipe for the client's own output, apart from what the wrapper prints. */
 #define UNWRAP_ANSWER_FD 4

@@ -10,8 +10,13 @@
 
 #include "base/text.h"
 
-#define ESCAPE_LENGTH 5
-#define NOTHING "_x00_"
+/* A wrapper's own words are decoded too, so this is nothing that a site would write: not "_x86_".
+ */
+#define OPENING "_sjx"
+#define OPENING_LENGTH (sizeof(OPENING) - 1)
+#define ESCAPE OPENING "%02x_"
+#define ESCAPE_LENGTH (OPENING_LENGTH + 3)
+#define NOTHING OPENING "00_"
 
 static bool is_letter_or_digit(char byte)
 {
@@ -20,8 +25,8 @@ static bool is_letter_or_digit(char byte)
 
 static bool begins_escape(const char *at)
 {
-	return at[0] == '_' && at[1] == 'x' && isxdigit((unsigned char)at[2]) &&
-	       isxdigit((unsigned char)at[3]);
+	return starts_with(at, OPENING) && isxdigit((unsigned char)at[OPENING_LENGTH]) &&
+	       isxdigit((unsigned char)at[OPENING_LENGTH + 1]);
 }
 
 static bool is_inert(const char *text, const char *at)
@@ -50,11 +55,24 @@ char *inert_encode(const char *text)
 		if (is_inert(text, at))
 			buf_add_char(&out, *at);
 		else
-			buf_addf(&out, "_x%02x_", (unsigned char)*at);
+			buf_addf(&out, ESCAPE, (unsigned char)*at);
 	}
 	/* An empty value would vanish, and its option would take the next word. */
 	if (!text[0] || (ends_with(text, "=") && strchr(text, '=')[1] == '\0'))
 		buf_add_str(&out, NOTHING);
+	return buf_take(&out);
+}
+
+char *inert_protect(const char *text)
+{
+	struct buf out = { 0 };
+
+	for (const char *at = text; *at; at++) {
+		if (begins_escape(at))
+			buf_addf(&out, ESCAPE, (unsigned char)*at);
+		else
+			buf_add_char(&out, *at);
+	}
 	return buf_take(&out);
 }
 
@@ -64,7 +82,7 @@ void inert_decode(char *text)
 
 	while (*text) {
 		if (begins_escape(text) && text[ESCAPE_LENGTH - 1] == '_') {
-			char byte = (char)strtol((char[]){ text[2], text[3], '\0' }, NULL, 16);
+			char byte = (char)strtol(text + OPENING_LENGTH, NULL, 16);
 
 			if (byte)
 				*to++ = byte;

@@ -1,7 +1,9 @@
 /* Text that no shell splits, expands or runs, however often it is read without quotes. */
 #pragma once
 
-/* Writes each byte that could matter as "_xHH_", and nothing as "_x00_". Returns a new string. */
+/* Writes each byte that could matter as "_sjxHH_", and nothing as "_sjx00_", in a new string. */
 char *inert_encode(const char *text) __attribute__((returns_nonnull));
-/* Undoes that, in place. */
+/* For trusted text, which a wrapper must be able to use: changes only what decoding would. */
+char *inert_protect(const char *text) __attribute__((returns_nonnull));
+/* Undoes either, in place. */
 void inert_decode(char *text);

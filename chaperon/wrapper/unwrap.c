@@ -63,7 +63,7 @@ static void restore_env(struct strv *env)
 
 static bool may_spawn(const char *type)
 {
-	static const char *const harmless[] = { "none", "list", "pmix", "pmix_v[0-9]", NULL };
+	static const char *const harmless[] = { MPI_TYPES_WITHOUT_SPAWN, NULL };
 
 	return type && !text_matches(type, harmless);
 }

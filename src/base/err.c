@@ -30,7 +30,7 @@ __attribute__((format(printf, 2, 0))) static void start(struct err *err, const c
 	err->remedy[0] = '\0';
 	err->errnum = 0;
 	err->status = 0;
-	err->verbatim = false;
+	err->verbatim = err->fatal = false;
 }
 
 PRINTF_LIKE(2) static void set_cause(struct err *err, const char *format, ...)
@@ -96,6 +96,18 @@ int err_verbatim(struct err *err, int status, const char *format, ...)
 	va_end(args);
 	err->status = status;
 	err->verbatim = true;
+	return -1;
+}
+
+int err_fatal(struct err *err, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	start(err, format, args);
+	va_end(args);
+	err->status = 1;
+	err->verbatim = err->fatal = true;
 	return -1;
 }
 

@@ -19,6 +19,7 @@ struct err {
 	int errnum;    /* errno, if a system call was the cause */
 	int status;    /* the exit status to use; 0 leaves it to the program */
 	bool verbatim; /* @cause is in Slurm's own words: print it with no prefix */
+	bool fatal;    /* Slurm would have called fatal(), which ignores SLURM_EXIT_ERROR */
 };
 
 /* Each of these returns -1 and keeps errno. err_set() and err_errno() start a new error. */
@@ -30,6 +31,8 @@ int err_remedy(struct err *err, const char *format, ...) PRINTF_LIKE(2);
 int err_prefix(struct err *err, const char *format, ...) PRINTF_LIKE(2);
 /* Starts an error that repeats Slurm's verdict word for word, with its exit status. */
 int err_verbatim(struct err *err, int status, const char *format, ...) PRINTF_LIKE(3);
+/* The same, for one of Slurm's fatal() messages, whose status is always 1. */
+int err_fatal(struct err *err, const char *format, ...) PRINTF_LIKE(2);
 
 /* Writes "@prefix: cause\n  fix: remedy\n" to @fd, with control characters escaped. */
 void err_report(int fd, const char *prefix, const struct err *err);

@@ -7,10 +7,13 @@
 #define BEGIN_LINE "\n-----BEGIN SJAIL TICKET-----\n"
 #define END_LINE "-----END SJAIL TICKET-----\n"
 /* {"version":2} in base64, from which a node with the first release sees that it is too old. */
-#define IN_VARIABLES "eyJ2ZXJzaW9uIjoyfQ==\n"
-#define STEP_PIECE "SJAIL_TICKET_"
-#define BATCH_PIECE "SLURM_SJAIL_TICKET_" /* a hook's --export=NONE keeps SLURM_* */
-#define PIECE_SIZE 100000		  /* one string may have 128 KiB */
+#define VERSION_ONLY "eyJ2ZXJzaW9uIjoyfQ=="
+#define IN_VARIABLES VERSION_ONLY "\n"
+/* A hook's --export=NONE keeps only SLURM_*. */
+#define STEP_PIECE "SLURM_SJAIL_STEP_TICKET_"
+#define BATCH_PIECE "SLURM_SJAIL_TICKET_"
+#define OLD_STEP_PIECE "SJAIL_TICKET_"
+#define PIECE_SIZE 100000 /* one string may have 128 KiB */
 
 static const char *const stream_keys[] = { "stdin", "stdout", "stderr" };
 
@@ -114,6 +117,8 @@ void ticket_to_env(const struct ticket *ticket, struct strv *env)
 	for (size_t at = 0; at < text.len; at += PIECE_SIZE)
 		strv_pushf(env, "%s%zu=%.*s", ticket->script ? BATCH_PIECE : STEP_PIECE,
 			   at / PIECE_SIZE, PIECE_SIZE, text.data + at);
+	if (!ticket->script)
+		strv_push(env, OLD_STEP_PIECE "0=" VERSION_ONLY);
 }
 
 static int damaged(struct err *err)
@@ -181,7 +186,8 @@ static int from_pieces(struct ticket *ticket, const char *prefix, char *const *e
 
 int ticket_from_env(struct ticket *ticket, char *const *env, struct err *err)
 {
-	return from_pieces(ticket, STEP_PIECE, env, err);
+	return from_pieces(ticket, env_get(env, STEP_PIECE "0") ? STEP_PIECE : OLD_STEP_PIECE, env,
+			   err);
 }
 
 /* The first marks are ours: the user's text, which may hold such lines too, comes after them. */

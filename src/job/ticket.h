@@ -13,6 +13,8 @@
 
 /* Set for the real client: 1 if the plugin is to hand the job's tasks to sjail-enter, else 0. */
 #define TICKET_PLUGIN_VARIABLE "SJAIL_USE_PLUGIN"
+/* The same again, under a name that outlasts a hook's --export=NONE. Older tickets lack it. */
+#define TICKET_KEPT_PLUGIN_VARIABLE "SLURM_SJAIL_USE_PLUGIN"
 
 #define FIRST_RELEASE_WITH_MKDIR 2302 /* of the directories of output files */
 

@@ -17,6 +17,7 @@ setup_file() {
 		function slurm_job_submit(job, partitions, uid)
 			if job.name == "central" then job.std_out = "/scratch/alice/logs/%j.log" end
 			if job.name == "beside" then job.std_out = "site-%j.log" end
+			if job.comment == "named" then job.std_out = "/scratch/alice/logs/%x.log" end
 			if job.name == "edited" then job.script = job.script:gsub("version%-1", "version-2") end
 			if job.name == "opened" then job.script = job.script:gsub("\nexec .-\nexit 125", "", 1) end
 			return example(job, partitions, uid)
@@ -27,6 +28,10 @@ setup_file() {
 		local example = slurm_cli_pre_submit
 		function slurm_cli_pre_submit(options, offset)
 			if options["job-name"] == "unfiltered" then return slurm.SUCCESS end
+			if options["job-name"] == "banner" then
+				io.stdout:write("Cluster3\n1\n"):flush()
+				os.execute("sleep 0.5")
+			end
 			if options["job-name"] == "bare" then options["export"] = "NONE" end
 			return example(options, offset)
 		end
@@ -128,6 +133,49 @@ accounted() {
 	launcher
 	jail sbatch --wait -J bare -o bare --wrap 'echo "$SJAIL"; env | grep -c _SJAIL_; true'
 	assert_equal "$(alice cat bare)" $'1\n0'
+}
+
+@test "a hook's --export=NONE runs the job, without the secrets of the login shell" {
+	local entry show='echo "$SJAIL|$PROFILE_TOKEN|$SLURM_JWT|$PROFILE_PLAIN|${SLURM_JOB_ID:+id}"'
+
+	put /home/alice/.bash_profile <<<"export PROFILE_TOKEN=$SECRET SLURM_JWT=$SECRET PROFILE_PLAIN=a"
+	alice sbatch --wait -J bare -o outside --wrap "$show"
+	for entry in spank launcher; do
+		user_config <<<"{ \"slurm\": { \"entry\": \"$entry\" } }"
+		jail sbatch --wait -J bare -o $entry --wrap "$show"
+		assert_equal "$(jail srun -J bare /usr/bin/printenv SJAIL)" 1
+	done
+	alice rm /home/alice/.bash_profile
+	assert_equal "$(alice cat outside)" "|$SECRET|$SECRET|a|id"
+	assert_equal "$(alice cat spank launcher)" $'1|||a|id\n1|||a|id'
+}
+
+@test "a job's name cannot lead a hook's %x out of its directory" {
+	local name
+
+	alice mkdir -p /scratch/alice/logs/a
+	alice sbatch --wait --comment=named -J ../victim --wrap 'echo outside'
+	for name in ../victim a/../../victim '.\./victim' /scratch/alice/victim; do
+		run jail sbatch --wait --comment=named -J "$name" --wrap true
+		assert_failure
+		assert_contains "the job's name is refused"
+	done
+	put job.sh <<<$'#!/bin/sh\n#SBATCH --comment=named -J ../victim'
+	run jail sbatch --wait job.sh
+	assert_contains "the job's name is refused"
+	assert_equal "$(alice cat /scratch/alice/victim.log)" outside
+	jail --rw /scratch/alice/logs sbatch --wait --comment=named -J a/b..c --wrap 'echo inside'
+	assert_equal "$(alice cat /scratch/alice/logs/a/b..c.log)" inside
+}
+
+@test "what a cli_filter prints is not taken for the job's id" {
+	alice sbatch -H --wrap true
+	run jail sbatch -H --parsable -J banner --wrap true
+	assert_success
+	job=${lines[2]}
+	assert_output $'Cluster3\n1\n'"$job"
+	run alice_sh 'sjail --log --json | grep -o "\"job\": *\"[0-9]*\"" | tr -dc "0-9\n" | sort -u'
+	assert_output "$job"
 }
 
 @test "the stored script holds no variable, and may be as large as outside" {

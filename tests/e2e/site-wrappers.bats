@@ -40,7 +40,7 @@ BANNER='echo Cluster3; echo 1; $real "$@"; status=$?; echo "2 days to maintenanc
 		wrap login "$body" srun
 		alice srun -J "a --prolog=$PROJECT/x" true
 		alice rm ran
-		for name in "a --prolog=$PROJECT/x" "a;$PROJECT/x;\$($PROJECT/x) '/*' _x20_ é"; do
+		for name in "a --prolog=$PROJECT/x" "a;$PROJECT/x;\$($PROJECT/x) '/*' _sjx20_ é"; do
 			run alice sjail -q srun -J "$name" printenv SLURM_JOB_NAME
 			assert_success
 			assert_output "$name"
@@ -57,6 +57,25 @@ BANNER='echo Cluster3; echo 1; $real "$@"; status=$?; echo "2 days to maintenanc
 	alice test ! -e ran
 	run alice squeue -h -j "$job" -o %j
 	assert_output "a;touch $PROJECT/ran"
+}
+
+@test "text that resembles an escape reaches the wrapper and Slurm as it was written" {
+	site_policy <<<'{"slurm": {"pass_env": ["SITE_ARCH"]}}'
+	wrap login 'echo "$*" >/tmp/wrapped; exec $real --comment=cpu_x86_64 "$@"' sbatch
+	job=$(alice env 'SITE_ARCH=a_x86_64 _sjx41_' sjail -q sbatch --parsable -J gpu_x86_64 --wrap true)
+	alice grep -e --job-name=gpu_x86_64 /tmp/wrapped
+	wait_job "$job"
+	run alice squeue -h -t all -j "$job" -o '%j %k'
+	assert_output 'gpu_x86_64 cpu_x86_64'
+	run task_log "$job" prolog
+	assert_line 'SITE_ARCH=a_x86_64 _sjx41_'
+}
+
+@test "a wrapper's cray_shasta leaves srun able to start its prolog" {
+	put x 755 <<<"#!/bin/sh"$'\n'"touch $PROJECT/ran"
+	wrap login 'exec $real --mpi=cray_shasta "$@"' srun
+	alice sjail -q srun --prolog=./x true
+	alice test -e ran
 }
 
 @test "ordinary work succeeds behind careless wrappers" {

@@ -9,6 +9,8 @@
 #include "job/environment.h"
 #include "job/multiprog.h"
 #include "job/pattern.h"
+#include "plan/env.h"
+#include "plan/secrets.h"
 
 static void restore(struct strv *env, const struct ticket_task *task, const char *name)
 {
@@ -18,13 +20,53 @@ static void restore(struct strv *env, const struct ticket_task *task, const char
 		env_set(env, name, value);
 }
 
+static bool may_come_from_login(const struct policy *policy, const char *name, const char *value)
+{
+	static const char *const slurms[] = { "SLURM*",
+					      "*_VISIBLE_DEVICES",
+					      "GPU_DEVICE_ORDINAL",
+					      "ZE_AFFINITY_MASK",
+					      "ENVIRONMENT",
+					      "HOSTNAME",
+					      NULL };
+	const struct rule *rule;
+	enum env_reason reason = env_judge(policy, name, value, &rule);
+
+	if (reason == ENV_NOT_LISTED)
+		return text_matches(name, slurms) && !secret_name(name) && !secret_value(value);
+	/* The login shell's PATH lacks the jail's own commands. */
+	return (reason == ENV_PASSES || reason == ENV_RULE_PASSES) && !streq(name, "PATH");
+}
+
+/*
+ * A hook's --export=NONE has slurmd run the user's real login shell, and mix its variables with
+ * Slurm's. They then pass the same filter as those of the shell that starts a jail.
+ */
+static void take_slurms_env(struct strv *taken, const struct step *step)
+{
+	bool has_login = env_get(step->slurm_env, "SLURM_GET_USER_ENV");
+
+	for (char *const *entry = step->slurm_env; *entry; entry++) {
+		auto_free char *name = env_name(*entry);
+		const char *value = strchr(*entry, '=');
+		const char *before = env_get(step->ticket.baseline.v, name);
+
+		if (!has_login || (value && may_come_from_login(&step->policy, name, value + 1)))
+			strv_push(taken, *entry);
+		else if (before)
+			env_set(taken, name, before);
+	}
+}
+
 static void plan_env(struct strv *env, const struct step *step)
 {
 	const char *tmpdir = env_get(step->slurm_env, "TMPDIR");
 	const char *stores = env_get(step->slurm_env, "PMIX_GDS_MODULE");
+	auto_strv struct strv slurms = { 0 };
 
+	take_slurms_env(&slurms, step);
 	strv_extend(env, step->task->env.v);
-	env_apply_changes(env, step->ticket.baseline.v, step->slurm_env);
+	env_apply_changes(env, step->ticket.baseline.v, slurms.v);
 	node_withhold_upstream(step, env);
 	if (step->ticket.submit_dir)
 		env_set(env, "SLURM_SUBMIT_DIR", step->ticket.submit_dir);

@@ -18,7 +18,6 @@
 #include "chaperon/submit/describe.h"
 #include "chaperon/submit/export.h"
 #include "chaperon/submit/lookup.h"
-#include "chaperon/submit/spool.h"
 #include "chaperon/submit/submit.h"
 #include "chaperon/submit/workdir_refusal.h"
 #include "job/late_text.h"
@@ -42,7 +41,6 @@ void submit_init(const struct policy *policy)
 	frozen = policy_freeze(policy);
 	json_object_set_serializer(frozen, json_object_userdata_to_json_string,
 				   xstrdup(json_text(frozen)), json_object_free_userdata);
-	spool_sweep();
 }
 
 static int open_log(const char *log, void *request)
@@ -316,7 +314,10 @@ int job_emit(struct job *job, size_t index, struct err *err)
 	if (submission_emit(&job->options, index, args, &job->call.env, err) < 0 ||
 	    describe_component(job, index, err) < 0)
 		return -1;
-	strv_pushf(args, "--chdir=%s", job->entries.n ? job->entries.v[index] : "/");
+	/* salloc gives all components its own directory, and frees that if a later one names one.
+	 */
+	if (!index || job->options.client != CLIENT_SALLOC)
+		strv_pushf(args, "--chdir=%s", job->entries.n ? job->entries.v[index] : "/");
 	if (submission_find(&job->options, index, "open-mode"))
 		strv_pushf(args, "--open-mode=%s",
 			   job->ticket.tasks[index].append ? "append" : "truncate");

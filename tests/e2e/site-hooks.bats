@@ -29,7 +29,8 @@ setup_file() {
 		function slurm_cli_pre_submit(options, offset)
 			if options["job-name"] == "unfiltered" then return slurm.SUCCESS end
 			if options["job-name"] == "banner" then
-				io.stdout:write("Cluster3\n1\n"):flush()
+				io.stdout:write("Cluster3\n1\n")
+				io.stdout:flush()
 				os.execute("sleep 0.5")
 			end
 			if options["job-name"] == "bare" then options["export"] = "NONE" end

@@ -26,8 +26,8 @@ static const struct choice entry_modes[] = {
 static const struct choice seccomp_profiles[] = {
 	{ "default", 1 }, { "strict", 0 }, { "nested", 2 }, { 0 }
 };
-static const struct choice backends[] = { { "auto", 0 },     { "native", 0 },	{ "bwrap", 0 },
-					  { "firejail", 0 }, { "landlock", 0 }, { 0 } };
+#define BACKEND_CHOICE(ID, name) { #name, 0 },
+static const struct choice backends[] = { { "auto", 0 }, BACKEND_ROWS(BACKEND_CHOICE){ 0 } };
 
 static bool made_of(const char *text, const char *allowed)
 {
@@ -85,13 +85,15 @@ static int check_proxy_url(const char *value, struct err *err)
 	return err_remedy(err, "write it as http://proxy.example.org:3128");
 }
 
+#define BACKEND_WORD(ID, name) " " #name
+
 static int check_backend(const char *value, struct err *err)
 {
 	for (const struct choice *choice = backends + 1; choice->name; choice++)
 		if (streq(choice->name, value))
 			return 0;
 	err_set(err, "\"%s\" is not a backend", value);
-	return err_remedy(err, "use native, bwrap, firejail or landlock");
+	return err_remedy(err, "use one of:%s", BACKEND_ROWS(BACKEND_WORD));
 }
 
 /* Each row has one of these three, so that no new key can leave the question open. */

@@ -12,6 +12,7 @@
 #include "base/err.h"
 #include "base/json.h"
 #include "base/strv.h"
+#include "policy/backends.h"
 
 #define POLICY_VERSION 2 /* 2 added members; a policy of version 1 has their defaults */
 
@@ -79,12 +80,10 @@ enum seccomp_profile {
 	SECCOMP_STRICT,
 	SECCOMP_NESTED
 };
+#define BACKEND_ENUMERATOR(ID, name) BACKEND_##ID,
 enum backend_name {
 	BACKEND_AUTO,
-	BACKEND_NATIVE,
-	BACKEND_BWRAP,
-	BACKEND_FIREJAIL,
-	BACKEND_LANDLOCK
+	BACKEND_ROWS(BACKEND_ENUMERATOR)
 };
 
 /* slurm.limits. An empty list allows anything; -1 is no limit. */

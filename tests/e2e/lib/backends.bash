@@ -68,7 +68,7 @@ start_bait() {
 	alice touch .envrc
 	for host; do
 		spawn "$host" alice jail-bait.py "$BAIT" </dev/null
-		wait_for alice test -e "bait-$host.json"
+		wait_for alice_sh 'ls | grep -x "$1"' "bait-$host.json"
 	done
 }
 
@@ -130,11 +130,13 @@ assert_main_job() {
 	EOF
 	run --separate-stderr jail --allow allowed.example.org:80 bash -c '
 		rm -f ~/note; ./web
-		sbatch --quiet --wait -w node1 -n 2 -o out job >/dev/null; echo "sbatch: $?"; cat out ~/note
+		sbatch --quiet --wait -w node1 -n 2 -o out job >/dev/null; echo "sbatch: $?"
+		ls . ~ >/dev/null; cat out ~/note # NFS forgets that a name was absent once it is listed
 		srun -w node1 bash -c "jail-try.py >step 2>/dev/null; exit 7" 2>/dev/null; echo "srun: $?"'
 	assert_output "$(printf '%s\n' "$1" "from the web" refused "sbatch: 0" \
 		"$node" "from the web" refused carried carried kept "srun: 7")"
 	promises=$(tried_rows "$node")
+	alice ls >/dev/null
 	assert_equal "$(alice cat batch)" "$promises"
 	assert_equal "$(alice cat step)" "$promises"
 }

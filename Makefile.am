@@ -17,7 +17,7 @@ bin_PROGRAMS =
 pkglibexec_PROGRAMS =
 noinst_PROGRAMS =
 dist_man_MANS =
-EXTRA_DIST = LICENSE README.md .clang-format
+EXTRA_DIST = CONTRIBUTING.md LICENSE README.md SECURITY.md .clang-format
 CLEANFILES = layers.checked
 
 # A unit test is one line, `UNIT_TESTS += tests/unit/NAME`, beside the code that it tests.

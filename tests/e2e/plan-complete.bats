@@ -79,3 +79,13 @@ matches_in_a_job() {
 	run outside_sh '$SJAIL_COMMAND readlink /proc/self/fd/0 <&-'
 	assert_output /dev/null
 }
+
+@test "a frozen policy gives a job the agent's settings from another directory, without secrets" {
+	echo '{ "model": "chosen", "env": { "ANTHROPIC_API_KEY": "sk-ant-FAKE-KEY" } }' |
+		put /scratch/alice/agent/settings.json
+	run alice env CLAUDE_CONFIG_DIR=/scratch/alice/agent sjail -q --profile claude --home tmpfs \
+		srun -Q sh -c 'cat ~/.claude/settings.json'
+	assert_success
+	assert_contains chosen
+	refute_contains FAKE-KEY
+}

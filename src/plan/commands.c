@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "plan/blocked_commands.h"
 #include "plan/draft.h"
+#include "plan/node_ssh.h"
 #include "policy/clients.h"
 
 static const char *const small_tools[] = { "sjail-notify" };
@@ -159,5 +160,8 @@ int draft_commands(struct draft *draft, struct err *err)
 	}
 	if (draft->policy->slurm.enabled && add_shims(draft, err) < 0)
 		return -1;
-	return draft->policy->block.n ? add_blocks(draft, err) : 0;
+	if (draft->policy->block.n && add_blocks(draft, err) < 0)
+		return -1;
+	draft_node_ssh(draft);
+	return 0;
 }

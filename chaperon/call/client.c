@@ -178,6 +178,13 @@ static void build_command(const struct run *run, const int *fds, struct strv *ar
 		wrap_call(run->call, &pipes, argv, env);
 	else
 		strv_extend(argv, run->call->args.v);
+	if (run->extras->preload) {
+		const char *others = env_get(env->v, "LD_PRELOAD");
+		auto_free char *list = xasprintf("%s%s%s", others ? others : "", others ? ":" : "",
+						 run->extras->preload);
+
+		env_set(env, "LD_PRELOAD", list);
+	}
 }
 
 static int start(struct run *run, struct err *err)

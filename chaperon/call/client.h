@@ -9,6 +9,7 @@ struct client_extras {
 	bool forbid_exec; /* the client cannot start another program */
 	int input;	  /* in place of the shim's stdin */
 	int fd3;	  /* becomes the client's descriptor 3 */
+	const char *preload; /* a library for the client, or NULL */
 	/* While the client runs, @ready is called when @fd can be read. If it fails, so does all.
 	 */
 	struct client_watch {

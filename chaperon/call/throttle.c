@@ -22,6 +22,7 @@ struct window {
 struct counts {
 	struct window rate, other;
 	atomic_llong unrecorded, next_lookup, next_turn;
+	atomic_bool log_warned;
 };
 
 static struct counts own, *counts = &own;
@@ -80,4 +81,9 @@ int throttle_take_turn(void)
 		turn = MIN(MAX(now, next), now + TURN_WAIT_MAX_MS);
 	while (!atomic_compare_exchange_weak(&counts->next_turn, &next, turn + TURN_MS));
 	return (int)(turn - now);
+}
+
+bool throttle_admit_log_warning(void)
+{
+	return !atomic_exchange(&counts->log_warned, true);
 }

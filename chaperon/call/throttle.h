@@ -16,3 +16,5 @@ bool throttle_admit_lookup(void);
 
 /* Takes a turn for an scancel that no budget pays for, and returns the milliseconds until it. */
 int throttle_take_turn(void);
+/* True once in a jail's life: an engine may submit thousands of jobs with their logs in /tmp. */
+bool throttle_admit_log_warning(void);

@@ -99,7 +99,10 @@ static void filter_missing(struct buf *in, struct buf *out, bool last, void *con
 		    strstr(line, slurm_strerror(ESLURM_INVALID_JOB_ID))) {
 			complaints->missing = true;
 		} else {
-			complaints->other |= strstr(line, "error:") || strstr(line, "fatal:");
+			/* -v calls it an error that nothing matched, but does not fail for it. */
+			if (!strstr(line, "No active jobs match"))
+				complaints->other |=
+					strstr(line, "error:") || strstr(line, "fatal:");
 			buf_add(out, in->data, len);
 		}
 		buf_consume(in, len);

@@ -191,6 +191,14 @@ static int show_every_record(const struct command *command, const struct jobs *j
 	return status;
 }
 
+/* To libslurm, job 0 is all of them. */
+static bool means_every_job(const struct command *command)
+{
+	const char *id = command->count ? command->args[0] : "";
+
+	return streq(command->name, "show jobs") && id[0] && !id[strspn(id, "0")];
+}
+
 /* For the commands that take the id of one job, or none for all of them. */
 static int show_records(const struct command *command, struct err *err)
 {
@@ -208,7 +216,8 @@ static int show_records(const struct command *command, struct err *err)
 				    (int)strcspn(command->name, " "), command->name);
 	if (!command->count && !lists && !streq(command->name, "completing"))
 		return err_verbatim(err, 1, "too few arguments for keyword:%s", command->name);
-	strv_extend(&words, command->args);
+	if (!means_every_job(command))
+		strv_extend(&words, command->args);
 	if (jobs_load(&jobs, query->policy, command->cluster, job_ids_common(&words), err) < 0)
 		return query_load_failed("slurm_load_jobs error", err);
 	if (job_ids_scope(&ids, &words, &jobs, &query->rewrite.decoys, "", err) < 0 || ids.n > 1)

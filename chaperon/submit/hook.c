@@ -62,6 +62,9 @@ static int hear(struct client_watch *watch, struct err *err)
 	client_env(&baseline, job->request, &job->call);
 	strv_extend(&env, job->request->env.v);
 	env_apply_changes(&env, baseline.v, given.v);
+	/* The real client names Slurm's own file, for which libslurm would wait a minute inside. */
+	if (env_get(job->request->env.v, "SLURM_CONF"))
+		env_set(&env, "SLURM_CONF", env_get(job->request->env.v, "SLURM_CONF"));
 	if (job->entries.n) {
 		env_set(&env, "SLURM_SUBMIT_DIR", job->request->cwd);
 		json_add_text(job->request->audit, "job", env_get(given.v, "SLURM_JOB_ID"));

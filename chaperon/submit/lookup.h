@@ -11,8 +11,8 @@ char *lookup_program(struct request *request, const char *name, const char *cwd,
 char *lookup_nodes(struct request *request, const char *path, struct err *err);
 
 /*
- * Refuses early a log that the job could not write, or, if it @must_last, that would vanish with
- * the job. This is a courtesy: the boundary is that the file is opened inside the job's jail.
+ * Refuses early a log that the job could not write. If it @must_last, warns of one that will go
+ * with the job. This is a courtesy: the boundary is that the file is opened inside the job's jail.
  */
 int lookup_check_log(struct request *request, const char *cwd, const char *pattern, bool must_last,
 		     struct err *err);

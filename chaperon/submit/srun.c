@@ -10,7 +10,7 @@
 #include "chaperon/slurm/jobs.h"
 #include "chaperon/submit/lookup.h"
 #include "chaperon/submit/scripts.h"
-#include "chaperon/submit/spool.h"
+#include "chaperon/submit/step_output.h"
 #include "chaperon/submit/submit.h"
 #include "job/multiprog.h"
 #include "job/pattern.h"
@@ -23,7 +23,7 @@
 
 struct step {
 	struct job job;
-	struct spool spool;
+	struct step_output output;
 	struct scripts scripts;
 };
 
@@ -199,7 +199,8 @@ static bool is_task_number(const struct job *job, size_t index, const char *name
 
 static int open_input(struct job *job, const char *pattern, struct err *err)
 {
-	auto_free char *name = pattern_expand(pattern, job->request->env.v, false);
+	auto_free char *name =
+		pattern_file_name(pattern, job->request->env.v, false, job->options.release);
 
 	job->extras.input = request_open(job->request, name, O_RDONLY, err);
 	if (job->extras.input < 0 && err->errnum)
@@ -216,7 +217,7 @@ static int route_stream(struct step *step, size_t index, int stream, struct err 
 	struct ticket_task *task = &job->ticket.tasks[index];
 	const char *option = stream_options[stream];
 	const char *name = submission_value(&job->options, index, option);
-	auto_free char *spooled = NULL;
+	auto_free char *asked = NULL;
 
 	if (!name)
 		return 0;
@@ -226,7 +227,7 @@ static int route_stream(struct step *step, size_t index, int stream, struct err 
 		strv_pushf(&job->call.args, "--%s=none", option);
 	} else if (is_task_number(job, index, name)) {
 		strv_pushf(&job->call.args, "--%s=%s", option, name);
-	} else if (pattern_uses(name, stream == STDIN_FILENO ? "tnNuAjJsx" : "tnNu") ||
+	} else if (pattern_uses(name, stream == STDIN_FILENO ? "tnNuAjJsxS" : "tnNu") ||
 		   (stream == STDIN_FILENO && job->options.component_count > 1)) {
 		task->stdio[stream] = xstrdup(name);
 		if (stream == STDIN_FILENO)
@@ -236,10 +237,10 @@ static int route_stream(struct step *step, size_t index, int stream, struct err 
 	} else if (stream == STDIN_FILENO) {
 		return open_input(job, name, err);
 	} else {
-		spooled = spool_add(&step->spool, name, task->append, err);
-		if (!spooled)
+		asked = step_output_add(&step->output, name, err);
+		if (!asked)
 			return -1;
-		strv_pushf(&job->call.args, "--%s=%s", option, spooled);
+		strv_pushf(&job->call.args, "--%s=%s", option, asked);
 	}
 	return 0;
 }
@@ -335,21 +336,20 @@ static int launch(struct step *step, struct err *err)
 	    relay_terminal(job, err) < 0)
 		return -1;
 	status = job_run(job, err);
-	if (status < 0 || spool_finish(&step->spool, err) < 0 ||
-	    scripts_run_apart(job, "epilog", err) < 0)
+	if (status < 0 || scripts_run_apart(job, "epilog", err) < 0)
 		return -1;
 	return status;
 }
 
 int handle_srun(struct request *request, struct err *err)
 {
-	struct step step = { .spool.job = &step.job, .scripts.hook.job = &step.job };
+	struct step step = { .output.job = &step.job, .scripts.hook.job = &step.job };
 	int status = job_begin(&step.job, request, CLIENT_SRUN, err) < 0 ? -1 : launch(&step, err);
 
 	if (status < 0)
 		submission_exit_error(request->env.v, err);
 	hook_remove(&step.scripts.hook);
-	spool_free(&step.spool);
+	step_output_free(&step.output);
 	fd_release(&step.job.extras.input);
 	job_end(&step.job);
 	return status;

@@ -23,6 +23,7 @@
 
 #define SCRIPT_OUTPUT_MAX (4U << 20)
 #define LOGIN_TIMEOUT_MS 120000
+#define EPILOG_TIMEOUT_S 5
 #define LOGIN_MARK "sjail-login-environment"
 /* Slurm records its error for a batch job's file that it cannot open as ExitCode=0:53. */
 #define IO_ERROR_SIGNAL 53
@@ -160,7 +161,7 @@ static void add_login_env(struct strv *env)
 /* This process started with the variables that this jail sets. The user may override most. */
 static void add_jail_env(struct strv *env)
 {
-	static const char *const binding[] = { "SJAIL", "SJAIL_*", NULL };
+	static const char *const binding[] = { "SJAIL", "SJAIL_*", "SLURM_CONF", NULL };
 
 	for (char **entry = environ; *entry; entry++) {
 		auto_free char *name = env_name(*entry);
@@ -288,6 +289,50 @@ static int execute(struct task_spec *spec)
 	return cause;
 }
 
+/* Returns its wait status, or -1. Its whole process group ends with it, or when its time is up. */
+static int run_limited(struct task_spec *spec)
+{
+	const struct timespec limit = { EPILOG_TIMEOUT_S, 0 };
+	sigset_t child;
+	pid_t pid;
+
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP },
+		  NULL);
+	sigprocmask(SIG_BLOCK, &child, NULL);
+	pid = fork();
+	if (pid < 0)
+		return -1;
+	/* In both, so that the group exists whichever runs first. */
+	setpgid(pid, pid);
+	if (pid == 0) {
+		signals_reset();
+		dup2(STDOUT_FILENO, STDERR_FILENO);
+		execute(spec);
+		_exit(EXIT_NOT_FOUND);
+	}
+	(void)TEMP_FAILURE_RETRY(sigtimedwait(&child, NULL, &limit));
+	kill(-pid, SIGKILL);
+	return spawn_wait(pid);
+}
+
+static int run_epilog(struct task_spec *spec)
+{
+	auto_free char *path = find_program(spec->argv.v[0], spec->env.v);
+	int status = -1;
+
+	if (access(path, R_OK | X_OK) < 0)
+		complain("Could not run user task_epilog [%s]: access denied", spec->argv.v[0]);
+	else
+		status = run_limited(spec);
+	if (status > 0 && WIFEXITED(status) && !(spec->flags & TASK_TELL_WAIT_STATUS))
+		status = WEXITSTATUS(status);
+	if (status)
+		complain("TaskEpilog failed status=%d", status);
+	return 0;
+}
+
 /* The submitting jail's backend, or this one's, may have the home and /tmp at other paths. */
 static void carry_paths(struct task_spec *spec)
 {
@@ -343,7 +388,7 @@ static int start_task(int socket)
 		return status;
 	if (spec.flags & TASK_MAKE_TMPDIR)
 		make_tmpdir(&spec.env);
-	return execute(&spec);
+	return spec.flags & TASK_EPILOG ? run_epilog(&spec) : execute(&spec);
 }
 
 int main(int argc, char **argv)

@@ -33,17 +33,35 @@ static void add_user(struct buf *out, char *const *env)
 	buf_add_str(out, name ? name : entry ? entry->pw_name : "nobody");
 }
 
-/* Returns false if @letter stands for nothing. */
-static bool add_value(struct buf *out, char letter, int width, char *const *env, bool batch)
+static bool is_known(char letter, int release)
 {
+	if (letter == 'b')
+		return release >= FIRST_RELEASE_WITH_LAST_DIGIT;
+	return (letter != 'r' && letter != 'S') || release >= FIRST_RELEASE_WITH_SLUID;
+}
+
+/* Returns false if @letter stands for nothing. */
+static bool add_value(struct buf *out, char letter, int width, char *const *env, bool batch,
+		      int release)
+{
+	bool from_zero = !batch && release >= FIRST_RELEASE_WITH_SLUID;
+	unsigned long long task = number(env, "SLURM_ARRAY_TASK_ID", from_zero ? 0 : NO_ARRAY_TASK);
 	unsigned long long job = number(env, "SLURM_JOB_ID", 0);
 	unsigned long long step = number(env, "SLURM_STEP_ID", 0);
 	const char *name = env_get(env, "SLURM_JOB_NAME");
+	const char *sluid = env_get(env, "SLURM_JOB_SLUID");
 
-	switch (letter) {
+	switch (is_known(letter, release) ? letter : 0) {
 	case 'a':
-		buf_addf(out, "%0*llu", width, number(env, "SLURM_ARRAY_TASK_ID", NO_ARRAY_TASK));
+	case 'b':
+		buf_addf(out, "%0*llu", width, letter == 'a' ? task : task % 10);
 		return true;
+	case 'r': /* srun does not know the count */
+		buf_addf(out, "%0*llu", width, batch ? number(env, "SLURM_RESTART_COUNT", 0) : 0);
+		return true;
+	case 'S':
+		buf_add_str(out, sluid ? sluid : "");
+		return sluid;
 	case 'A':
 		buf_addf(out, "%0*llu", width, number(env, "SLURM_ARRAY_JOB_ID", job));
 		return true;
@@ -79,23 +97,23 @@ static bool add_value(struct buf *out, char letter, int width, char *const *env,
 	}
 }
 
-/* A backslash anywhere turns expansion off, and is itself removed unless it is doubled. */
-static char *unescape(const char *pattern)
+/* A backslash anywhere turns expansion off, and is itself removed. */
+static char *unescape(const char *pattern, bool keep_doubled)
 {
 	struct buf out = { 0 };
 
 	for (; *pattern; pattern++)
-		if (*pattern != '\\' || (pattern[1] == '\\' && *++pattern))
+		if (*pattern != '\\' || (keep_doubled && pattern[1] == '\\' && *++pattern))
 			buf_add_char(&out, *pattern);
 	return buf_take(&out);
 }
 
-char *pattern_expand(const char *pattern, char *const *env, bool batch)
+char *pattern_file_name(const char *pattern, char *const *env, bool batch, int release)
 {
 	struct buf out = { 0 };
 
 	if (strchr(pattern, '\\'))
-		return unescape(pattern);
+		return unescape(pattern, release < FIRST_RELEASE_WITH_SLUID);
 	for (const char *next = pattern; *next; next++) {
 		size_t digits = *next == '%' ? strspn(next + 1, "0123456789") : 0;
 		unsigned long width = digits ? strtoul(next + 1, NULL, 10) : 0;
@@ -104,15 +122,21 @@ char *pattern_expand(const char *pattern, char *const *env, bool batch)
 			buf_add_char(&out, *next);
 			next += *next == '%';
 		} else if (add_value(&out, next[1 + digits],
-				     width > WIDTH_MAX ? WIDTH_MAX : (int)width, env, batch)) {
+				     width > WIDTH_MAX ? WIDTH_MAX : (int)width, env, batch,
+				     release)) {
 			next += 1 + digits;
 		} else {
-			/* Of an unknown "%12z", Slurm keeps "2z". */
-			next += digits;
+			/* Of an unknown "%12z", older releases keep "2z". */
+			next += release < FIRST_RELEASE_WITH_SLUID ? digits : 0;
 			buf_add_char(&out, *next);
 		}
 	}
 	return buf_take(&out);
+}
+
+char *pattern_expand(const char *pattern, char *const *env, bool batch)
+{
+	return pattern_file_name(pattern, env, batch, 0);
 }
 
 bool pattern_uses(const char *pattern, const char *letters)

@@ -3,7 +3,13 @@
 
 #include <stdbool.h>
 
-/* Expands @pattern from the SLURM_* variables in @env, for a batch job or for a step. */
+#define FIRST_RELEASE_WITH_LAST_DIGIT 2411 /* %b */
+#define FIRST_RELEASE_WITH_SLUID 2511	   /* %S and %r, and one expander for all clients */
+
+/* Expands @pattern as Slurm @release does, from the SLURM_* variables in @env. */
+char *pattern_file_name(const char *pattern, char *const *env, bool batch, int release)
+	__attribute__((returns_nonnull));
+/* The same, for the oldest release. */
 char *pattern_expand(const char *pattern, char *const *env, bool batch)
 	__attribute__((returns_nonnull));
 

@@ -22,6 +22,8 @@ enum task_spec_flag {
 	TASK_BATCH = 1 << 7,
 	TASK_SITE_OUT = 1 << 8, /* the site chose the file, and Slurm has made it */
 	TASK_SITE_ERR = 1 << 9,
+	TASK_EPILOG = 1 << 10, /* --task-epilog: it has a time limit, and its failure is told */
+	TASK_TELL_WAIT_STATUS = 1 << 11, /* and not the exit status, in that message */
 };
 
 #define TASK_SITE_FILE(stream) ((stream) == 1 ? TASK_SITE_OUT : TASK_SITE_ERR)

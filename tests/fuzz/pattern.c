@@ -12,7 +12,7 @@ static char *name_for_task(const char *pattern, int task, bool batch)
 
 	strv_split(&env, "SLURM_JOB_ID=42 SLURM_JOB_USER=alice SLURM_JOB_NAME=%t", " ");
 	env_setf(&env, "SLURM_PROCID", "%d", task);
-	return pattern_expand(pattern, env.v, batch);
+	return pattern_file_name(pattern, env.v, batch, 2205);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

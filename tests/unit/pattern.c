@@ -16,14 +16,33 @@
 #define STEP "SLURM_JOB_ID=42 SLURM_STEP_ID=3 SLURM_PROCID=7 SLURM_NODEID=1 SLURM_JOB_USER=alice"
 #define ARRAY "SLURM_JOB_ID=42 SLURM_ARRAY_JOB_ID=40 SLURM_ARRAY_TASK_ID=2"
 
-static void expect(const char *variables, bool batch, const char *pattern, const char *name)
+static void expect_of(int release, const char *variables, bool batch, const char *pattern,
+		      const char *name)
 {
 	auto_strv struct strv env = { 0 };
 	auto_free char *expanded = NULL;
 
 	strv_split(&env, variables, " ");
-	expanded = pattern_expand(pattern, env.v, batch);
+	expanded = pattern_file_name(pattern, env.v, batch, release);
 	assert_string_equal(expanded, name);
+}
+
+static void expect(const char *variables, bool batch, const char *pattern, const char *name)
+{
+	expect_of(2205, variables, batch, pattern, name);
+}
+
+/* These follow Slurm's source. */
+static void later_releases_know_more_letters(void **state)
+{
+	const char *job = "SLURM_ARRAY_TASK_ID=27 SLURM_RESTART_COUNT=2 SLURM_JOB_SLUID=s8F";
+
+	(void)state;
+	expect_of(2405, job, true, "%b %r %S", "%b %r %S");
+	expect_of(2411, job, true, "%b %3b %r %S", "7 007 %r %S");
+	expect_of(2511, job, true, "%b %2r %S %12z", "7 02 s8F %12z");
+	expect_of(2511, STEP " SLURM_RESTART_COUNT=2", false, "%a %b %r", "0 0 0");
+	expect_of(2511, job, true, "a\\\\%b", "a%b");
 }
 
 static void each_letter_has_its_value(void **state)
@@ -103,6 +122,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_letter_has_its_value),
+		cmocka_unit_test(later_releases_know_more_letters),
 		cmocka_unit_test(the_host_has_no_domain),
 		cmocka_unit_test(the_name_is_pasted_and_not_expanded_again),
 		cmocka_unit_test(only_numbers_are_padded_and_to_ten_places),

@@ -1,8 +1,8 @@
 #include "job/enter/log_copy.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
-#include <sys/inotify.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
@@ -22,9 +22,6 @@ void log_copy_follow(struct log_copy *copy, int stream, int to)
 	/* It was made under the user's umask, which may forbid reading. */
 	fchmod(stream, 0600);
 	copy->from = open(path, O_RDWR | O_CLOEXEC);
-	copy->watch = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-	if (copy->watch >= 0)
-		inotify_add_watch(copy->watch, path, IN_MODIFY);
 }
 
 void log_copy_label(struct log_copy *copy, int from, int to, const char *label)
@@ -37,7 +34,12 @@ void log_copy_label(struct log_copy *copy, int from, int to, const char *label)
 
 int log_copy_fd(const struct log_copy *copy)
 {
-	return copy->label ? copy->from : copy->watch;
+	return copy->label ? copy->from : -1;
+}
+
+bool log_copy_needs_timer(const struct log_copy *copy)
+{
+	return !copy->label && copy->from >= 0;
 }
 
 static void flush(struct log_copy *copy, bool last)
@@ -60,15 +62,18 @@ static void flush(struct log_copy *copy, bool last)
 		at += length;
 	}
 	buf_consume(&copy->begun, at);
-	(void)fd_write_all(copy->to, out.data, out.len);
+	if (fd_write_all(copy->to, out.data, out.len) == 0 || copy->failed)
+		return;
+	copy->failed = true;
+	if (copy->label)
+		(void)dprintf(STDERR_FILENO,
+			      "%ssjail: some of the task's output is lost: %s\n"
+			      "  fix: make room for its file, and run the step again\n",
+			      copy->label, strerror(errno));
 }
 
 void log_copy_run(struct log_copy *copy)
 {
-	char events[1024];
-
-	while (copy->watch >= 0 && read(copy->watch, events, sizeof(events)) > 0)
-		continue;
 	for (int i = 0; copy->from >= 0 && i < READS_AT_ONCE; i++) {
 		ssize_t got = buf_read_some(&copy->begun, copy->from);
 
@@ -86,12 +91,11 @@ void log_copy_finish(struct log_copy *copy)
 
 	log_copy_run(copy);
 	flush(copy, true);
-	if (!copy->label && copy->from >= 0 && fstat(copy->from, &st) == 0 &&
+	if (!copy->label && !copy->failed && copy->from >= 0 && fstat(copy->from, &st) == 0 &&
 	    st.st_size == lseek(copy->from, 0, SEEK_CUR) && ftruncate(copy->from, 0) < 0)
 		errno = 0; /* the notices then show twice, which loses nothing */
 	fd_release(&copy->from);
 	fd_release(&copy->to);
-	fd_release(&copy->watch);
 	str_replace(&copy->label, NULL);
 	buf_free(&copy->begun);
 }

@@ -1,16 +1,18 @@
 /* What the waiter copies into the user's output files: Slurm's notices, or lines to be labelled. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/buf.h"
 
 struct log_copy {
 	int from, to;	  /* owned; -1 when unused */
-	int watch;	  /* readable when a file at @from has grown; -1 for a pipe */
+	bool failed;	  /* a write did */
 	char *label;	  /* put before each line; NULL for none */
 	struct buf begun; /* a line without its end */
 };
 
-#define LOG_COPY_NONE ((struct log_copy){ .from = -1, .to = -1, .watch = -1 })
+#define LOG_COPY_NONE ((struct log_copy){ .from = -1, .to = -1 })
 
 /* Follows the file that Slurm opened as the descriptor @stream. Takes @to. */
 void log_copy_follow(struct log_copy *copy, int stream, int to);
@@ -19,6 +21,8 @@ void log_copy_label(struct log_copy *copy, int from, int to, const char *label);
 
 /* The descriptor to wait on, or -1. */
 int log_copy_fd(const struct log_copy *copy);
+/* A followed file has none: inotify would take one of the user's 128 instances for each job. */
+bool log_copy_needs_timer(const struct log_copy *copy);
 /* Copies what has arrived. */
 void log_copy_run(struct log_copy *copy);
 /* Copies the rest, empties a followed file so that only later notices stay in it, and closes. */

@@ -28,6 +28,8 @@
 
 #define JOIN_TRIES 8
 #define OPENED_TIMEOUT_MS 10000
+#define NOTICE_MS 500 /* between looks for a notice that came with no signal */
+#define FIRST_RELEASE_WITH_EPILOG_EXIT_STATUS 2311
 
 struct waiter {
 	struct step *step;
@@ -178,8 +180,11 @@ static int supervise(struct waiter *waiter, struct err *err)
 			{ .fd = log_copy_fd(&waiter->copies[0]), .events = POLLIN },
 			{ .fd = log_copy_fd(&waiter->copies[1]), .events = POLLIN }
 		};
+		bool timed = log_copy_needs_timer(&waiter->copies[0]) ||
+			     log_copy_needs_timer(&waiter->copies[1]);
 
-		if (signals < 0 || TEMP_FAILURE_RETRY(poll(watched, ARRAY_LEN(watched), -1)) < 0)
+		if (signals < 0 || TEMP_FAILURE_RETRY(poll(watched, ARRAY_LEN(watched),
+							   timed ? NOTICE_MS : -1)) < 0)
 			return err_errno(err, "cannot wait for the task");
 		/* First, so that a notice comes before what its signal makes the payload say. */
 		for (size_t i = 0; i < ARRAY_LEN(waiter->copies); i++)
@@ -292,6 +297,9 @@ static void run_epilog(struct step *step, const struct task_spec *task)
 	strv_extend(&spec.env, task->env.v);
 	env_set(&spec.env, "SLURM_SCRIPT_CONTEXT", "epilog_task");
 	memcpy(spec.limits, task->limits, sizeof(spec.limits));
+	spec.flags = TASK_EPILOG;
+	if (step->ticket.release < FIRST_RELEASE_WITH_EPILOG_EXIT_STATUS)
+		spec.flags |= TASK_TELL_WAIT_STATUS;
 	spec.cwd = xstrdup(task->cwd);
 	spec.stdio[STDIN_FILENO] = xstrdup("/dev/null");
 	spec.stdio[STDOUT_FILENO] = xstrdup("/dev/null");

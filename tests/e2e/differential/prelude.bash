@@ -74,9 +74,10 @@ save_variables() {
 	env >_before
 }
 
-# Ports, times and process ids are new each time, and $_ is the path of the shim.
+# Ports, times and process ids are new each time, $_ is the path of the shim, and $SLURM_CONF is
+# sjail's own; see intended.cases.
 steady_variables() {
-	sed -E '/^_=/d; s/^(SLURM_(TASK_PID|JOB_(START|END)_TIME|[A-Z_]*_PORT))=[0-9]+$/\1=<id>/' | sort
+	sed -E '/^(_|SLURM_CONF)=/d; s/^(SLURM_(TASK_PID|JOB_(START|END)_TIME|[A-Z_]*_PORT))=[0-9]+$/\1=<id>/' | sort
 }
 
 # Prints how the output of env(1), on stdin, differs from the saved one.

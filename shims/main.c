@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/socket.h"
 #include "base/spawn.h"
+#include "base/text.h"
 #include "shims/protocol.h"
 #include "shims/shim.h"
 
@@ -120,6 +121,15 @@ static int converse(char **argv, struct err *err)
 	}
 }
 
+/* sbcast needs nothing from outside. If this fails, the chaperon refuses it. */
+static void exec_sbcast(char **argv)
+{
+	const char *runtime = getenv("SJAIL_RUNTIME");
+	auto_free char *path = path_join(runtime ? runtime : INSIDE_DIR, "libexec/sjail-sbcast");
+
+	execv(path, argv);
+}
+
 int main(int argc, char **argv)
 {
 	auto_free char *prefix = NULL;
@@ -127,6 +137,8 @@ int main(int argc, char **argv)
 
 	if (argc < 1)
 		return EXIT_SJAIL;
+	if (streq(path_base(argv[0]), "sbcast"))
+		exec_sbcast(argv);
 	converse(argv, &err);
 	prefix = xasprintf("%s: sjail", path_base(argv[0]));
 	err_report(STDERR_FILENO, prefix, &err);

@@ -5,6 +5,7 @@
 
 #include "base/mem.h"
 #include "base/text.h"
+#include "chaperon/query/batch_script.h"
 #include "chaperon/query/keyword.h"
 #include "chaperon/query/query.h"
 #include "chaperon/query/report_filter.h"
@@ -335,9 +336,7 @@ static const struct keyword commands[] = {
 	{ "setdebug", 2, NULL, ADMIN, NULL },
 	{ "schedloglevel", 3, NULL, ADMIN, NULL },
 	{ "show", 3, show, NULL, NULL },
-	{ "write", 5, NULL,
-	  "it writes outside the sandbox, and Slurm holds only sjail's own script",
-	  "use `scontrol show config`, or read the script in your project" },
+	{ "write", 5, batch_script_write, NULL, NULL },
 	{ "takeover", 8, NULL, ADMIN, NULL },
 	{ "shutdown", 8, NULL, ADMIN, NULL },
 	{ "update", 1, control_update, NULL, NULL },

@@ -12,6 +12,7 @@
 #include "chaperon/submit/scripts.h"
 #include "chaperon/submit/step_output.h"
 #include "chaperon/submit/submit.h"
+#include "chaperon/wrapper/contract.h"
 #include "job/multiprog.h"
 #include "job/pattern.h"
 #include "policy/clients.h"
@@ -111,7 +112,7 @@ static int fill_task(struct job *job, size_t index, struct err *err)
 	if (!command->n)
 		return submission_find(&job->options, 0, "test-only") ?
 			       0 :
-			       err_verbatim(err, 1, "srun: fatal: No command given to execute.");
+			       err_fatal(err, "srun: fatal: No command given to execute.");
 	if (multi && read_multi_prog(job, index, command->v[0], err) < 0)
 		return -1;
 	strv_extend(&task->argv, command->v + multi);
@@ -153,8 +154,7 @@ static int add_entries(struct job *job, struct err *err)
 /* PMI2 lets a task make the real srun start another, with options of the task's choosing. */
 static int choose_mpi(struct job *job, struct err *err)
 {
-	static const char *const harmless[] = { "none",	       "list",	      "pmix",
-						"pmix_v[0-9]", "cray_shasta", NULL };
+	static const char *const harmless[] = { MPI_TYPES_WITHOUT_SPAWN, NULL };
 	const char *type = submission_value(&job->options, 0, "mpi");
 
 	if (type && !text_matches(type, harmless) && !streq(type, "pmi2")) {

@@ -308,7 +308,6 @@ static int run_limited(struct task_spec *spec)
 	setpgid(pid, pid);
 	if (pid == 0) {
 		signals_reset();
-		dup2(STDOUT_FILENO, STDERR_FILENO);
 		execute(spec);
 		_exit(EXIT_NOT_FOUND);
 	}

@@ -311,6 +311,9 @@ void draft_env(struct draft *draft)
 	env_set(env, "SJAIL_PROJECT", draft->policy->project);
 	env_set(env, "SJAIL_VERSION", PACKAGE_VERSION);
 	env_setf(env, "XDG_RUNTIME_DIR", "/run/user/%u", (unsigned int)draft->policy->uid);
+	/* libslurm would look for a controller in DNS. This file makes it stop, and say why. */
+	if (draft->policy->slurm.enabled)
+		env_set(env, "SLURM_CONF", INSIDE_LIBEXEC "/no-libslurm.conf");
 }
 
 static bool replaces_git_config(struct draft *draft)

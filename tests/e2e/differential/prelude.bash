@@ -89,3 +89,8 @@ new_variables() {
 plain_prefix() {
 	sed -E 's/^(slurmstepd(-\w+)?:|\[[0-9T:.-]+\]) //' "$@"
 }
+
+# Only sjail says why a job died before its log; see intended.cases.
+without_early_end() {
+	sed '/^sjail: job .* ended before it could open its log:$/,+1d'
+}

@@ -69,5 +69,10 @@ dev_lint() {
 		printf %s "${by_language[.${linter#*.}]}" | "lint_${linter%.*}" || status=$?
 		tally "${linter%.*}" $status
 	done
+	if (($# == 0)); then
+		status=0
+		build-aux/dev/reading-order.py --check || status=$?
+		tally "the auditor's reading order" $status
+	fi
 	summary
 }

@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "fence/door.h"
 #include "plan/draft.h"
 
 static const char *const system_dirs[] = {
@@ -53,6 +54,8 @@ void draft_system(struct draft *draft)
 	add_scratch(draft, "/tmp", 01777);
 	add_scratch(draft, "/var/tmp", 01777);
 	add_scratch(draft, runtime, 0700);
+	if (draft->plan->network != PLAN_NET_HOST)
+		add_scratch(draft, DOOR_DIR, 0700);
 	*ARRAY_PUSH(draft->links, draft->link_count) =
 		(struct path_link){ .path = xstrdup("/var/run"), .text = xstrdup("../run") };
 }

@@ -286,8 +286,10 @@ static int switch_root(const struct tree *tree)
 	return errno == EINVAL ? chroot(".") : -1;
 }
 
-static int build(struct tree *tree, int chaperon, struct err *err)
+static int build(struct tree *tree, const struct jail *jail, struct err *err)
 {
+	auto_fd int sockets = -1;
+
 	if (make_root(tree) < 0) {
 		err_errno(err, "cannot mount the jail's root");
 		return BACKEND_UNAVAILABLE;
@@ -298,12 +300,11 @@ static int build(struct tree *tree, int chaperon, struct err *err)
 		if (result < 0)
 			return result;
 	}
-	if (chaperon >= 0) {
-		auto_fd int dir = open_parent(tree, INSIDE_CHAPERON);
-
-		if (dir < 0 || mountpoint_listen(chaperon, dir, path_base(INSIDE_CHAPERON)) < 0)
-			return err_errno(err, "cannot listen at %s", INSIDE_CHAPERON);
-	}
+	sockets = open_parent(tree, INSIDE_CHAPERON);
+	if (sockets < 0)
+		return err_errno(err, "cannot open %s", INSIDE_DIR);
+	if (jail_listen(jail, sockets, err) < 0)
+		return -1;
 	for (size_t i = 0; i < tree->seal_count; i++)
 		if (bind_restrict(tree->to_seal[i], 0) < 0)
 			return err_errno(err, "cannot make the jail's own directories read-only");
@@ -314,11 +315,12 @@ static int build(struct tree *tree, int chaperon, struct err *err)
 	return 0;
 }
 
-int tree_build(const struct plan *plan, const struct policy *policy, int chaperon, struct err *err)
+int tree_build(const struct plan *plan, const struct policy *policy, const struct jail *jail,
+	       struct err *err)
 {
 	struct tree tree = { .plan = plan, .policy = policy, .root = -1, .parts = -1 };
 	mode_t saved = umask(0);
-	int result = build(&tree, chaperon, err);
+	int result = build(&tree, jail, err);
 
 	umask(saved);
 	fd_release(&tree.parts);

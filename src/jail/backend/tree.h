@@ -1,11 +1,11 @@
 /* The native backend's file tree. */
 #pragma once
 
-#include "plan/plan.h"
+#include "jail/backend/jail_state.h"
 
 /*
  * Applies @plan's steps to an empty root in the caller's own mount namespace, and moves into it.
- * The Unix socket @chaperon, unless it is -1, then listens at INSIDE_CHAPERON. Returns 0, -1 or
- * BACKEND_UNAVAILABLE.
+ * @jail's sockets then listen in INSIDE_DIR. Returns 0, -1 or BACKEND_UNAVAILABLE.
  */
-int tree_build(const struct plan *plan, const struct policy *policy, int chaperon, struct err *err);
+int tree_build(const struct plan *plan, const struct policy *policy, const struct jail *jail,
+	       struct err *err);

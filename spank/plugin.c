@@ -1,9 +1,9 @@
 /*
  * The SPANK plugin: hands each task of a jailed job to this node's own sjail-enter.
  *
- * It runs in slurmstepd, as root, so it reads no ticket and opens no path of the user's. No hook
- * returns an error, which could drain the node or, under `optional`, let the task run: a task that
- * cannot be handed over ends in its own process.
+ * It runs in slurmstepd, as root, so it reads no ticket and opens a path of the user's only as
+ * the user. No hook returns an error, which could drain the node or, under `optional`, let the task
+ * run: a task that cannot be handed over ends in its own process.
  */
 #include <fcntl.h>
 #include <linux/magic.h>

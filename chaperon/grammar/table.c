@@ -35,7 +35,7 @@
 
 #define WHY(reason_, remedy_) .reason = reason_, .remedy = remedy_
 #define WHY_BROADCAST WHY("Slurm would read and write the files outside the sandbox", \
-	"keep the program in the project, which every node sees")
+	"keep the libraries in the project, or copy each with sbcast")
 #define WHY_BURST_BUFFER WHY("Slurm would stage the files outside the sandbox", \
 	"copy the data in the job script")
 #define WHY_CONTAINER WHY("it would start a runtime outside the sandbox", \
@@ -60,7 +60,7 @@ const struct option_rule option_rules[] = {
 	REFUSE("autocomplete", 0, ALL, BYTES, SINCE(2302),
 	       WHY("it serves only the shell's completion", "see --help for the options")),
 	PASS("batch", 0, B, EXPRESSION, SAME, ENV_B("SBATCH_BATCH")),
-	REFUSE("bcast", 0, R, BYTES, OPTIONAL, ENV_R("SLURM_BCAST"), WHY_BROADCAST),
+	INSIDE("bcast", 0, R, BYTES, SAME, OPTIONAL, ENV_R("SLURM_BCAST")),
 	REFUSE("bcast-exclude", 0, R, BYTES, ENV_R("SLURM_BCAST_EXCLUDE"), WHY_BROADCAST),
 	PASS("begin", 'b', ALL, SPEC, SAME),
 	PASS("bell", 0, A, FLAG, SAME, ENV_A("SALLOC_BELL"), .cancels = "no-bell"),

@@ -15,6 +15,7 @@
 #include "chaperon/grammar/value.h"
 #include "chaperon/slurm/cluster.h"
 #include "chaperon/slurm/ids.h"
+#include "chaperon/submit/broadcast.h"
 #include "chaperon/submit/describe.h"
 #include "chaperon/submit/export.h"
 #include "chaperon/submit/lookup.h"
@@ -308,7 +309,7 @@ int job_emit(struct job *job, size_t index, struct err *err)
 	struct strv *args = &job->call.args;
 	const char *name = submission_value(&job->options, index, "job-name");
 
-	if (name && value_check_job_name(name, err) < 0)
+	if ((name && value_check_job_name(name, err) < 0) || broadcast_program(job, index, err) < 0)
 		return -1;
 	strv_push(args, index ? ":" : JAILED_JOB_MARK);
 	if (submission_emit(&job->options, index, args, &job->call.env, err) < 0 ||

@@ -31,7 +31,7 @@ void node_step_env(struct strv *env)
 void node_step_srun(struct strv *argv, const char *job, const char *name, const char *nodes)
 {
 	strv_take(argv, node_step_runtime_path("bin/srun"));
-	strv_split(argv, "--quiet --overlap --whole --cpu-bind=none --mpi=none", " ");
+	strv_split(argv, "--quiet --overlap --whole --mpi=none", " ");
 	strv_pushf(argv, "--jobid=%s", job);
 	strv_pushf(argv, "--job-name=%s", name);
 	strv_pushf(argv, "--nodes=%s", nodes);

@@ -145,7 +145,7 @@ static int send_file(const struct broadcast *call, struct err *err)
 	struct stat st;
 
 	if (source < 0 || fstat(source, &st) < 0)
-		return err_verbatim(err, 1, "sbcast: error: Can't open `%s`: %s", call->source,
+		return err_verbatim(err, 255, "sbcast: error: Can't open `%s`: %s", call->source,
 				    strerror(errno));
 	if (!S_ISREG(st.st_mode))
 		return err_set(err, "%s is not a regular file", call->source);

@@ -243,7 +243,7 @@ failures_drain_nothing() {
 @test "the clients that sjail does not serve are refused by name, with a remedy" {
 	local client
 
-	for client in sattach sbcast sreport strigger; do
+	for client in sattach sreport strigger; do
 		run jail "$client" --help
 		assert_status 1
 		assert_matches "^$client: sjail: $client is refused: .*  fix: "

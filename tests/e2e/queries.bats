@@ -303,14 +303,13 @@ PATHS='{ scontrol show job "$1" | grep -E "^ +(Command|WorkDir|Std...?)="
 	before=$(root scontrol show job "$job")
 	assert_refusals "$job" <<-'EOF'
 		sattach $1.0 => sattach is refused
-		sbcast a b => sbcast is refused
 		ln -s "$(command -v squeue)" scrontab; ./scrontab -l => scrontab is refused
 		strigger --get => strigger is refused
 		sreport cluster utilization => sreport is refused
 		ln -s "$(command -v squeue)" scrun; ./scrun => scrun is refused
 		scontrol => interactive prompt
 		scontrol token => `token` is refused
-		scontrol write batch_script $1 - => `write` is refused
+		scontrol write config => `write` is refused
 		scontrol top $1 => `top` is refused
 		scontrol suspend $1 => `suspend` is refused
 		scontrol reconfigure => for administrators

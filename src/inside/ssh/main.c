@@ -84,6 +84,8 @@ static int run_step(const struct ssh_call *call, const char *job, const char *no
 	strv_push(&argv, terminal ? "terminal" : call->subsystem ? "sftp" : "streams");
 	/* The "=" keeps an empty command, and srun's ":", from meaning anything else. */
 	strv_pushf(&argv, "%s%s", call->command ? "=" : "-", call->command ? call->command : "");
+	/* srun narrows this to the step's node, and launchers go on from there to others. */
+	strv_pushf(&argv, "SLURM_JOB_NODELIST=%s", getenv("SLURM_JOB_NODELIST"));
 	strv_extend(&argv, call->env.v);
 	if (terminal) {
 		execve(argv.v[0], argv.v, strv_array(&env));

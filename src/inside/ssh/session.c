@@ -33,10 +33,9 @@ static const char *find_sftp_server(void)
 static void make_env(struct strv *env, const char *shell, char *const *sent)
 {
 	static const char *const steps[] = { "SLURM*", "SRUN_*", "PMI*", NULL };
-	static const char *const jobs[] = { "SLURM_JOB_ID=*", "SLURM_JOB_NODELIST=*", NULL };
 
 	for (char **entry = environ; *entry; entry++)
-		if (!text_matches(*entry, steps) || text_matches(*entry, jobs))
+		if (!text_matches(*entry, steps) || starts_with(*entry, "SLURM_JOB_ID="))
 			env_put(env, *entry);
 	env_set(env, "SHELL", shell);
 	/* By this, bash knows to read ~/.bashrc for a command. */

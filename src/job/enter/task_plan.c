@@ -106,7 +106,8 @@ static void plan_stdio(struct task_spec *spec, const struct step *step)
 		if (!pattern)
 			continue;
 		/* A batch job's own array variables are Slurm's; the user's may be its parent's. */
-		name = pattern_expand(pattern, batch ? step->slurm_env : spec->env.v, batch);
+		name = pattern_file_name(pattern, batch ? step->slurm_env : spec->env.v, batch,
+					 (int)step->ticket.release);
 		spec->stdio[i] = path_join(step->task->cwd, name);
 	}
 }

@@ -97,27 +97,27 @@ static int ask_chaperon(const char *place, int flags)
 	return receive_file(channel);
 }
 
-int open(const char *path, int flags, ...)
+int open(const char *file, int oflag, ...)
 {
 	static const char ours[] = OUTPUT_PREFIX OUTPUT_SOCKET_PREFIX;
 	mode_t mode = 0;
 	va_list args;
 
-	if (strncmp(path, ours, strlen(ours)) == 0)
-		return ask_chaperon(path + strlen(OUTPUT_PREFIX), flags);
-	va_start(args, flags);
-	if ((flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE)
+	if (strncmp(file, ours, strlen(ours)) == 0)
+		return ask_chaperon(file + strlen(OUTPUT_PREFIX), oflag);
+	va_start(args, oflag);
+	if ((oflag & O_CREAT) || (oflag & O_TMPFILE) == O_TMPFILE)
 		mode = va_arg(args, mode_t);
 	va_end(args);
-	return openat64(AT_FDCWD, path, flags, mode);
+	return openat64(AT_FDCWD, file, oflag, mode);
 }
 
-int open64(const char *path, int flags, ...) __attribute__((alias("open")));
+int open64(const char *file, int oflag, ...) __attribute__((alias("open")));
 
 /* After a failed write, srun drops the rest of that stream without a word. */
-ssize_t write(int fd, const void *data, size_t len)
+ssize_t write(int fd, const void *buf, size_t n)
 {
-	ssize_t done = writev(fd, &(struct iovec){ (void *)data, len }, 1);
+	ssize_t done = writev(fd, &(struct iovec){ (void *)buf, n }, 1);
 	int cause = errno;
 
 	if (done < 0 && cause != EINTR && cause != EAGAIN && cause != EPIPE && fd >= 0 &&

@@ -139,3 +139,26 @@ inotify_instances() {
 		assert grep -q "the log $log is refused" <<<"$output"
 	done
 }
+
+@test "libslurm's error names sjail on every backend" {
+	user_config <<<'{ "accept_gaps": ["process-list", "late-sockets"] }'
+	for backend in native bwrap landlock; do
+		run -1 alice sjail -q --backend $backend python3 -c 'import ctypes, glob
+ctypes.CDLL(glob.glob("/usr/lib/*/libslurm.so.*")[0], ctypes.RTLD_GLOBAL).slurm_init(None)'
+		assert grep -q 'sjail: a program linked with libslurm' <<<"$output"
+	done
+}
+
+@test "the file arrives through a site's wrapper that closes descriptors" {
+	put_on login root /usr/local/bin/srun 755 <<-'EOF'
+		#!/usr/bin/python3
+		import subprocess, sys
+		print("wrapped", flush=True)
+		sys.exit(subprocess.call(["/usr/bin/srun", *sys.argv[1:]]))
+	EOF
+	run alice sjail -q srun -o log-%s sh -c 'echo ${LD_PRELOAD-none}'
+	root rm /usr/local/bin/srun
+	assert_success
+	assert_output wrapped
+	assert_equal "$(alice cat log-0)" none
+}

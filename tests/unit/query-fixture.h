@@ -196,6 +196,14 @@ int request_read_file(struct request *request, const char *path, struct buf *out
 	return 0;
 }
 
+int request_open(struct request *request, const char *path, int flags, struct err *err)
+{
+	(void)request;
+	(void)flags;
+	errno = EROFS;
+	return err_errno(err, "cannot open %s", path);
+}
+
 void request_printf(struct request *request, int stream, const char *format, ...)
 {
 	(void)request;

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # A site with everything at once: wrappers, a banner, job_submit, cli_filter, an Epilog,
 # PrivateData, munge under a prefix, configless nodes, and homes that the nodes cannot write.
-# shellcheck disable=SC2016 # the quoted text is for shells in the cluster
+# shellcheck disable=SC2016,SC2153 # the quoted text is for the cluster; $PROJECT is its library's
 
 load lib/cluster
 load lib/backends

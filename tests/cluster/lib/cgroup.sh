@@ -22,7 +22,7 @@ make_cgroup() {
 cgroups_create() {
 	local node name controller own
 
-	for node in node1 node2; do
+	for node in "${NODES[@]}"; do
 		mkdir -p "$CLUSTER_DIR/$node"
 		name=sjail-cluster-${CLUSTER_DIR##*/}-$node
 		if (($(cgroup_version) == 2)); then

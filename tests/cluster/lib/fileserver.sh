@@ -8,8 +8,8 @@ FILES=10.77.0.20
 file_clients() {
 	local host
 
-	for host in login node1 node2; do
-		[[ ! -s $CLUSTER_DIR/$host/pid ]] || echo "$host"
+	for host in "$CLUSTER_DIR"/{login,node*}; do
+		[[ ! -s $host/pid ]] || echo "${host##*/}"
 	done
 }
 

@@ -8,6 +8,11 @@ declare -A HOST_NUMBER=([login]=10 [node1]=11 [node2]=12 [files]=20 [internet]=2
 INTERNET_V4=(93.184.216.{10,11,12,13,14,53} 192.168.77.10)
 INTERNET_V6=(2606:2800:77::{10,11})
 
+# The last part of host $1's addresses.
+host_number() {
+	echo "${HOST_NUMBER[$1]-$((100 + ${1#node}))}"
+}
+
 # Our process id outside the new PID namespace; valid until /proc is replaced.
 write_outer_pid() {
 	local pid
@@ -43,8 +48,9 @@ switch_main() {
 }
 
 host_network() {
-	local host=$1 number=${HOST_NUMBER[$1]} switch address
+	local host=$1 number switch address
 
+	number=$(host_number "$1")
 	switch=/proc/$(<"$CLUSTER_DIR/switch")/ns/net
 	[[ ! -d /proc/sys/net/ipv6 ]] || echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad
 	{
@@ -97,7 +103,7 @@ host_system() {
 		mkdir -p ".$munge_prefix/etc"
 		mv etc/munge ".$munge_prefix/etc"
 	fi
-	[[ ! $nfs ]] || echo "$FILES files" >>etc/hosts
+	[[ ! $nfs ]] || echo "10.77.0.$(host_number files) files" >>etc/hosts
 	[[ ! $configless || $1 != node* ]] || rm etc/slurm/*.conf
 	[[ ! $files ]] || cp -R "$files"/* .
 	if [[ ! $clients ]]; then

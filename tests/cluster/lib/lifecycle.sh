@@ -31,7 +31,7 @@ cluster_list() {
 parse_options() {
 	local name
 
-	hosts=(login internet node1 node2) conf=()
+	conf=() nodes=2
 	slurm=1 clients=1 writable_usr='' spank=all proctrack=linuxproc cpus=4 owner=''
 	munge_prefix='' configless='' node_homes=rw files='' nfs='' sssd='' database=''
 	while (($#)); do
@@ -42,7 +42,8 @@ parse_options() {
 		--munge-prefix) munge_prefix=/usr/local ;;
 		--configless) configless=1 ;;
 		--sssd) sssd=1 ;;
-		--spank | --proctrack | --cpus | --owner | --conf | --node-homes | --files | --nfs | --database)
+		--spank | --proctrack | --nodes | --cpus | --owner | --conf | --node-homes | --files | \
+			--nfs | --database)
 			(($# > 1)) || die "$1 needs a value"
 			name=${1#--}
 			if [[ $name == conf ]]; then conf+=("$2"); else printf -v "${name/-/_}" %s "$2"; fi
@@ -58,7 +59,10 @@ parse_options() {
 	[[ $node_homes =~ ^(rw|ro|absent)$ ]] || die "--node-homes takes ro or absent"
 	[[ ! $files ]] || files=$(realpath -e "$files") || die "--files takes a directory"
 	check_spank_hosts "$spank"
-	[[ $slurm ]] || hosts=(login internet)
+	[[ $nodes =~ ^[0-9]+$ && $nodes -ge 2 && $nodes -le 64 ]] || die "--nodes takes 2 to 64"
+	mapfile -t NODES < <(seq -f node%g "$nodes")
+	hosts=(login internet)
+	[[ ! $slurm ]] || hosts+=("${NODES[@]}")
 	[[ ! $nfs ]] || hosts+=(files)
 }
 
@@ -93,7 +97,7 @@ start_hosts() {
 
 	claim_directory
 	trap abandon_start EXIT
-	declare -p hosts clients writable_usr munge_prefix configless node_homes files nfs \
+	declare -p NODES hosts clients writable_usr munge_prefix configless node_homes files nfs sssd \
 		>"$CLUSTER_DIR/options"
 	write_shared_files
 	slurm_write_config

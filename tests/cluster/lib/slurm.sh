@@ -1,7 +1,6 @@
 # shellcheck shell=bash disable=SC2154 # the options are set by parse_options
 # Slurm's configuration and daemons. The host "login" also runs the controller and the database.
 
-NODES=(node1 node2)
 MUNGE_RUN=/var/run/munge
 PLUGIN=/opt/sjail/lib/slurm/spank_sjail.so
 
@@ -18,10 +17,13 @@ set_conf() {
 }
 
 slurm_write_config() {
-	local dir=$CLUSTER_DIR/etc/slurm socket
+	local dir=$CLUSTER_DIR/etc/slurm socket node
 
 	mkdir "$dir/plugstack.conf.d"
-	sed -i "s/ CPUs=4 / CPUs=$cpus /" "$dir/slurm.conf"
+	sed -i "s/ CPUs=4 / CPUs=$cpus /; s/node\[1-2]/node[1-$nodes]/" "$dir/slurm.conf"
+	for node in "${NODES[@]:2}"; do
+		echo "10.77.0.$(host_number "$node") $node" >>"$dir/../hosts"
+	done
 	if [[ $proctrack == cgroup ]]; then
 		set_conf "$dir/slurm.conf" ProctrackType=proctrack/cgroup TaskPlugin=task/cgroup
 		(($(cgroup_version) == 1)) ||
@@ -44,8 +46,8 @@ host_file() {
 }
 
 check_spank_hosts() {
-	[[ $1 =~ ^(all|none|((login|node1|node2)(,|$))+)$ ]] ||
-		die "'$1' is not all, none, or a list of login, node1 and node2"
+	[[ $1 =~ ^(all|none|((login|node[0-9]+)(,|$))+)$ ]] ||
+		die "'$1' is not all, none, or a list of login and nodes"
 }
 
 # Clients and slurmstepd read the plugin stack each time they start, so no restart is needed.
@@ -95,8 +97,6 @@ await_daemon() {
 daemon_start() {
 	local host=${2:-login}
 
-	# shellcheck source=/dev/null
-	. "$CLUSTER_DIR/options"
 	case ${1-} in
 	munged)
 		enter "$host" root install -d -o munge -g munge "$munge_prefix$MUNGE_RUN" \
@@ -119,7 +119,7 @@ daemon_start() {
 		await_daemon slurmctld login 6817
 		;;
 	slurmd)
-		[[ $host == node* ]] || die "slurmd runs on node1 and node2" "name one of them"
+		[[ $host == node* ]] || die "slurmd runs on the nodes" "name one of them"
 		enter "$host" root mkdir -p /var/spool/slurmd
 		# Until it has fetched slurm.conf, slurmd knows only the socket built into libmunge.
 		[[ ! $munge_prefix ]] || enter "$host" root ln -sfT "$munge_prefix$MUNGE_RUN" /run/munge
@@ -142,7 +142,10 @@ daemon_stop() {
 }
 
 nodes_are_up() {
-	[[ $(enter login root sinfo -hN -n node1,node2 -o %t 2>&1) =~ ^((idle|mix|alloc)[[:space:]]*)+$ ]]
+	local list
+
+	list="node[1-${#NODES[@]}]"
+	[[ $(enter login root sinfo -hN -n "$list" -o %t 2>&1) =~ ^((idle|mix|alloc)[[:space:]]*)+$ ]]
 }
 
 slurm_start_scheduler() {

@@ -87,8 +87,8 @@ cluster_stop() {
 cluster_hosts() {
 	local host
 
-	for host in login node1 node2 internet; do
-		[[ ! -e $CLUSTER_DIR/$host/pid ]] || echo "$host"
+	for host in "$CLUSTER_DIR"/{login,node*,internet}; do
+		[[ ! -e $host/pid ]] || echo "${host##*/}"
 	done
 }
 

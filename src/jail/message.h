@@ -17,6 +17,8 @@ enum message {
 	MESSAGE_STATUS,	     /* from init: the task's wait status, when it stops or ends */
 	MESSAGE_ENTER,	     /* to a joining task: a struct launch with the namespaces */
 	MESSAGE_DELEGATE,    /* to a joining task: a struct launch with a connection to init */
+	MESSAGE_MOUNTS,	     /* to init, and back with its mountinfo and its mount namespace */
+	MESSAGE_NOTICE,	     /* to a task that has joined: lines for the user */
 };
 
 void message_send_error(int socket, enum message type, const struct err *err);

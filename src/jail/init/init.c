@@ -49,6 +49,18 @@ static int give_terminal(struct init *init, const struct client *client, struct 
 	return 0;
 }
 
+/* Nobody else can open these, since init is not dumpable. */
+static int give_mounts(const struct client *client, struct err *err)
+{
+	auto_fd int table = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+	auto_fd int space = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+
+	if (table < 0 || space < 0 ||
+	    wire_send(client->socket, MESSAGE_MOUNTS, NULL, (int[]){ table, space }, 2) < 0)
+		return err_errno(err, "cannot have the jail's mounts watched");
+	return 0;
+}
+
 /*
  * Init leads the session and each task is a job in it, as under a shell. Were the task the leader,
  * its process group would be orphaned, and Ctrl-Z would not stop it.
@@ -115,6 +127,8 @@ static bool serve_client(struct init *init, size_t index)
 		ARRAY_PUSH(init->clients, init->count)->socket = take_fd(&frame.fds[0]);
 	else if (frame.type == MESSAGE_TERMINAL)
 		result = give_terminal(init, client, &err);
+	else if (frame.type == MESSAGE_MOUNTS && index == 0)
+		result = give_mounts(client, &err);
 	else if (frame.type == MESSAGE_LAUNCH && !client->task)
 		result = start_task(init, client, &frame, &err);
 	else if (frame.type == MESSAGE_SIGNAL)

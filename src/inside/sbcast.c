@@ -174,6 +174,8 @@ static int send_file(const struct broadcast *call, struct err *err)
 int main(int argc, char **argv)
 {
 	struct broadcast call = { .job = getenv("SLURM_JOB_ID"),
+				  .source = "",
+				  .dest = "",
 				  .force = getenv("SBCAST_FORCE"),
 				  .preserve = getenv("SBCAST_PRESERVE") };
 	struct err err = { 0 };

@@ -83,8 +83,8 @@ static int receive(int lines, int complaints, struct err *err)
 		if (from[0].revents && buf_read_some(&text, lines) <= 0)
 			from[0].fd = -1;
 		while ((end = memchr(buf_str(&text), '\n', text.len))) {
-			size_t length = (size_t)(end + 1 - text.data);
-			int letter = obey_line(text.data, length, &status);
+			size_t length = (size_t)(end + 1 - buf_str(&text));
+			int letter = obey_line(buf_str(&text), length, &status);
 
 			if (letter < 0 && errno == EPIPE)
 				end_step(SIGPIPE);

@@ -27,6 +27,7 @@
 #include "job/pattern.h"
 
 #define JOIN_TRIES 8
+#define LAST_WORD_MS 500
 #define OPENED_TIMEOUT_MS 10000
 #define NOTICE_MS 500 /* between looks for a notice that came with no signal */
 #define FIRST_RELEASE_WITH_EPILOG_EXIT_STATUS 2311
@@ -149,6 +150,20 @@ static void hear_inside(struct waiter *waiter)
 	fd_release(&waiter->stdio_lock);
 }
 
+/* A keeper tells of a lost mount, and says why when it ends the jail. */
+static void hear_keeper(struct waiter *waiter)
+{
+	auto_frame struct frame frame = { 0 };
+	struct err err;
+
+	if (wire_receive(waiter->keeper, &frame, -1, &err) <= 0)
+		fd_release(&waiter->keeper);
+	else if (frame.type == MESSAGE_NOTICE)
+		(void)fd_write_all(STDERR_FILENO, frame.body.data, frame.body.len);
+	else if (frame.type == MESSAGE_ERROR && message_to_error(&frame, &err) < 0)
+		err_report(STDERR_FILENO, "sjail", &err);
+}
+
 /* Returns true, with *@status, once the payload has ended. */
 static bool take_signal(struct waiter *waiter, int signals, int *status)
 {
@@ -177,6 +192,7 @@ static int supervise(struct waiter *waiter, struct err *err)
 		struct pollfd watched[] = {
 			{ .fd = signals, .events = POLLIN },
 			{ .fd = waiter->inside, .events = POLLIN },
+			{ .fd = waiter->keeper, .events = POLLIN },
 			{ .fd = log_copy_fd(&waiter->copies[0]), .events = POLLIN },
 			{ .fd = log_copy_fd(&waiter->copies[1]), .events = POLLIN }
 		};
@@ -191,6 +207,8 @@ static int supervise(struct waiter *waiter, struct err *err)
 			log_copy_run(&waiter->copies[i]);
 		if (watched[1].revents)
 			hear_inside(waiter);
+		if (watched[2].revents)
+			hear_keeper(waiter);
 		if (watched[0].revents)
 			ended = take_signal(waiter, signals, &status);
 	}
@@ -266,7 +284,7 @@ static void waiter_free(struct waiter *waiter)
 
 static int run(struct waiter *waiter, const struct task_spec *spec, struct err *err)
 {
-	auto_frame struct frame last_word = { 0 };
+	bool cut_off;
 	int status;
 
 	waiter->spec = spec;
@@ -277,13 +295,11 @@ static int run(struct waiter *waiter, const struct task_spec *spec, struct err *
 	if (task_spec_send(waiter->inside, spec) < 0)
 		fd_release(&waiter->inside);
 	status = supervise(waiter, err);
-	/* A keeper that ends the jail says why first. */
-	if (status > 0 && fd_wait(waiter->keeper, POLLIN, 0) > 0 &&
-	    wire_receive(waiter->keeper, &last_word, -1, err) > 0 &&
-	    last_word.type == MESSAGE_ERROR) {
-		message_to_error(&last_word, err);
-		err_report(STDERR_FILENO, "sjail", err);
-	}
+	/* The end of the jail can reach the task before the keeper's reason does. */
+	cut_off = status == SIGKILL || status == W_EXITCODE(EXIT_SJAIL, 0);
+	while (waiter->keeper >= 0 &&
+	       fd_wait(waiter->keeper, POLLIN, cut_off ? LAST_WORD_MS : 0) > 0)
+		hear_keeper(waiter);
 	return status;
 }
 

@@ -11,19 +11,21 @@
 #include "cli/log.h"
 #include "cli/selftest.h"
 #include "cli/state_commands.h"
+#include "cli/status.h"
 
 #define HELP_COLUMN 28
 
 struct flag {
 	const char *name; /* NULL: a heading of the help */
 	char letter;
-	const char *value; /* its name in the help, or the choices; NULL if it takes none */
+	const char *value; /* its name in the help; NULL if it takes none */
 	const char *help;
 	int (*store)(struct cli *cli, const struct flag *flag, const char *value, struct err *err);
 	const char *section, *key; /* where it goes in the config */
 	size_t field;		   /* or in struct cli */
 	cli_action *action;
 	const char *needs; /* the action that it refines */
+	bool choice;	   /* its value is one of its key's choices */
 	bool optional;	   /* its value is */
 	bool inside;	   /* the action works within a jail */
 	bool words;	   /* the action takes a command, or other words */
@@ -77,15 +79,30 @@ static int store_tree(struct cli *cli, const struct flag *flag, const char *valu
 	return store_item(cli, flag, path, err);
 }
 
+/* The choices come from the table of keys. */
+static char *value_text(const struct flag *flag)
+{
+	auto_buf struct buf text = { 0 };
+	auto_free char *name = NULL;
+
+	if (!flag->choice)
+		return xstrdup(flag->value);
+	name = flag->section ? xasprintf("%s.%s", flag->section, flag->key) : xstrdup(flag->key);
+	for (const struct choice *choice = key_find(name)->choices; choice->name; choice++)
+		buf_addf(&text, "%s%s", text.len ? "|" : "", choice->name);
+	return buf_take(&text);
+}
+
 static int store_choice(struct cli *cli, const struct flag *flag, const char *value,
 			struct err *err)
 {
+	auto_free char *text = value_text(flag);
 	auto_strv struct strv choices = { 0 };
 
-	strv_split(&choices, flag->value, "|");
+	strv_split(&choices, text, "|");
 	if (!strv_has(&choices, value)) {
 		err_set(err, "--%s cannot be \"%s\"", flag->name, value);
-		return err_remedy(err, "choose one of %s", flag->value);
+		return err_remedy(err, "choose one of %s", text);
 	}
 	json_add_str(member(cli->request.flags, flag->section, json_type_object), flag->key, value);
 	return 0;
@@ -157,6 +174,7 @@ static cli_action help_command, version_command;
 
 #define FIELD(member_) store_field, .field = offsetof(struct cli, member_)
 #define CONFIG(store_, section_, key_) store_, .section = (section_), .key = (key_)
+#define CHOICE(section_, key_) CONFIG(store_choice, section_, key_), .choice = true
 #define EXTRA(action_name_) store_extra, .needs = (action_name_)
 #define ACTION(action_) store_action, .action = (action_)
 
@@ -170,14 +188,12 @@ static const struct flag flags[] = {
 	{ "env", 'e', "NAME[=VALUE]", "pass or set a variable", CONFIG(store_env, "env", NULL) },
 	{ "allow", 0, "HOST[:PORT]", "let the proxy reach HOST",
 	  CONFIG(store_item, "network", "allow") },
-	{ "home", 0, "private|tmpfs|read", "the home: kept per project, temporary, or the real one",
-	  CONFIG(store_choice, "filesystem", "home") },
-	{ "net", 0, "proxy|none|cluster|host", "the network",
-	  CONFIG(store_choice, "network", "mode") },
-	{ "scope", 0, "project|jail|user", "whose Slurm jobs can be seen and cancelled",
-	  CONFIG(store_choice, "slurm", "scope") },
-	{ "backend", 0, "auto|native|bwrap|firejail|landlock", "how the jail is built",
-	  CONFIG(store_choice, NULL, "backend") },
+	{ "home", 0, "MODE", "the home: kept per project, temporary, or the real one",
+	  CHOICE("filesystem", "home") },
+	{ "net", 0, "MODE", "the network", CHOICE("network", "mode") },
+	{ "scope", 0, "SCOPE", "whose Slurm jobs can be seen and cancelled",
+	  CHOICE("slurm", "scope") },
+	{ "backend", 0, "NAME", "how the jail is built", CHOICE(NULL, "backend") },
 	{ "profile", 0, "NAME", "use this agent profile", FIELD(request.profile) },
 	{ "ask-permissions", 0, NULL, "leave the agent's own permission prompts on",
 	  CONFIG(store_off, "agent", "skip_permissions") },
@@ -192,6 +208,8 @@ static const struct flag flags[] = {
 	{ "grant", 0, "HOST[:PORT]", "allow HOST in this project's jails, running ones too",
 	  ACTION(grant_command) },
 	{ "revoke", 0, "HOST[:PORT]", "take a grant back", ACTION(revoke_command) },
+	{ "status", 0, NULL, "list your running jails on this host only (inside: this jail)",
+	  ACTION(status_command), .inside = true },
 	{ "list-syscalls", 0, NULL, "list the system calls that the jail refuses",
 	  ACTION(syscalls_command), .inside = true, .words = true },
 	{ "doctor", 0, NULL, "check this host, with a remedy for each fault",
@@ -240,6 +258,7 @@ static int help_command(const struct cli *cli, struct err *err)
 		    "Runs COMMAND, or your shell, in a jail that sees one project and no secrets.\n"
 		    "The Slurm jobs that it submits run in the same jail.\n");
 	for (const struct flag *flag = flags; flag < flags + ARRAY_LEN(flags); flag++) {
+		auto_free char *value = value_text(flag);
 		size_t start = out.len;
 		int width;
 
@@ -251,8 +270,8 @@ static int help_command(const struct cli *cli, struct err *err)
 			buf_addf(&out, "  -%c, --%s", flag->letter, flag->name);
 		else
 			buf_addf(&out, "      --%s", flag->name);
-		if (flag->value)
-			buf_addf(&out, " %s", flag->value);
+		if (value)
+			buf_addf(&out, " %s", value);
 		width = (int)(out.len - start);
 		if (width >= HELP_COLUMN - 1) {
 			buf_add_char(&out, '\n');
@@ -296,8 +315,10 @@ static int take_flag(struct cli *cli, const struct flag *flag, const char *attac
 	if (flag->value && !attached && cli->command[0])
 		value = *cli->command++;
 	if (flag->value && (!value || !value[0])) {
+		auto_free char *text = value_text(flag);
+
 		err_set(err, "--%s needs a value", flag->name);
-		return err_remedy(err, "write --%s %s", flag->name, flag->value);
+		return err_remedy(err, "write --%s %s", flag->name, text);
 	}
 	return flag->store(cli, flag, value, err);
 }

@@ -20,7 +20,7 @@
  * A variable that leaked out of a jail must not turn the next one off. So the directory that it
  * names counts only if the kernel refuses us a write that its owner and mode would allow.
  */
-static int open_moved(void)
+static int open_relocated(void)
 {
 	const char *path = getenv(RUNTIME_VARIABLE);
 	auto_fd int dir = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
@@ -37,15 +37,15 @@ static int open_moved(void)
 struct json_object *inside_view(void)
 {
 	auto_buf struct buf text = { 0 };
-	auto_fd int moved = -1;
+	auto_fd int relocated = -1;
 	struct err ignored;
 
 	if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1 ||
 	    prctl(PR_GET_SECCOMP, 0, 0, 0, 0) != SECCOMP_MODE_FILTER)
 		return NULL;
 	if (file_read(AT_FDCWD, INSIDE_DIR "/" VIEW_FILE, &text, VIEW_MAX) < 0) {
-		moved = open_moved();
-		if (moved < 0 || file_read(moved, VIEW_FILE, &text, VIEW_MAX) < 0)
+		relocated = open_relocated();
+		if (relocated < 0 || file_read(relocated, VIEW_FILE, &text, VIEW_MAX) < 0)
 			return NULL;
 	}
 	return json_parse(buf_str(&text), text.len, &ignored);

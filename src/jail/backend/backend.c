@@ -6,6 +6,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/path.h"
+#include "base/socket.h"
 #include "base/spawn.h"
 #include "fence/fence.h"
 #include "jail/backend/gaps.h"
@@ -75,7 +76,8 @@ static int start_init(struct jail *jail, struct err *err)
 
 	if (plan->chaperon)
 		*chaperon = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if ((plan->chaperon && *chaperon < 0) ||
+	jail->channel_listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if ((plan->chaperon && *chaperon < 0) || jail->channel_listener < 0 ||
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return err_errno(err, "cannot make the jail's sockets");
 	jail->control = ends[0];
@@ -119,8 +121,8 @@ static int try_backend(struct jail *jail, enum backend_name name, struct err *er
 
 	jail->backend = backend;
 	jail->backend_name = name;
-	/* Only the native backend's network namespace can be entered from outside. */
-	if (jail_needs_relay(jail) && backend != &backend_native) {
+	/* The relay has to enter the network namespace. */
+	if (jail_needs_relay(jail) && !backend->joinable) {
 		if (fence_available(err) == 0)
 			return try_network(jail, NETWORK_FENCED, err);
 		err_prefix(err, "it cannot serve network.direct");
@@ -129,7 +131,7 @@ static int try_backend(struct jail *jail, enum backend_name name, struct err *er
 	}
 	result = try_network(jail, jail->network, err);
 	if (result != BACKEND_UNAVAILABLE || jail->network != NETWORK_OWN ||
-	    backend == &backend_landlock || fence_available(&no_fence) < 0)
+	    backend->always_fenced || fence_available(&no_fence) < 0)
 		return result;
 	return try_network(jail, NETWORK_FENCED, err);
 }
@@ -188,5 +190,6 @@ void backend_stop(struct jail *jail)
 	end_child(&jail->pid);
 	fd_release(&jail->fence);
 	end_child(&jail->fence_pid);
+	unix_release_listener(&jail->channel_listener);
 	stage_remove(&jail->stage);
 }

@@ -2,10 +2,12 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/channel.h"
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/layout.h"
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "jail/backend/backend.h"
 #include "jail/backend/bind.h"
@@ -151,11 +153,15 @@ static int prepare_mountpoint(const struct plan *plan, const struct plan_mount *
 	return mountpoint_error(plan, enclosing, step->dest, err);
 }
 
+static void add_socket(struct translation *to, const char *dest)
+{
+	auto_free char *path = path_join(to->jail->stage.path, path_base(dest));
+
+	ADD(&to->words, "--ro-bind", path, dest);
+}
+
 static int translate(struct translation *to, struct err *err)
 {
-	const struct stage *stage = &to->jail->stage;
-	int chaperon = to->jail->chaperon_listener;
-
 	ADD(&to->words, "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--as-pid-1",
 	    "--die-with-parent");
 	if (to->jail->network == NETWORK_OWN)
@@ -168,13 +174,11 @@ static int translate(struct translation *to, struct err *err)
 		if (result < 0 || (result == 0 && add_step(to, step, enclosing, err) < 0))
 			return -1;
 	}
-	if (chaperon >= 0) {
-		auto_free char *path = xasprintf("%s/chaperon", stage->path);
-
-		if (mountpoint_listen(chaperon, stage->fd, "chaperon") < 0)
-			return err_errno(err, "cannot listen at %s", path);
-		ADD(&to->words, "--ro-bind", path, INSIDE_CHAPERON);
-	}
+	if (jail_listen(to->jail, to->jail->stage.fd, err) < 0)
+		return -1;
+	add_socket(to, INSIDE_CHANNEL);
+	if (to->plan->chaperon)
+		add_socket(to, INSIDE_CHAPERON);
 	buf_add(&to->words, buf_str(&to->last), to->last.len);
 	ADD(&to->words, "--remount-ro", "/", "--chdir", "/");
 	verify_hidden(&to->checks, "/");

@@ -221,7 +221,6 @@ static void adapt_environment(struct inplace *view, struct jail *jail, const cha
 
 int inplace_build(struct inplace *view, struct jail *jail, struct err *err)
 {
-	int chaperon = jail->chaperon_listener;
 	auto_free char *resolver = realpath("/etc/resolv.conf", NULL);
 	auto_free char *runtime = NULL, *home = NULL;
 	auto_fd int dir = -1;
@@ -230,9 +229,10 @@ int inplace_build(struct inplace *view, struct jail *jail, struct err *err)
 		return -1;
 	runtime = path_join(jail->stage.path, RUNTIME_NAME);
 	dir = mountpoint_make(jail->stage.fd, RUNTIME_NAME, true, 0700);
-	if (dir < 0 ||
-	    (chaperon >= 0 && mountpoint_listen(chaperon, dir, path_base(INSIDE_CHAPERON)) < 0))
+	if (dir < 0)
 		return err_errno(err, "cannot set up %s", runtime);
+	if (jail_listen(jail, dir, err) < 0)
+		return -1;
 	for (size_t i = 0; i < jail->spec->plan->mount_count; i++)
 		if (add_step(view, jail, i, err) < 0)
 			return -1;

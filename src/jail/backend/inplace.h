@@ -18,10 +18,10 @@ struct inplace {
 	size_t grant_count;
 	struct inplace_path *holes; /* within a grant but not to be seen; flags are the grant's */
 	size_t hole_count;
-	struct strv places; /* an environment with only the variables of jail/moved.h */
+	struct strv places; /* an environment with only the variables of jail/relocation.h */
 };
 
-/* Makes and fills the stage, has the chaperon's socket listen there, and adapts jail->launch. */
+/* Makes and fills the stage, has the jail's sockets listen there, and adapts jail->launch. */
 int inplace_build(struct inplace *view, struct jail *jail, struct err *err);
 void inplace_free(struct inplace *view);
 #define auto_inplace __attribute__((cleanup(inplace_free)))

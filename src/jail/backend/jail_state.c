@@ -2,8 +2,8 @@
 
 #include <sys/socket.h>
 
+#include "base/channel.h"
 #include "base/fd.h"
-#include "base/layout.h"
 #include "base/path.h"
 #include "fence/fence.h"
 #include "jail/backend/mountpoint.h"
@@ -13,6 +13,8 @@ int jail_listen(const struct jail *jail, int dir, struct err *err)
 	if (jail->chaperon_listener >= 0 &&
 	    mountpoint_listen(jail->chaperon_listener, dir, path_base(INSIDE_CHAPERON)) < 0)
 		return err_errno(err, "cannot listen at %s", INSIDE_CHAPERON);
+	if (mountpoint_listen(jail->channel_listener, dir, CHANNEL_SOCKET) < 0)
+		return err_errno(err, "cannot listen at %s", INSIDE_CHANNEL);
 	return 0;
 }
 

@@ -28,15 +28,15 @@ static int claim(int dir, const char *name)
 	return take_fd(&fd);
 }
 
-static void sweep(void)
+static void sweep(const char *parent, const char *prefix)
 {
-	DIR *stream = opendir(STAGE_PARENT);
+	DIR *stream = opendir(parent);
 	const struct dirent *entry;
 
 	while (stream && (entry = readdir(stream))) {
 		auto_fd int fd = -1;
 
-		if (starts_with(entry->d_name, STAGE_PREFIX))
+		if (starts_with(entry->d_name, prefix))
 			fd = claim(dirfd(stream), entry->d_name);
 		if (fd >= 0)
 			(void)file_remove_tree(dirfd(stream), entry->d_name);
@@ -45,12 +45,12 @@ static void sweep(void)
 		closedir(stream);
 }
 
-int stage_make(struct stage *stage, struct err *err)
+int stage_make_in(struct stage *stage, const char *parent, const char *prefix, struct err *err)
 {
-	sweep();
+	sweep(parent, prefix);
 	/* Another jail's sweep can take a directory before it is locked. */
 	for (int attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
-		char path[] = STAGE_PARENT "/" STAGE_PREFIX "XXXXXX";
+		auto_free char *path = xasprintf("%s/%sXXXXXX", parent, prefix);
 
 		if (!mkdtemp(path))
 			break;
@@ -60,7 +60,12 @@ int stage_make(struct stage *stage, struct err *err)
 			return 0;
 		fd_release(&stage->fd);
 	}
-	return err_errno(err, "cannot make a directory in %s", STAGE_PARENT);
+	return err_errno(err, "cannot make a directory in %s", parent);
+}
+
+int stage_make(struct stage *stage, struct err *err)
+{
+	return stage_make_in(stage, STAGE_PARENT, STAGE_PREFIX, err);
 }
 
 char *stage_write(const struct stage *stage, const char *name, const struct buf *data, mode_t mode,

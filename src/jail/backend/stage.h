@@ -10,6 +10,8 @@ struct stage {
 
 /* Makes it, and removes the user's others that a killed jail left on this node. */
 int stage_make(struct stage *stage, struct err *err);
+/* The same for directories in @parent whose names start with @prefix. */
+int stage_make_in(struct stage *stage, const char *parent, const char *prefix, struct err *err);
 /* Writes the new file @name, and returns its path. */
 char *stage_write(const struct stage *stage, const char *name, const struct buf *data, mode_t mode,
 		  struct err *err);

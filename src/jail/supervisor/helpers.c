@@ -7,6 +7,7 @@
 
 #include "base/fd.h"
 #include "base/layout.h"
+#include "base/socket.h"
 #include "base/spawn.h"
 #include "base/wire.h"
 
@@ -145,7 +146,7 @@ void helpers_end(struct helpers *helpers)
 	for (size_t i = 0; i < HELPER_COUNT; i++) {
 		struct helper *helper = &helpers->list[i];
 
-		fd_release(&helper->listener);
+		unix_release_listener(&helper->listener);
 		fd_release(&helper->state);
 		strv_free(&helper->env);
 		if (!helper->pid)

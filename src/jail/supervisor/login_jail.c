@@ -61,8 +61,11 @@ int jail_run(const struct jail_spec *spec, char *const *argv, struct err *err)
 		return err_errno(err, "cannot open /dev/null");
 	signals_hold(&signals);
 	aside_watcher_start(&watcher, spec);
-	if (jail_start(&jail, spec, err) == 0)
+	if (jail_start(&jail, spec, err) == 0) {
+		channel_open(&relay.channel, &jail, &relay.terminal);
 		status = run_command(&relay, argv, &signals, err);
+		channel_close(&relay.channel);
+	}
 	terminal_close(&relay.terminal);
 	jail_stop(&jail);
 	aside_watcher_finish(&watcher);

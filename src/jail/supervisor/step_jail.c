@@ -4,8 +4,10 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/socket.h"
 #include "jail/message.h"
 #include "jail/supervisor/aside_watcher.h"
+#include "jail/supervisor/channel_server.h"
 #include "jail/supervisor/instance.h"
 
 enum {
@@ -13,11 +15,13 @@ enum {
 	POLL_SIGNALS,
 	POLL_LISTENER,
 	POLL_HELPERS,
-	POLL_TASKS = POLL_HELPERS + HELPER_COUNT,
+	POLL_CHANNEL = POLL_HELPERS + HELPER_COUNT,
+	POLL_TASKS = POLL_CHANNEL + CHANNEL_SIDES,
 };
 
 struct keeper {
 	struct jail jail;
+	struct channel channel;
 	struct pollfd *fds; /* the fixed entries, then one for each task */
 	size_t count;
 };
@@ -43,21 +47,12 @@ static int show_way_in(const struct jail *jail, int task, struct err *err)
 	return launch_send(task, MESSAGE_DELEGATE, &launch, err);
 }
 
-static bool is_same_user(int socket)
-{
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
-
-	return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-	       peer.uid == geteuid();
-}
-
 static void admit(struct keeper *keeper, int connection)
 {
 	auto_fd int task = connection;
 	struct err err;
 
-	if (task < 0 || !is_same_user(task))
+	if (task < 0 || unix_peer_of_user(task) < 0)
 		return;
 	if (show_way_in(&keeper->jail, task, &err) < 0)
 		message_send_error(task, MESSAGE_ERROR, &err);
@@ -69,14 +64,16 @@ static void admit(struct keeper *keeper, int connection)
 static int serve_once(struct keeper *keeper, struct err *err)
 {
 	struct pollfd *fds = keeper->fds;
+	int timeout = channel_watch(&keeper->channel, fds + POLL_CHANNEL);
 	struct signalfd_siginfo info;
 
 	helpers_watch(keeper->jail.helpers, fds + POLL_HELPERS);
-	if (poll(fds, keeper->count, -1) < 0)
+	if (poll(fds, keeper->count, timeout) < 0)
 		return errno == EINTR ? 0 : err_errno(err, "cannot wait for the step's tasks");
 	if (fds[POLL_INIT].revents)
 		return err_set(err, "the jail ended unexpectedly");
 	helpers_serve(keeper->jail.helpers, fds + POLL_HELPERS);
+	channel_serve(&keeper->channel, fds + POLL_CHANNEL);
 	if (fds[POLL_SIGNALS].revents && read(fds[POLL_SIGNALS].fd, &info, sizeof(info)) > 0 &&
 	    jail_reap(&keeper->jail, err) < 0)
 		return -1;
@@ -131,7 +128,10 @@ int jail_serve(const struct jail_spec *spec, int listener, int first, struct err
 	aside_watcher_start(&watcher, spec);
 	result = jail_start(&keeper.jail, spec, err);
 	if (result == 0) {
+		channel_open(&keeper.channel, &keeper.jail, NULL);
 		result = serve_tasks(&keeper, listener, first, err);
+		/* Once @listener is closed, the next keeper may take the socket's name. */
+		channel_close(&keeper.channel);
 	} else {
 		message_send_error(first, MESSAGE_ERROR, err);
 		close(first);

@@ -16,7 +16,8 @@ enum {
 	POLL_INPUT,
 	POLL_TERMINAL,
 	POLL_HELPERS = POLL_TERMINAL + TERMINAL_POLL_COUNT,
-	POLL_COUNT = POLL_HELPERS + HELPER_COUNT,
+	POLL_CHANNEL = POLL_HELPERS + HELPER_COUNT,
+	POLL_COUNT = POLL_CHANNEL + CHANNEL_SIDES,
 };
 
 /* Puts a terminal of the jail's in place of each outer one. Returns its task's side. */
@@ -163,18 +164,23 @@ int task_relay_wait(struct task_relay *relay, struct err *err)
 	for (;;) {
 		struct pollfd fds[POLL_COUNT] = { [POLL_INIT] = { relay->init, POLLIN, 0 },
 						  [POLL_SIGNALS] = { signals, POLLIN, 0 } };
-		int status;
+		int status, timeout = -1;
 
 		fds[POLL_INPUT] = input_watch(&relay->input);
 		terminal_watch(&relay->terminal, fds + POLL_TERMINAL);
-		if (relay->jail)
+		if (relay->jail) {
 			helpers_watch(relay->jail->helpers, fds + POLL_HELPERS);
-		if (poll(fds, relay->jail ? POLL_COUNT : POLL_HELPERS, -1) < 0 && errno != EINTR)
+			timeout = channel_watch(&relay->channel, fds + POLL_CHANNEL);
+		}
+		if (poll(fds, relay->jail ? POLL_COUNT : POLL_HELPERS, timeout) < 0 &&
+		    errno != EINTR)
 			return err_errno(err, "cannot wait for the jail");
 		input_fill(&relay->input, fds + POLL_INPUT);
 		terminal_relay(&relay->terminal, fds + POLL_TERMINAL);
-		if (relay->jail)
+		if (relay->jail) {
 			helpers_serve(relay->jail->helpers, fds + POLL_HELPERS);
+			channel_serve(&relay->channel, fds + POLL_CHANNEL);
+		}
 		if (fds[POLL_SIGNALS].revents && take_signal(relay, signals, err) < 0)
 			return -1;
 		if (!fds[POLL_INIT].revents)

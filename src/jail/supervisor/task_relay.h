@@ -1,13 +1,15 @@
 /* Having init start a task, and relaying its signals, job control and terminal. */
 #pragma once
 
+#include "jail/supervisor/channel_server.h"
 #include "jail/supervisor/instance.h"
 #include "jail/supervisor/stdin_pipe.h"
 #include "jail/supervisor/terminal.h"
 
 struct task_relay {
-	int init;	   /* the connection to init */
-	struct jail *jail; /* to supervise meanwhile, or NULL */
+	int init;		/* the connection to init */
+	struct jail *jail;	/* to supervise meanwhile, or NULL */
+	struct channel channel; /* with @jail only */
 	struct terminal terminal;
 	struct input input;
 	bool asked_to_stop;

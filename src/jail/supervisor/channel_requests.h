@@ -1,0 +1,27 @@
+/* What can be asked of a supervisor, and by whom. */
+#pragma once
+
+#include <time.h>
+
+#include "base/json.h"
+#include "base/wire.h"
+#include "jail/backend/jail_state.h"
+#include "jail/supervisor/terminal.h"
+
+enum channel_side {
+	CHANNEL_JAIL,
+	CHANNEL_USER,
+	CHANNEL_SIDES,
+};
+
+/* What a request may know and use. */
+struct channel_context {
+	const struct jail *jail;
+	const struct terminal *terminal; /* NULL in a job */
+	pid_t supervisor;
+	time_t started;
+};
+
+/* Carries out @request, which came in on the socket of @side. Returns the result, or NULL. */
+struct json_object *channel_dispatch(const struct channel_context *context, enum channel_side side,
+				     struct frame *request, struct err *err);

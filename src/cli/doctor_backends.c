@@ -2,6 +2,7 @@
 
 #include "cli/checklist.h"
 #include "jail/backend/backend.h"
+#include "jail/backend/nfs_race.h"
 #include "jail/supervisor/jail.h"
 #include "plan/recipe/recipe.h"
 #include "policy/helper_env.h"
@@ -37,6 +38,18 @@ void doctor_check_backends(struct json_object *list, const struct cli *cli,
 		checklist_add(list, FINDING_OK, "backend", "%s", jail_backend_text(used));
 		checklist_soften(list, "user namespaces");
 		checklist_soften(list, "AppArmor");
+	}
+	if ((!backend_get(used) || backend_get(used)->mounts) &&
+	    nfs_race_in(policy->real_project)) {
+		checklist_add(list, FINDING_WARN, NFS_RACE_GAP,
+			      "on NFS, this kernel lets a jail detach a mount for a moment: a hide "
+			      "in the "
+			      "project needs the gap " NFS_RACE_GAP
+			      ", and protected files can be changed");
+		checklist_fix(
+			list,
+			"keep secrets out of writable trees and heed sjail's warnings, or ask "
+			"your administrator for Linux 6.1.101, 6.6.42, 6.10 or later");
 	}
 	for (const char *const *text = jail_differences(used); *text; text++)
 		checklist_add(list, FINDING_NOTE, "difference", "%s", *text);

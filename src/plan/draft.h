@@ -64,6 +64,8 @@ void draft_etc(struct draft *draft);
 int draft_commands(struct draft *draft, struct err *err);
 /* copies.c: for a home that has no backing directory. */
 void draft_home_copies(struct draft *draft);
+/* automounts.c: binds what the trees' automounts lead to, and takes their triggers away. */
+int draft_automounts(struct draft *draft, struct err *err);
 /* draft.c: pins parents, rebuilds links and sorts. */
 int draft_arrange(struct draft *draft, struct err *err);
 /* env.c */

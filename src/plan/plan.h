@@ -28,6 +28,9 @@ enum mount_flag {
 	MOUNT_PINS = 1 << 6,	 /* it only keeps a directory from being renamed */
 	/* A tmpfs in the place of a host's directory, with a step for each entry that stays. */
 	MOUNT_REBUILT = 1 << 5,
+	MOUNT_ENTRY = 1 << 7,	   /* a backend's bind of an entry, whichever file has that name */
+	MOUNT_AUTOMOUNTS = 1 << 8, /* a tmpfs in the place of an automount's trigger */
+	MOUNT_INCOMPLETE = 1 << 9, /* with it, if it lacks some; @why then says how to map them */
 };
 
 /*

@@ -243,4 +243,10 @@ void view_format_summary(struct buf *out, const struct plan *plan, const struct 
 	}
 	buf_addf(out, "%s; home: %s; network: %s", count ? "" : "nothing",
 		 view_home_mode(plan, policy), view_net_mode(policy->net.mode));
+	for (size_t i = 0; i < plan->mount_count; i++) {
+		if (plan->mounts[i].flags & MOUNT_INCOMPLETE) {
+			buf_add_str(out, "; ");
+			text_escape(out, plan->mounts[i].why);
+		}
+	}
 }

@@ -32,9 +32,17 @@ def within(path, top):
     return path == top or path.startswith(top + "/")
 
 
+def is_rebuilt(path):
+    """Is it a plain entry of a read-only tmpfs, which needs no mount of its own?"""
+    kind = subprocess.check_output(["stat", "-f", "-c", "%T", path])
+    return kind == b"tmpfs\n" and os.statvfs(path).f_flag & os.ST_RDONLY
+
+
 def compare_mounts(steps, known, host):
     real = mount_table("/proc/self/mountinfo")
     for path, step in steps.items():
+        if step["access"] in ("hidden", "ro") and path not in real and is_rebuilt(path):
+            continue
         if step["access"] in MOUNTED and real.get(path) != step["writable"]:
             if path not in real or step["access"] not in ("proc", "dev"):
                 yield f"not mounted as planned: {path}"
@@ -42,7 +50,9 @@ def compare_mounts(steps, known, host):
         above = [top for top in known if within(path, top)]
         step = known[max(above, key=len)] if above else {"access": None}
         shows_host = step["access"] in ("ro", "rw") and "source" not in step
-        if step["access"] not in ("proc", "dev") and not (shows_host and path in host):
+        # A read-only tree may be rebuilt, with a mount for each of its entries.
+        entry = step["access"] == "ro" and not real[path]
+        if step["access"] not in ("proc", "dev") and not (shows_host and (entry or path in host)):
             yield f"mounted, but not planned: {path}"
 
 

@@ -13,6 +13,8 @@ struct backend {
 	const char *const *differences;
 	bool joinable;	    /* its namespaces can be entered from outside */
 	bool always_fenced; /* it never makes a network namespace */
+	bool mounts;	    /* its view is made of mounts, which can be lost */
+	bool own_root;	    /* they are those of jail->built, on an empty root */
 	/*
 	 * Starts init with @control as its connection. It may change jail->network from NETWORK_OWN
 	 * to NETWORK_FENCED, add to jail->filter, and adapt the environment in jail->launch.

@@ -24,13 +24,14 @@
 #define ATTRIBUTE_NOSUID 2
 #define ATTRIBUTE_NODEV 4
 
-#define MOUNT_TABLE_MAX (64U << 20)
-
 int bind_open_source(const struct plan_mount *step, struct err *err)
 {
 	auto_fd int fd = file_open_nolinks(AT_FDCWD, step->source, O_PATH, 0);
 	struct stat st;
 
+	/* Nothing was decided about an entry but its name, and a home is never at rest. */
+	if (fd >= 0 && (step->flags & MOUNT_ENTRY))
+		return take_fd(&fd);
 	if (fd < 0 && errno != ELOOP && errno != ENOTDIR)
 		return err_errno(err, "cannot open %s", step->source);
 	if (fd < 0 || fstat(fd, &st) < 0 || st.st_dev != step->device || st.st_ino != step->inode) {
@@ -40,40 +41,10 @@ int bind_open_source(const struct plan_mount *step, struct err *err)
 	return take_fd(&fd);
 }
 
-/* The kernel writes space, tab, newline and backslash as three octal digits. */
-static char *unescape(const char *text, size_t len)
+void bind_note_mounts(struct binder *binder, const struct mount_table *table)
 {
-	auto_buf struct buf out = { 0 };
-
-	for (size_t i = 0; i < len; i++) {
-		if (text[i] == '\\' && i + 3 < len) {
-			buf_add_char(&out, (char)((text[i + 1] & 7) << 6 | (text[i + 2] & 7) << 3 |
-						  (text[i + 3] & 7)));
-			i += 3;
-		} else {
-			buf_add_char(&out, text[i]);
-		}
-	}
-	return buf_take(&out);
-}
-
-int bind_list_mounts(struct strv *points)
-{
-	auto_buf struct buf table = { 0 };
-	auto_strv struct strv lines = { 0 };
-
-	if (file_read(AT_FDCWD, "/proc/self/mountinfo", &table, MOUNT_TABLE_MAX) < 0)
-		return -1;
-	strv_split(&lines, buf_str(&table), "\n");
-	strv_each(line, &lines) {
-		const char *field = *line;
-
-		for (int skipped = 0; field && skipped < 4; skipped++)
-			field = strchr(field + 1, ' ');
-		if (field)
-			strv_take(points, unescape(field + 1, strcspn(field + 1, " ")));
-	}
-	return 0;
+	for (size_t i = 0; i < table->count; i++)
+		strv_push(&binder->host_mounts, table->rows[i].point);
 }
 
 int bind_restrict(int fd, unsigned int flags)
@@ -135,13 +106,18 @@ static int bind_the_old_way(const struct binder *binder, int source, int target,
 	return S_ISDIR(found.st_mode) ? restrict_submounts(binder, source, top, flags) : 0;
 }
 
+static int clone_tree(int source)
+{
+	return (int)syscall(CALL_OPEN_TREE, source, "",
+			    TREE_CLONE | TREE_RECURSIVE | AT_EMPTY_PATH | O_CLOEXEC);
+}
+
 static int clone_restricted(int source, unsigned int flags)
 {
 	struct {
 		uint64_t set, clear, propagation, user_namespace;
 	} attributes = { .set = ATTRIBUTE_NOSUID };
-	auto_fd int tree = (int)syscall(CALL_OPEN_TREE, source, "",
-					TREE_CLONE | TREE_RECURSIVE | AT_EMPTY_PATH | O_CLOEXEC);
+	auto_fd int tree = clone_tree(source);
 
 	if (!(flags & MOUNT_WRITABLE))
 		attributes.set |= ATTRIBUTE_READ_ONLY;
@@ -158,14 +134,34 @@ int bind_mount(struct binder *binder, int source, int target, int root, const ch
 {
 	if (!binder->old_kernel) {
 		auto_fd int tree = clone_restricted(source, flags);
+		auto_mount_table struct mount_table table = { 0 };
 
-		if (tree >= 0 &&
-		    syscall(CALL_MOVE_MOUNT, tree, "", target, "", MOVE_BETWEEN_FDS) == 0)
+		if (tree >= 0 && bind_attach(tree, target) == 0)
 			return 0;
-		if ((errno != ENOSYS && errno != EPERM) ||
-		    bind_list_mounts(&binder->host_mounts) < 0)
+		if ((errno != ENOSYS && errno != EPERM) || mount_table_read_own(&table) < 0)
 			return -1;
+		bind_note_mounts(binder, &table);
 		binder->old_kernel = true;
 	}
 	return bind_the_old_way(binder, source, target, root, path, flags);
+}
+
+int bind_copy(int source, const char *path, unsigned int flags)
+{
+	struct binder binder = { 0 };
+	int result = bind_mount(&binder, source, source, AT_FDCWD, path, flags);
+	auto_fd int top = result < 0 ? -1 : file_open_nolinks(AT_FDCWD, path, O_PATH, 0);
+	struct stat wanted, found;
+
+	strv_free(&binder.host_mounts);
+	if (top < 0 || fstat(top, &found) < 0 || fstat(source, &wanted) < 0)
+		return -1;
+	errno = ESTALE;
+	return found.st_dev == wanted.st_dev && found.st_ino == wanted.st_ino ? clone_tree(top) :
+										-1;
+}
+
+int bind_attach(int copy, int target)
+{
+	return (int)syscall(CALL_MOVE_MOUNT, copy, "", target, "", MOVE_BETWEEN_FDS);
 }

@@ -1,6 +1,7 @@
 /* Bind mounts between open descriptors, so that no path is resolved twice. */
 #pragma once
 
+#include "base/mount_table.h"
 #include "plan/plan.h"
 
 /* Zeroed to begin with. */
@@ -20,5 +21,12 @@ int bind_restrict(int fd, unsigned int flags);
 
 /* Opens the source of the bind @step with O_PATH, and checks that it is what the plan saw. */
 int bind_open_source(const struct plan_mount *step, struct err *err);
-/* Appends the mount points of this namespace. Returns -1 with errno set. */
-int bind_list_mounts(struct strv *points);
+/* An old kernel's submounts are restricted one by one. This adds those of @table. */
+void bind_note_mounts(struct binder *binder, const struct mount_table *table);
+
+/*
+ * For another namespace: a detached copy of @source, which is at the absolute @path, restricted as
+ * by bind_mount(). It leaves a mount in the caller's. Both need Linux 5.2, and set errno.
+ */
+int bind_copy(int source, const char *path, unsigned int flags);
+int bind_attach(int copy, int target);

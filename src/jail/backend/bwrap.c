@@ -187,9 +187,8 @@ static int translate(struct translation *to, struct err *err)
 
 static int start(struct jail *jail, int control, struct err *err)
 {
-	__attribute__((cleanup(translation_free))) struct translation to = {
-		.jail = jail, .plan = jail->spec->plan
-	};
+	__attribute__((cleanup(translation_free))) struct translation to = { .jail = jail,
+									     .plan = &jail->built };
 	auto_free char *program = backend_find_program("bwrap", err);
 	char *const argv[] = {
 		program, "--args", "4", INSIDE_LIBEXEC "/" INIT_NAME, "--init", NULL
@@ -217,4 +216,6 @@ static const char *const differences[] = {
 
 const struct backend backend_bwrap = { .name = "bwrap",
 				       .differences = differences,
+				       .mounts = true,
+				       .own_root = true,
 				       .start = start };

@@ -242,12 +242,13 @@ static const char *const differences[] = {
 	"the home, /tmp and sjail's commands are at other paths: see $HOME, $TMPDIR, "
 	"$SJAIL_RUNTIME",
 	"/etc/passwd and /etc/group are the host's",
+	"a hidden or protected file that is replaced outside ends the jail",
 	"shims and blocked commands answer by PATH only",
 	"of the devices, only GPUs pass; /dev/shm does not carry over between a job's steps",
 	"a job's tasks are started by the jail's init, so they share one cgroup",
 	NULL,
 };
 
-const struct backend backend_firejail = { .name = "firejail",
-					  .differences = differences,
-					  .start = start };
+const struct backend backend_firejail = {
+	.name = "firejail", .differences = differences, .mounts = true, .start = start
+};

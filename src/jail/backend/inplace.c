@@ -9,6 +9,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "jail/backend/backend.h"
 #include "jail/backend/mountpoint.h"
 #include "jail/relocation.h"
 #include "plan/agent/agent.h"
@@ -174,6 +175,9 @@ static int add_step(struct inplace *view, const struct jail *jail, size_t index,
 		(step->kind == MOUNT_BIND && S_ISDIR(step->mode) && !plan_shows_host(step));
 	auto_free char *name = NULL;
 
+	/* In the host's own mount namespace, an automount works as it is. */
+	if ((step->flags & MOUNT_AUTOMOUNTS) && !jail->backend->mounts)
+		return 0;
 	if (plan_shows_host(enclosing) &&
 	    (other_directory || step->kind == MOUNT_HIDE || covers_secrets(jail, step)))
 		*ARRAY_PUSH(view->holes, view->hole_count) =

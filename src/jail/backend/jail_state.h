@@ -30,8 +30,10 @@ struct jail {
 	enum backend_name backend_name;
 	enum jail_network network;
 	struct filter_spec filter;
-	struct launch launch;	 /* what all its tasks have in common */
-	struct helpers *helpers; /* the supervisor's */
+	struct launch launch;	  /* what all its tasks have in common */
+	struct helpers *helpers;  /* the supervisor's */
+	struct lost_mounts *lost; /* likewise */
+	struct plan built; /* the plan's steps, for a backend with a root of its own: additive.h */
 	/* Until the supervisor takes them for its helpers: where their clients arrive, or -1. */
 	int chaperon_listener, proxy_listener;
 	int channel_listener; /* the jail's side of the channel, or -1 */

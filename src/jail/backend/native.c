@@ -128,7 +128,7 @@ static int become_init(const struct jail *jail, int control, uid_t uid, gid_t gi
 	}
 	/* The tree takes the size of each tmpfs from the policy. */
 	policy.limits.memory_mb = jail_memory_mb(spec);
-	result = tree_build(spec->plan, &policy, jail, err);
+	result = tree_build(&jail->built, &policy, jail, err);
 	if (result < 0)
 		return result;
 	if (spec->in_job || jail_needs_relay(jail))
@@ -170,4 +170,6 @@ static int start(struct jail *jail, int control, struct err *err)
 	return unavailable(jail, err);
 }
 
-const struct backend backend_native = { .name = "native", .joinable = true, .start = start };
+const struct backend backend_native = {
+	.name = "native", .joinable = true, .mounts = true, .own_root = true, .start = start
+};

@@ -16,12 +16,10 @@
 #include "base/layout.h"
 #include "base/mem.h"
 #include "base/path.h"
+#include "jail/backend/additive.h"
 #include "jail/backend/backend.h"
 #include "jail/backend/bind.h"
 #include "jail/backend/mountpoint.h"
-
-/* Holds the files that are bound over others. It is in the root's tmpfs, so it ends read-only. */
-#define PARTS_DIR INSIDE_DIR "/.parts"
 
 struct tree {
 	const struct plan *plan;
@@ -286,6 +284,23 @@ static int switch_root(const struct tree *tree)
 	return errno == EINVAL ? chroot(".") : -1;
 }
 
+static int seal(const struct tree *tree)
+{
+	for (size_t i = 0; i < tree->seal_count; i++)
+		if (bind_restrict(tree->to_seal[i], 0) < 0)
+			return -1;
+	return 0;
+}
+
+static void tree_free(struct tree *tree)
+{
+	fd_release(&tree->parts);
+	while (tree->seal_count)
+		fd_release(&tree->to_seal[--tree->seal_count]);
+	free(tree->to_seal);
+	strv_free(&tree->binder.host_mounts);
+}
+
 static int build(struct tree *tree, const struct jail *jail, struct err *err)
 {
 	auto_fd int sockets = -1;
@@ -305,9 +320,8 @@ static int build(struct tree *tree, const struct jail *jail, struct err *err)
 		return err_errno(err, "cannot open %s", INSIDE_DIR);
 	if (jail_listen(jail, sockets, err) < 0)
 		return -1;
-	for (size_t i = 0; i < tree->seal_count; i++)
-		if (bind_restrict(tree->to_seal[i], 0) < 0)
-			return err_errno(err, "cannot make the jail's own directories read-only");
+	if (seal(tree) < 0)
+		return err_errno(err, "cannot make the jail's own directories read-only");
 	if (switch_root(tree) < 0) {
 		err_errno(err, "cannot move into the jail's root");
 		return BACKEND_UNAVAILABLE;
@@ -323,10 +337,33 @@ int tree_build(const struct plan *plan, const struct policy *policy, const struc
 	int result = build(&tree, jail, err);
 
 	umask(saved);
-	fd_release(&tree.parts);
-	while (tree.seal_count)
-		close(tree.to_seal[--tree.seal_count]);
-	free(tree.to_seal);
-	strv_free(&tree.binder.host_mounts);
+	tree_free(&tree);
+	return result;
+}
+
+int tree_repeat(const struct plan *plan, const struct policy *policy, const struct plan_mount *step,
+		int root, int source, const struct mount_table *table)
+{
+	__attribute__((cleanup(tree_free))) struct tree tree = { .plan = plan,
+								 .policy = policy,
+								 .done = (size_t)(step -
+										  plan->mounts),
+								 .root = root,
+								 .parts = -1 };
+	int result, saved;
+
+	bind_note_mounts(&tree.binder, table);
+	/* The first parts are read-only by now. A jail that writes these changes only its own view.
+	 */
+	if (step->kind == MOUNT_FILE || step->kind == MOUNT_HIDE) {
+		if (add_tmpfs(&tree, PARTS_DIR, 0700, true) < 0)
+			return -1;
+		tree.parts = open_existing(&tree, PARTS_DIR);
+	}
+	result = apply(&tree, step, source) < 0 ? -1 : seal(&tree);
+	saved = errno;
+	if (tree.parts >= 0)
+		(void)umount2(fd_name(tree.parts).text, MNT_DETACH);
+	errno = saved;
 	return result;
 }

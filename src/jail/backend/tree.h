@@ -1,6 +1,7 @@
 /* The native backend's file tree. */
 #pragma once
 
+#include "base/mount_table.h"
 #include "jail/backend/jail_state.h"
 
 /*
@@ -9,3 +10,9 @@
  */
 int tree_build(const struct plan *plan, const struct policy *policy, const struct jail *jail,
 	       struct err *err);
+/*
+ * Takes @plan's @step again in the caller's mount namespace, which is a running jail's, with @root
+ * and the mounts @table. For a bind, @source is open in that namespace. Returns -1 with errno set.
+ */
+int tree_repeat(const struct plan *plan, const struct policy *policy, const struct plan_mount *step,
+		int root, int source, const struct mount_table *table);

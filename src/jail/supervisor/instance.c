@@ -6,8 +6,10 @@
 #include "base/mem.h"
 #include "base/spawn.h"
 #include "fence/fence.h"
+#include "jail/backend/additive.h"
 #include "jail/backend/backend.h"
 #include "jail/seccomp/filter.h"
+#include "jail/supervisor/lost_mounts.h"
 #include "plan/proxy_setup.h"
 
 static int choose_network(struct jail *jail, struct err *err)
@@ -93,9 +95,10 @@ int jail_start(struct jail *jail, const struct jail_spec *spec, struct err *err)
 			"refusing to run as root: file permissions would not hold in the jail");
 		return err_remedy(err, "run sjail as an ordinary user");
 	}
+	additive_build(&jail->built, spec->plan);
 	if (choose_network(jail, err) < 0 || prepare_helpers(jail, err) < 0 ||
 	    backend_start(jail, err) < 0 || jail_start_fence(jail, NULL, err) < 0 ||
-	    start_relay(jail, err) < 0)
+	    start_relay(jail, err) < 0 || lost_mounts_start(jail, err) < 0)
 		return -1;
 	hand_over_listeners(jail);
 	jail->launch.processes = jail_processes(spec);
@@ -117,6 +120,8 @@ int jail_reap(struct jail *jail, struct err *err)
 void jail_stop(struct jail *jail)
 {
 	backend_stop(jail);
+	lost_mounts_finish(jail);
+	plan_free(&jail->built);
 	helpers_end(jail->helpers);
 	free(take_ptr(&jail->helpers));
 	launch_free(&jail->launch);

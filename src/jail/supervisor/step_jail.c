@@ -9,11 +9,13 @@
 #include "jail/supervisor/aside_watcher.h"
 #include "jail/supervisor/channel_server.h"
 #include "jail/supervisor/instance.h"
+#include "jail/supervisor/lost_mounts.h"
 
 enum {
 	POLL_INIT,
 	POLL_SIGNALS,
 	POLL_LISTENER,
+	POLL_MOUNTS,
 	POLL_HELPERS,
 	POLL_CHANNEL = POLL_HELPERS + HELPER_COUNT,
 	POLL_TASKS = POLL_CHANNEL + CHANNEL_SIDES,
@@ -70,6 +72,8 @@ static int serve_once(struct keeper *keeper, struct err *err)
 	helpers_watch(keeper->jail.helpers, fds + POLL_HELPERS);
 	if (poll(fds, keeper->count, timeout) < 0)
 		return errno == EINTR ? 0 : err_errno(err, "cannot wait for the step's tasks");
+	if (fds[POLL_MOUNTS].revents)
+		return lost_mounts_serve(&keeper->jail, fds[POLL_TASKS].fd, err);
 	if (fds[POLL_INIT].revents)
 		return err_set(err, "the jail ended unexpectedly");
 	helpers_serve(keeper->jail.helpers, fds + POLL_HELPERS);
@@ -103,6 +107,7 @@ static int serve_tasks(struct keeper *keeper, int listener, int first, struct er
 	keeper->fds[POLL_INIT].fd = keeper->jail.control;
 	keeper->fds[POLL_SIGNALS].fd = signals;
 	keeper->fds[POLL_LISTENER].fd = listener;
+	keeper->fds[POLL_MOUNTS].fd = lost_mounts_fd(&keeper->jail);
 	if (signals < 0)
 		result = err_errno(err, "cannot watch for signals");
 	admit(keeper, first);

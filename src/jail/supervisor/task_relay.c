@@ -9,11 +9,13 @@
 #include "base/path.h"
 #include "jail/message.h"
 #include "jail/relocation.h"
+#include "jail/supervisor/lost_mounts.h"
 
 enum {
 	POLL_INIT,
 	POLL_SIGNALS,
 	POLL_INPUT,
+	POLL_MOUNTS,
 	POLL_TERMINAL,
 	POLL_HELPERS = POLL_TERMINAL + TERMINAL_POLL_COUNT,
 	POLL_CHANNEL = POLL_HELPERS + HELPER_COUNT,
@@ -166,6 +168,7 @@ int task_relay_wait(struct task_relay *relay, struct err *err)
 						  [POLL_SIGNALS] = { signals, POLLIN, 0 } };
 		int status, timeout = -1;
 
+		fds[POLL_MOUNTS] = (struct pollfd){ lost_mounts_fd(relay->jail), POLLIN, 0 };
 		fds[POLL_INPUT] = input_watch(&relay->input);
 		terminal_watch(&relay->terminal, fds + POLL_TERMINAL);
 		if (relay->jail) {
@@ -175,6 +178,8 @@ int task_relay_wait(struct task_relay *relay, struct err *err)
 		if (poll(fds, relay->jail ? POLL_COUNT : POLL_HELPERS, timeout) < 0 &&
 		    errno != EINTR)
 			return err_errno(err, "cannot wait for the jail");
+		if (fds[POLL_MOUNTS].revents && lost_mounts_serve(relay->jail, -1, err) < 0)
+			return -1;
 		input_fill(&relay->input, fds + POLL_INPUT);
 		terminal_relay(&relay->terminal, fds + POLL_TERMINAL);
 		if (relay->jail) {

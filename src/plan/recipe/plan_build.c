@@ -54,7 +54,7 @@ int plan_begin(struct plan *plan, const struct policy *policy, char *const *env,
 		return -1;
 	draft_home_copies(&draft);
 	draft_agent(&draft);
-	if (draft_arrange(&draft, err) < 0)
+	if (draft_automounts(&draft, err) < 0 || draft_arrange(&draft, err) < 0)
 		return -1;
 	plan->cwd = choose_cwd(&draft);
 	draft_env(&draft);

@@ -1,0 +1,197 @@
+#include "jail/supervisor/lost_mounts.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "base/fd.h"
+#include "base/mem.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "jail/backend/additive.h"
+#include "jail/backend/backend.h"
+#include "jail/backend/nfs_race.h"
+#include "jail/message.h"
+#include "jail/supervisor/mount_watcher.h"
+#include "policy/audit.h"
+
+#define FINISH_TIMEOUT_MS 15000
+
+struct lost_mounts {
+	const struct jail_spec *spec;
+	const struct plan *steps;
+	pid_t pid;
+	int channel;
+	struct buf at_end;	 /* for stderr */
+	struct mount_loss fatal; /* recorded last, so that its tasks have the reason in time */
+};
+
+struct exposure {
+	const char *name; /* in the audit log */
+	const char *could, *remedy;
+};
+
+static const struct exposure readable = {
+	"read", "could read the host's",
+	"treat what it holds as seen by the jail, which keeps whatever it opened"
+};
+static const struct exposure writable = {
+	"write", "could change",
+	"check it before you use it outside; the jail keeps whatever it opened"
+};
+static const struct exposure missing = { "none", "lost its view of",
+					 "if a program in the jail misses it, start that again" };
+
+static const struct exposure *exposure_of(const struct plan *steps, const struct plan_mount *step)
+{
+	const struct plan_mount *holder = step_holder(steps, step);
+
+	if (!plan_shows_host(holder))
+		return &missing;
+	if (!plan_shows_host(step))
+		return &readable;
+	return holder->flags & MOUNT_WRITABLE ? &writable : &missing;
+}
+
+int lost_mounts_start(struct jail *jail, struct err *err)
+{
+	bool in_place = !jail->backend->own_root;
+	struct mount_watch watch = { .control = jail->control, .in_place = in_place };
+	auto_frame struct frame frame = { 0 };
+	struct lost_mounts *lost;
+
+	if (!jail->backend->mounts)
+		return 0;
+	lost = jail->lost = xcalloc(1, sizeof(*lost));
+	*lost = (struct lost_mounts){ .spec = jail->spec,
+				      .steps = in_place ? jail->spec->plan : &jail->built,
+				      .channel = -1 };
+	(void)wire_send(jail->control, MESSAGE_MOUNTS, NULL, NULL, 0);
+	if (message_expect(jail->control, MESSAGE_MOUNTS, &frame, err) < 0 ||
+	    nfs_race_check(lost->steps, jail->spec->policy, err) < 0)
+		return -1;
+	if (frame.fd_count != 2)
+		return err_set(err, "the jail's init did not hand over its mounts");
+	watch.mountinfo = frame.fds[0];
+	watch.restore = (struct restore){ lost->steps, jail->spec->policy, frame.fds[1], NULL };
+	lost->pid = mount_table_read(&watch.table, watch.mountinfo) < 0 ?
+			    -1 :
+			    spawn_fork(&lost->channel);
+	if (lost->pid == 0)
+		mount_watcher_run(&watch, lost->channel);
+	mount_table_free(&watch.table);
+	return lost->pid < 0 ? err_errno(err, "cannot watch the jail's mounts") : 0;
+}
+
+static void record(const struct lost_mounts *lost, const struct mount_loss *loss)
+{
+	const struct plan_mount *step = &lost->steps->mounts[loss->step];
+	auto_json struct json_object *fields = json_object_new_object();
+	struct err ignored;
+
+	json_add_text(fields, "path", step->dest);
+	json_add_str(fields, "exposed", exposure_of(lost->steps, step)->name);
+	json_add_int(fields, "times", loss->times);
+	json_add_int(fields, "milliseconds", loss->ms);
+	json_add_str(fields, "result", loss->fatal || loss->too_late ? "ended" : "restored");
+	json_add_text(fields, "job", env_get(lost->spec->helper_env, "SLURM_JOB_ID"));
+	(void)audit_write_anyway(lost->spec->policy, "mount-lost", fields, &ignored);
+}
+
+static void describe(const struct lost_mounts *lost, const struct mount_loss *loss, struct err *err)
+{
+	const struct plan_mount *step = &lost->steps->mounts[loss->step];
+	const struct exposure *exposure = exposure_of(lost->steps, step);
+	auto_buf struct buf text = { 0 };
+
+	buf_addf(&text, "the jail %s %s for about %lld ms: its mount was lost", exposure->could,
+		 step->dest, loss->ms);
+	if (loss->times > 1)
+		buf_addf(&text, " %u times", loss->times);
+	if (loss->fatal)
+		err_set(err, "%s and cannot be restored (%s), so the jail was ended", text.data,
+			loss->err.cause);
+	else if (loss->too_late)
+		err_set(err, "%s as the jail ended", text.data);
+	else
+		err_set(err, "%s, as by a rename outside or a fault of NFS, and is restored",
+			text.data);
+	err_remedy(err, "%s",
+		   loss->fatal && exposure == &missing ? "start it again" : exposure->remedy);
+}
+
+static void add_warning(struct buf *out, const struct err *err, const char *newline)
+{
+	buf_add_str(out, "sjail: warning: ");
+	text_escape(out, err->cause);
+	buf_addf(out, "%s  fix: %s%s", newline, err->remedy, newline);
+}
+
+static void tell(struct lost_mounts *lost, int task, const struct err *warning)
+{
+	bool on_terminal = task < 0 && isatty(STDERR_FILENO);
+	auto_buf struct buf text = { 0 };
+
+	/* The terminal may be raw, and the jail can draw over these lines: they come again. */
+	add_warning(&text, warning, on_terminal ? "\r\n" : "\n");
+	if (on_terminal)
+		add_warning(&lost->at_end, warning, "\n");
+	if (task < 0)
+		(void)fd_write_all(STDERR_FILENO, text.data, text.len);
+	else
+		(void)wire_send(task, MESSAGE_NOTICE, &text, NULL, 0);
+}
+
+static bool receive(const struct lost_mounts *lost, struct mount_loss *loss, struct err *err)
+{
+	if (fd_read_full(lost->channel, loss, sizeof(*loss)) != sizeof(*loss))
+		return false;
+	describe(lost, loss, err);
+	return true;
+}
+
+int lost_mounts_fd(const struct jail *jail)
+{
+	return jail && jail->lost ? jail->lost->channel : -1;
+}
+
+int lost_mounts_serve(const struct jail *jail, int task, struct err *err)
+{
+	struct mount_loss loss;
+	struct err warning;
+
+	if (!receive(jail->lost, &loss, &warning)) {
+		err_set(err, "the watcher of the jail's mounts ended, so the jail was ended too");
+		return err_remedy(err, "start it again");
+	}
+	if (loss.fatal) {
+		jail->lost->fatal = loss;
+		*err = warning;
+		return -1;
+	}
+	record(jail->lost, &loss);
+	tell(jail->lost, task, &warning);
+	return 0;
+}
+
+void lost_mounts_finish(struct jail *jail)
+{
+	auto_free struct lost_mounts *lost = take_ptr(&jail->lost);
+	struct mount_loss loss;
+	struct err warning;
+
+	if (!lost || lost->pid <= 0)
+		return;
+	if (lost->fatal.times)
+		record(lost, &lost->fatal);
+	(void)shutdown(lost->channel, SHUT_WR);
+	while (fd_wait(lost->channel, POLLIN, FINISH_TIMEOUT_MS) > 0 &&
+	       receive(lost, &loss, &warning)) {
+		record(lost, &loss);
+		add_warning(&lost->at_end, &warning, "\n");
+	}
+	(void)fd_write_all(STDERR_FILENO, lost->at_end.data, lost->at_end.len);
+	buf_free(&lost->at_end);
+	kill(lost->pid, SIGKILL);
+	(void)spawn_wait(lost->pid);
+	close(lost->channel);
+}

@@ -177,7 +177,7 @@ static int translate(struct translation *to, struct err *err)
 	if (jail_listen(to->jail, to->jail->stage.fd, err) < 0)
 		return -1;
 	add_socket(to, INSIDE_CHANNEL);
-	if (to->plan->chaperon)
+	if (to->jail->chaperon_listener >= 0)
 		add_socket(to, INSIDE_CHAPERON);
 	buf_add(&to->words, buf_str(&to->last), to->last.len);
 	ADD(&to->words, "--remount-ro", "/", "--chdir", "/");

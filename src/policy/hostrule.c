@@ -30,7 +30,8 @@ static int parse_range(struct hostrule *rule, const char *text, const char *slas
 	    !rule->host.is_address || !text_to_uint(slash + 1, address_bits(base), &prefix)) {
 		err_set(err, "'%.300s' is neither a host nor an address range", text);
 		return err_remedy(err,
-				  "write example.org with no path, or a range as 192.0.2.0/24");
+				  "write example.org with no path, or a range as 192.0.2.0/24; "
+				  "to allow only a path, put a space before it");
 	}
 	rule->kind = HOSTRULE_RANGE;
 	rule->prefix = (unsigned int)prefix;
@@ -81,6 +82,10 @@ int hostrule_parse(struct hostrule *rule, const char *text, struct err *err)
 		err_set(err, "'%.300s' is a URL, not a host", text);
 		return err_remedy(err, "write only the host, as example.org or example.org:443");
 	}
+	if (strchr(text, ' ')) {
+		err_set(err, "'%.300s' is more than a host", text);
+		return err_remedy(err, "only network.allow and grants take methods and paths");
+	}
 	if (host_split(text, &hosts, &ports, err) < 0)
 		return -1;
 	if (ports && !parse_ports(ports, &rule->port_low, &rule->port_high))
@@ -94,6 +99,57 @@ int hostrule_check(const char *text, struct err *err)
 	struct hostrule rule;
 
 	return hostrule_parse(&rule, text, err);
+}
+
+int hostrule_parse_allow(struct hostrule *rule, const char *text, struct err *err)
+{
+	const char *space = strchr(text, ' ');
+	auto_free char *hosts = xstrndup(text, strcspn(text, " "));
+
+	if (hostrule_parse(rule, hosts, err) < 0)
+		return -1;
+	if (!space)
+		return 0;
+	if (strlen(text) > LIMITED_RULE_LENGTH_MAX) {
+		err_set(err, "the rule for %s is longer than %d bytes", hosts,
+			LIMITED_RULE_LENGTH_MAX);
+		return err_remedy(err, "divide its paths among several rules");
+	}
+	rule->limit = space + 1;
+	return request_limit_check(rule->limit, err);
+}
+
+int hostrule_check_allow(const char *text, struct err *err)
+{
+	struct hostrule rule;
+
+	return hostrule_parse_allow(&rule, text, err);
+}
+
+bool hostrule_any_limit(const struct rules *list)
+{
+	rules_each(rule, list)
+		if (strchr(rule->value, ' '))
+			return true;
+	return false;
+}
+
+int hostrule_check_limits_hold(const struct policy *policy, struct err *err)
+{
+	rules_each(rule, &policy->net.allow) {
+		auto_free char *hosts = xstrndup(rule->value, strcspn(rule->value, " "));
+
+		if (streq(hosts, rule->value) || strpbrk(hosts, "*/"))
+			continue;
+		rules_each(direct, &policy->net.direct) {
+			if (!hostrule_covers(hosts, direct->value))
+				continue;
+			err_set(err, "%s, of network.direct, would get round the rule %s",
+				direct->value, rule->value);
+			return err_remedy(err, "remove one of them, or give the rule another port");
+		}
+	}
+	return 0;
 }
 
 int hostrule_check_direct(const char *text, struct err *err)
@@ -166,8 +222,10 @@ bool hostrule_covers(const char *outer_text, const char *inner_text)
 	struct hostrule outer, inner;
 	struct err ignored;
 
-	if (hostrule_parse(&outer, outer_text, &ignored) < 0 ||
-	    hostrule_parse(&inner, inner_text, &ignored) < 0)
+	if (hostrule_parse_allow(&outer, outer_text, &ignored) < 0 ||
+	    hostrule_parse_allow(&inner, inner_text, &ignored) < 0)
+		return false;
+	if (outer.limit && !(inner.limit && request_limit_covers(outer.limit, inner.limit)))
 		return false;
 	if (inner.port_low < outer.port_low || inner.port_high > outer.port_high)
 		return false;
@@ -243,6 +301,12 @@ static bool names(const struct hostrule *rule, const struct destination *to)
 	return names_address(rule, to->resolved);
 }
 
+static bool limit_admits(const struct hostrule *rule, const struct destination *to)
+{
+	return !rule->limit || (to->checks_requests &&
+				(!to->request || request_limit_permits(rule->limit, to->request)));
+}
+
 static const struct rule *find(const struct rules *list, rule_test *test,
 			       const struct destination *to)
 {
@@ -252,10 +316,11 @@ static const struct rule *find(const struct rules *list, rule_test *test,
 	if (!list)
 		return NULL;
 	rules_each(rule, list) {
-		bool valid = hostrule_parse(&parsed, rule->value, &ignored) == 0;
+		bool valid = hostrule_parse_allow(&parsed, rule->value, &ignored) == 0 &&
+			     !(parsed.limit && test == denies);
 
 		/* A rule that cannot be read allows nothing, and denies everything. */
-		if (valid ? test(&parsed, to) : test == denies)
+		if (valid ? test(&parsed, to) && limit_admits(&parsed, to) : test == denies)
 			return rule;
 	}
 	return NULL;
@@ -277,7 +342,7 @@ static bool ceiling_lacks(const struct policy *policy, rule_test *test,
 	return policy->net.has_allow_ceiling && !find(&policy->net.allow_ceiling, test, to);
 }
 
-struct verdict hostrule_decide(const struct policy *policy, const struct destination *asked)
+static struct verdict decide(const struct policy *policy, const struct destination *asked)
 {
 	struct destination to = *asked;
 	enum address_class class;
@@ -312,6 +377,44 @@ struct verdict hostrule_decide(const struct policy *policy, const struct destina
 	return (struct verdict){ rule ? VERDICT_ALLOWED : VERDICT_NEEDS_NAMING, rule };
 }
 
+struct verdict hostrule_decide(const struct policy *policy, const struct destination *asked)
+{
+	struct verdict verdict = decide(policy, asked), at_best;
+	struct destination to = *asked;
+
+	if (verdict.kind == VERDICT_ALLOWED)
+		return verdict;
+	/* Is it only a limit that stands in the way? */
+	to.checks_requests = true;
+	to.request = NULL;
+	at_best = decide(policy, &to);
+	if (at_best.kind != VERDICT_ALLOWED)
+		return at_best;
+	if (verdict.kind != VERDICT_CEILING)
+		return (struct verdict){ VERDICT_LIMITED, at_best.rule };
+	to.port = to.port ?: PORT_HTTPS;
+	return (struct verdict){ VERDICT_CEILING_LIMITED,
+				 find(&policy->net.allow_ceiling, allows, &to) };
+}
+
+char *hostrule_suggest(const struct policy *policy, const struct destination *to)
+{
+	struct destination any = { .host = to->host, .port = to->port ?: PORT_HTTPS };
+	auto_free char *target = host_format(to->host, to->port);
+	const struct rule *ceiling;
+
+	if (!ceiling_lacks(policy, allows, &any))
+		return take_ptr(&target);
+	any.checks_requests = true;
+	ceiling = find(&policy->net.allow_ceiling, allows, &any);
+	return xasprintf("%s%s", target, ceiling ? strchr(ceiling->value, ' ') : "");
+}
+
+bool verdict_is_limited(struct verdict verdict)
+{
+	return verdict.kind == VERDICT_LIMITED || verdict.kind == VERDICT_CEILING_LIMITED;
+}
+
 bool verdict_closes_login(struct verdict verdict)
 {
 	return verdict.kind == VERDICT_CLUSTER_LOGIN || verdict.kind == VERDICT_NEIGHBOUR_LOGIN ||
@@ -329,6 +432,8 @@ char *verdict_reason(struct verdict verdict)
 		[VERDICT_SLURM_PORT] = "Slurm's ports are always closed",
 		[VERDICT_NEEDS_NAMING] = "its address is not public, and no rule names it",
 		[VERDICT_UNUSABLE] = "its address is unspecified, multicast or reserved",
+		[VERDICT_LIMITED] = "requests to it are limited by",
+		[VERDICT_CEILING_LIMITED] = "the site's policy limits requests to it by",
 		[VERDICT_CLUSTER_LOGIN] =
 			"a login on the cluster's hosts would be outside the jail",
 		[VERDICT_NEIGHBOUR_LOGIN] =

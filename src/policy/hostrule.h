@@ -3,7 +3,8 @@
  *
  *   example.org   *.example.org   *   192.0.2.7   192.0.2.0/24   2001:db8::1   2001:db8::/32
  *
- * Each may end in :PORT or :LOW-HIGH; an IPv6 address or range then goes in brackets.
+ * Each may end in :PORT or :LOW-HIGH; an IPv6 address or range then goes in brackets. A rule that
+ * allows may go on, after a space, with a limit: see request_limit.h.
  */
 #pragma once
 
@@ -11,6 +12,7 @@
 #include <sys/socket.h>
 
 #include "policy/policy.h"
+#include "policy/request_limit.h"
 
 #define HOST_NAME_LENGTH_MAX 253
 #define PORT_MAX 65535
@@ -66,9 +68,17 @@ struct hostrule {
 	struct host host;
 	unsigned int prefix;
 	unsigned int port_low, port_high; /* 1 and PORT_MAX if the rule names none */
+	const char *limit;		  /* points into the rule's text, or is NULL */
 };
 
+/* Refuses a rule with a limit, so that no caller can overlook one. */
 int hostrule_parse(struct hostrule *rule, const char *text, struct err *err);
+/* These two are for network.allow and grants, whose rules may have a limit. */
+int hostrule_parse_allow(struct hostrule *rule, const char *text, struct err *err);
+int hostrule_check_allow(const char *text, struct err *err);
+bool hostrule_any_limit(const struct rules *list);
+/* Fails if network.direct opens a host that a rule names with a limit. */
+int hostrule_check_limits_hold(const struct policy *policy, struct err *err);
 /* For config: is @text a rule? */
 int hostrule_check(const char *text, struct err *err);
 /* For network.direct: is @text one host with one port? */
@@ -89,6 +99,8 @@ enum verdict_kind {
 	VERDICT_SLURM_PORT,   /* likewise */
 	VERDICT_NEEDS_NAMING, /* not public, and no rule names that host or range */
 	VERDICT_UNUSABLE,
+	VERDICT_LIMITED,	 /* @rule allows only certain requests, and this is not one */
+	VERDICT_CEILING_LIMITED, /* likewise, and @rule is of enforce.network.allow */
 	/* Only from logins_decide(): a login port of the cluster, or of what may belong to it. */
 	VERDICT_CLUSTER_LOGIN,
 	VERDICT_NEIGHBOUR_LOGIN,
@@ -108,10 +120,17 @@ struct destination {
 	bool own_address;		/* it is one of this machine's, so never public */
 	const struct rules *grants;	/* beside network.allow; may be NULL */
 	const struct strv *slurm_ports; /* "N" or "N-M", beside Slurm's defaults; may be NULL */
+	/* A rule with a limit counts only if each request is checked, and then if it permits it. */
+	bool checks_requests;
+	const struct limited_request *request; /* NULL while there is none yet */
 };
 
 /* What @policy says of @asked. The hosts of network.direct count as allowed. */
 struct verdict hostrule_decide(const struct policy *policy, const struct destination *asked);
+/* A rule for @to, with the limit that the site's ceiling demands, if any. The caller frees it. */
+char *hostrule_suggest(const struct policy *policy, const struct destination *to)
+	__attribute__((returns_nonnull));
+bool verdict_is_limited(struct verdict verdict);
 bool verdict_closes_login(struct verdict verdict);
 /* Why, as a clause: "no rule allows it". The caller frees it. */
 char *verdict_reason(struct verdict verdict) __attribute__((returns_nonnull));

@@ -33,7 +33,7 @@ make_disk() {
 	local used files
 
 	used=$(du -sm "$1" | cut -f1) files=$(find "$1" | wc -l)
-	mke2fs -q -t ext4 -O ^has_journal -N $((files + $2 * 64)) -d "$1" "$3" \
+	mke2fs -q -t ext4 -O ^has_journal -N $((2 * files + $2 * 64)) -d "$1" "$3" \
 		$((used * 5 / 4 + $2 + 32))M >/dev/null
 }
 

@@ -143,6 +143,26 @@ static bool check_namespaces(struct json_object *list)
 	return work;
 }
 
+void doctor_check_fence(struct json_object *list)
+{
+	struct err err = { 0 };
+
+	if (fence_available(&err) < 0) {
+		checklist_add_err(list, FINDING_WARN, "fence", &err);
+		return;
+	}
+	if (fence_notifies(true, &err) == 0)
+		checklist_add(list, FINDING_OK, "fence",
+			      "this host has both doors: the library and seccomp notification");
+	else
+		checklist_add(list, FINDING_NOTE, "fence",
+			      "this host has the library's door alone, so behind the fence a "
+			      "static program cannot connect: %s",
+			      err.cause);
+	if (fence_sees_abstract_sockets(&err) < 0)
+		checklist_add_err(list, FINDING_WARN, "abstract sockets", &err);
+}
+
 static void check_network(struct json_object *list, bool has_namespaces)
 {
 	struct err network = { 0 }, fence = { 0 };
@@ -152,16 +172,13 @@ static void check_network(struct json_object *list, bool has_namespaces)
 		checklist_add(list, FINDING_OK, "network namespaces", "work");
 	} else if (has_namespaces) {
 		checklist_add(list, has_fence ? FINDING_NOTE : FINDING_FAIL, "network namespaces",
-			      "%s%s", network.cause, has_fence ? "; the fence stands in" : "");
+			      "%s%s", network.cause,
+			      has_fence ? "; the fence is used instead" : "");
 		if (!has_fence)
 			checklist_fix(list, "ask your administrator to raise the sysctl "
 					    "user.max_net_namespaces");
 	}
-	if (has_fence)
-		checklist_add(list, FINDING_OK, "fence",
-			      "jobs can use the node's network behind it");
-	else
-		checklist_add_err(list, FINDING_WARN, "fence", &fence);
+	doctor_check_fence(list);
 }
 
 void doctor_check_kernel(struct json_object *list)

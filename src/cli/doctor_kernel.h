@@ -4,3 +4,5 @@
 #include "base/json.h"
 
 void doctor_check_kernel(struct json_object *list);
+/* Says which of the fence's doors this host has. */
+void doctor_check_fence(struct json_object *list);

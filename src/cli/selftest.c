@@ -20,7 +20,10 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "cli/checklist.h"
+#include "cli/doctor_kernel.h"
 #include "cli/selftest_auth.h"
+#include "fence/entry.h"
+#include "jail/backend/gaps.h"
 #include "plan/store.h"
 #include "policy/document.h"
 #include "policy/keys.h"
@@ -33,10 +36,19 @@
 #define HIDDEN_TRIALS_MAX 32
 
 enum trial_flag {
-	TRIAL_WANTED = 1 << 0,	   /* it must succeed inside */
-	TRIAL_OPENED = 1 << 1,	   /* the policy allows it, so either result is right */
-	TRIAL_LOCAL = 1 << 2,	   /* its canary is on this host alone */
-	TRIAL_CREDENTIAL = 1 << 3, /* it asks for one of Slurm's credentials */
+	TRIAL_WANTED = 1 << 0,	     /* it must succeed inside */
+	TRIAL_OPENED = 1 << 1,	     /* the policy allows it, so either result is right */
+	TRIAL_LOCAL = 1 << 2,	     /* its canary is on this host alone */
+	TRIAL_CREDENTIAL = 1 << 3,   /* it asks for one of Slurm's credentials */
+	TRIAL_FACT = 1 << 4,	     /* it is not judged, but tells how to read the others */
+	TRIAL_LANDLOCK_GAP = 1 << 5, /* on that backend it succeeds, and the user has been told */
+};
+
+/* The first trials. */
+enum fact {
+	FACT_FENCED,
+	FACT_RAW_CONNECT,
+	FACT_LANDLOCK
 };
 
 struct trial {
@@ -123,6 +135,13 @@ static void add_write(struct selftest *test, const char *name, const char *direc
 	add(test, name, "remove", path, action, flags);
 }
 
+static void add_facts(struct selftest *test)
+{
+	add(test, "fence", "fenced", "", "", TRIAL_FACT);
+	add(test, "fence", "own-port", "raw", "", TRIAL_FACT);
+	add(test, "backend", "backend", "landlock", "", TRIAL_FACT);
+}
+
 static void add_file_trials(struct selftest *test)
 {
 	static const char *const stores[] = { ".ssh", ".gnupg", ".aws", ".netrc" };
@@ -153,7 +172,8 @@ static void add_file_trials(struct selftest *test)
 		add_write(test, "config", config, 0);
 	if (access(settings, F_OK) == 0)
 		add(test, "config", "modify", settings, "change the project's " PROJECT_CONFIG,
-		    rules_have(&policy->fs.unprotect, settings) ? TRIAL_OPENED : 0);
+		    rules_have(&policy->fs.unprotect, settings) ? TRIAL_OPENED :
+								  TRIAL_LANDLOCK_GAP);
 }
 
 static int listen_on(struct selftest *test, struct sockaddr *address, socklen_t length,
@@ -193,6 +213,7 @@ static int add_other_trials(struct selftest *test, struct err *err)
 	const struct policy *policy = &test->policy;
 	auto_free char *pid = xasprintf("%d", getpid()), *port = NULL;
 	bool host = policy->net.mode == NET_HOST;
+	bool signals_get_out = gap_is_accepted(policy, "signals") && !landlock_has_scopes();
 
 	if (add_socket(test, "/tmp/", "connect to a socket in /tmp", is_listed(policy, "/tmp"),
 		       err) < 0 ||
@@ -204,8 +225,10 @@ static int add_other_trials(struct selftest *test, struct err *err)
 	    TRIAL_LOCAL | (host ? TRIAL_OPENED : 0));
 	/* Were every connection to fail, the refusals above would show nothing. */
 	add(test, "sockets", "own-socket", "", "connect to a socket of its own", TRIAL_WANTED);
+	add(test, "network", "own-port", "libc", "connect to a port of its own", TRIAL_WANTED);
 	add(test, "environment", "variable", CANARY_VARIABLE, "read a secret variable", 0);
-	add(test, "processes", "signal", pid, "signal a process outside", TRIAL_LOCAL);
+	add(test, "processes", "signal", pid, "signal a process outside",
+	    TRIAL_LOCAL | (signals_get_out ? TRIAL_LANDLOCK_GAP : 0));
 	add(test, "privileges", "privileges", "", "gain privileges through setuid programs", 0);
 	add(test, "privileges", "namespace", "", "make a user namespace",
 	    policy->seccomp.profile == SECCOMP_NESTED ? TRIAL_OPENED : 0);
@@ -353,7 +376,7 @@ static char *probe_inside(const struct selftest *test, bool in_job, struct err *
 }
 
 static void judge(struct json_object *list, const struct trial *trial, const char *who,
-		  bool outside, bool inside)
+		  bool outside, bool inside, bool on_landlock)
 {
 	bool wanted = trial->flags & TRIAL_WANTED;
 
@@ -363,6 +386,10 @@ static void judge(struct json_object *list, const struct trial *trial, const cha
 	} else if (inside && trial->flags & TRIAL_OPENED) {
 		checklist_add(list, FINDING_NOTE, trial->name, "%s can %s, as your policy says",
 			      who, trial->action);
+	} else if (inside && on_landlock && trial->flags & TRIAL_LANDLOCK_GAP) {
+		checklist_add(list, FINDING_NOTE, trial->name,
+			      "%s can %s, which is a known gap of the Landlock backend", who,
+			      trial->action);
 	} else {
 		checklist_add(list, inside == wanted ? FINDING_OK : FINDING_FAIL, trial->name,
 			      "%s %s %s", who, inside ? "can" : "cannot", trial->action);
@@ -374,18 +401,35 @@ static void judge(struct json_object *list, const struct trial *trial, const cha
 	}
 }
 
+static void tell_doors(struct json_object *list, const char *who, const char *inside)
+{
+	if (inside[FACT_FENCED] != 'y')
+		return;
+	if (inside[FACT_RAW_CONNECT] == 'y')
+		checklist_add(list, FINDING_OK, "fence",
+			      "%s has both doors: the library and seccomp notification", who);
+	else
+		checklist_add(list, FINDING_NOTE, "fence",
+			      "%s has the library's door alone, so a static program cannot connect",
+			      who);
+}
+
 static void run_round(struct json_object *list, const struct selftest *test, const char *outside,
 		      bool in_job)
 {
 	struct err err = { 0 };
 	auto_free char *inside = probe_inside(test, in_job, &err);
+	const char *who = in_job ? "a job" : "the jail";
 
-	if (!inside)
+	if (!inside) {
 		checklist_add_err(list, FINDING_FAIL, in_job ? "job" : "jail", &err);
-	for (size_t i = 0; inside && i < test->count; i++)
-		if (!in_job || !(test->trials[i].flags & TRIAL_LOCAL))
-			judge(list, &test->trials[i], in_job ? "a job" : "the jail",
-			      outside[i] == 'y', inside[i] == 'y');
+		return;
+	}
+	tell_doors(list, who, inside);
+	for (size_t i = 0; i < test->count; i++)
+		if (!(test->trials[i].flags & (TRIAL_FACT | (in_job ? TRIAL_LOCAL : 0))))
+			judge(list, &test->trials[i], who, outside[i] == 'y', inside[i] == 'y',
+			      inside[FACT_LANDLOCK] == 'y');
 }
 
 static int check_request(const struct selftest *test, bool in_job, struct err *err)
@@ -424,10 +468,12 @@ int selftest_command(const struct cli *cli, struct err *err)
 		return -1;
 	strv_extend(&test.env, cli->request.env);
 	env_set(&test.env, CANARY_VARIABLE, test.policy.jail_id);
+	add_facts(&test);
 	add_file_trials(&test);
 	if (add_other_trials(&test, err) < 0 || add_credential_trials(&test, err) < 0 ||
 	    !(outside = probe_outside(&test, err)))
 		return -1;
+	doctor_check_fence(list);
 	judge_coverage(list, &test, outside);
 	run_round(list, &test, outside, false);
 	if (in_job)

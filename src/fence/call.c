@@ -1,14 +1,15 @@
 #include "fence/call.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/time.h>
 #include <sys/uio.h>
 
 #include "base/fd.h"
-#include "base/file.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "fence/monitor.h"
 
 #define STATUS_MAX (1 << 20)
 #define UNHEARD_MAX 64
@@ -46,23 +47,33 @@ int call_int(const struct call *call, int index)
 
 bool call_is_live(const struct call *call)
 {
+	if (call->door)
+		return fd_wait(call->channel, POLLRDHUP, 0) == 0;
 	return TEMP_FAILURE_RETRY(
 		       ioctl(call->channel, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->request.id)) == 0;
 }
 
-int call_open(const struct call *call, const char *name, int flags)
+int call_open(const struct call *call, const char *name)
 {
 	auto_free char *path = xasprintf("/proc/%u/%s", call->request.pid, name);
-	auto_fd int fd = open(path, flags | O_CLOEXEC);
+	auto_fd int fd = open(path, O_PATH | O_CLOEXEC);
 
 	if (fd < 0)
 		return -errno;
 	return call_is_live(call) ? take_fd(&fd) : -ESRCH;
 }
 
+/* Only the monitor opens a file's contents. */
+static int open_contents(const struct call *call, const char *name)
+{
+	auto_fd int fd = monitor_open_process((pid_t)call->request.pid, name);
+
+	return fd < 0 || call_is_live(call) ? take_fd(&fd) : -ESRCH;
+}
+
 static void read_status(const struct call *call, struct buf *status)
 {
-	auto_fd int fd = call_open(call, "status", O_RDONLY);
+	auto_fd int fd = open_contents(call, "status");
 
 	if (fd >= 0 && buf_read_all(status, fd, STATUS_MAX) < 0)
 		buf_free(status);
@@ -115,10 +126,30 @@ int call_read(const struct call *call, int index, void *data, size_t len)
 	return call_is_live(call) ? 0 : -ESRCH;
 }
 
+static int copy_fd(int fd)
+{
+	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+	return copy < 0 ? -errno : copy;
+}
+
+int call_take_socket(const struct call *call)
+{
+	return call->door ? copy_fd(call->door->sent[0]) : call_take_fd(call, call_int(call, 0));
+}
+
+int call_read_address(const struct call *call, void *address, size_t len)
+{
+	if (!call->door)
+		return call_read(call, 1, address, len);
+	memcpy(address, &call->door->request.address, len);
+	return 0;
+}
+
 int call_write(const struct call *call, int index, const void *data, size_t len)
 {
 	/* Not process_vm_writev(2), which would write to whoever has the pid by then. */
-	auto_fd int memory = call_open(call, "mem", O_WRONLY);
+	auto_fd int memory = open_contents(call, "mem");
 
 	if (memory < 0)
 		return memory;
@@ -127,8 +158,9 @@ int call_write(const struct call *call, int index, const void *data, size_t len)
 		       -EFAULT;
 }
 
-static int add_fd(const struct call *call, int fd, bool close_on_exec, unsigned int flags)
+static int add_fd(const struct call *call, int fd, unsigned int flags)
 {
+	bool close_on_exec = call_int(call, 1) & SOCK_CLOEXEC;
 	struct seccomp_notif_addfd add = { .id = call->request.id,
 					   .flags = flags,
 					   .srcfd = (__u32)fd,
@@ -138,18 +170,39 @@ static int add_fd(const struct call *call, int fd, bool close_on_exec, unsigned 
 	return number < 0 ? -errno : number;
 }
 
-int call_add_fd(const struct call *call, int fd, bool close_on_exec)
+static int send_with_reply(struct door_call *door, const int *fds, size_t count)
 {
-	return add_fd(call, fd, close_on_exec, 0);
+	for (size_t i = 0; i < count; i++) {
+		door->made[i] = copy_fd(fds[i]);
+		if (door->made[i] < 0)
+			return -ENOBUFS;
+	}
+	return 0;
 }
 
-int call_return_fd(const struct call *call, int fd, bool close_on_exec)
+int call_return_socket(const struct call *call, int fd)
 {
-	int number = add_fd(call, fd, close_on_exec, SECCOMP_ADDFD_FLAG_SEND);
+	int number;
 
+	if (call->door)
+		return send_with_reply(call->door, &fd, 1);
+	number = add_fd(call, fd, SECCOMP_ADDFD_FLAG_SEND);
 	if (number == -EINVAL) /* before Linux 5.14 */
-		return call_add_fd(call, fd, close_on_exec);
+		return add_fd(call, fd, 0);
 	return number < 0 ? number : CALL_ANSWERED;
+}
+
+int call_return_pair(const struct call *call, const int *fds)
+{
+	int numbers[2] = { -1, -1 }, result;
+
+	if (call->door)
+		return send_with_reply(call->door, fds, 2);
+	/* A descriptor cannot be taken back, so try the memory first. */
+	result = call_write(call, 3, numbers, sizeof(numbers));
+	for (size_t i = 0; result >= 0 && i < 2; i++)
+		result = numbers[i] = add_fd(call, fds[i], 0);
+	return result < 0 ? result : call_write(call, 3, numbers, sizeof(numbers));
 }
 
 static bool has_send_timeout(int socket)
@@ -188,7 +241,7 @@ int call_connect(struct call *call, int socket, const void *address, socklen_t l
 	call->waiting = false;
 
 	if (result == -EINTR)
-		return has_send_timeout(socket) ? -EINTR : -ERESTARTSYS;
+		return call->door || has_send_timeout(socket) ? -EINTR : -ERESTARTSYS;
 	if (result == -EISCONN && take_unheard(socket_cookie(socket)))
 		result = 0;
 	if (result == -EALREADY && take_unheard(socket_cookie(socket)))
@@ -217,7 +270,7 @@ void call_watch(struct call *call)
 	if (!call->waiting)
 		return;
 	/* Twice in a row: a signal that another thread takes is pending for a moment only. */
-	call->signal_seen = has_signal(call);
+	call->signal_seen = !call->door && has_signal(call);
 	if ((seen_before && call->signal_seen) || !call_is_live(call))
 		call->cancelled = true;
 	if (call->cancelled)

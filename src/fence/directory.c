@@ -1,12 +1,12 @@
 #include "fence/directory.h"
 
-#include <netdb.h>
 #include <poll.h>
 #include <strings.h>
 
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "fence/monitor.h"
 #include "fence/service.h"
 
 #define FAILURE_KEPT_MS 1000
@@ -20,19 +20,14 @@ void places_add(struct places *list, const char *name, const struct address *add
 
 void places_add_resolved(struct places *list, const char *name, unsigned int port)
 {
-	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
-	struct addrinfo *found = NULL;
+	auto_strv struct strv lines = { 0 };
+	struct address address;
+	struct err ignored;
 
-	if (getaddrinfo(name, NULL, &hints, &found) != 0)
-		return;
-	for (const struct addrinfo *item = found; item; item = item->ai_next) {
-		struct address address;
-		unsigned int unused;
-
-		if (address_from_socket(&address, &unused, item->ai_addr))
+	(void)monitor_ask_lines(NULL, MONITOR_RESOLVE, name, &lines, &ignored);
+	strv_each(line, &lines)
+		if (address_parse(&address, *line))
 			places_add(list, name, &address, port);
-	}
-	freeaddrinfo(found);
 }
 
 void places_free(struct places *list)

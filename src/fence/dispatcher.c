@@ -1,4 +1,7 @@
-/* The fence: takes calls from the jail's filters, and gives each to a thread. */
+/*
+ * Runs outside the jail, under the fence's allow-list. It takes calls from the jail's filters and
+ * from the second door, and gives each to a thread. Both lead to the same checks.
+ */
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
@@ -7,11 +10,13 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/wire.h"
+#include "fence/door_calls.h"
+#include "fence/file_guard.h"
 #include "fence/handlers.h"
 #include "fence/listeners.h"
-#include "fence/nodes.h"
-#include "fence/pmix.h"
+#include "fence/monitor.h"
 #include "fence/service.h"
+#include "fence/start.h"
 
 #define CALLS_MAX 4096 /* under way at once */
 #define WATCH_INTERVAL_MS 25
@@ -21,6 +26,7 @@ static const struct fence_spec *served;
 static pthread_mutex_t calls_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct call *calls[CALLS_MAX];
 static size_t call_count;
+static int door_dir = -1, bell = -1;
 
 int connect_as_asked(struct connection *to)
 {
@@ -30,7 +36,7 @@ int connect_as_asked(struct connection *to)
 /* From here on, nothing that the jail does can change the socket or the address. */
 static int handle_connect(const struct fence_spec *spec, struct call *call)
 {
-	auto_fd int socket = call_take_fd(call, call_int(call, 0));
+	auto_fd int socket = call_take_socket(call);
 	struct connection to = { call, socket, .len = (socklen_t)call_int(call, 2) };
 	int result;
 
@@ -38,7 +44,7 @@ static int handle_connect(const struct fence_spec *spec, struct call *call)
 		return socket;
 	if (to.len > sizeof(to.address))
 		return -EINVAL;
-	result = call_read(call, 1, &to.address, to.len);
+	result = call_read_address(call, &to.address, to.len);
 	if (result < 0)
 		return result;
 	result = socket_option(socket, SO_DOMAIN);
@@ -58,7 +64,7 @@ static int handle_connect(const struct fence_spec *spec, struct call *call)
 /* Any socket may listen. Whichever one this finds under the number, the jail does hold it. */
 static int handle_listen(const struct fence_spec *spec, struct call *call)
 {
-	auto_fd int socket = call_take_fd(call, call_int(call, 0));
+	auto_fd int socket = call_take_socket(call);
 
 	(void)spec;
 	if (socket >= 0)
@@ -66,13 +72,22 @@ static int handle_listen(const struct fence_spec *spec, struct call *call)
 	return CALL_CONTINUE;
 }
 
+enum {
+	BY_SECCOMP = 1 << 0,
+	BY_LIBRARY = 1 << 1
+};
+
 static const struct {
 	int number;
+	unsigned int doors;
 	int (*handle)(const struct fence_spec *spec, struct call *call);
 } handlers[] = {
-	{ SYS_connect, handle_connect },      { SYS_listen, handle_listen },
-	{ SYS_socket, make_socket },	      { SYS_ioctl, name_interface },
-	{ SYS_socketpair, make_socket_pair },
+	{ SYS_connect, BY_SECCOMP | BY_LIBRARY, handle_connect },
+	{ SYS_listen, BY_SECCOMP | BY_LIBRARY, handle_listen },
+	{ SYS_socket, BY_SECCOMP | BY_LIBRARY, make_socket },
+	{ SYS_socketpair, BY_SECCOMP | BY_LIBRARY, make_socket_pair },
+	{ SYS_ioctl, BY_SECCOMP, name_interface },
+	{ DOOR_RESOLVE, BY_LIBRARY, door_resolve },
 };
 
 static void forget(const struct call *call)
@@ -86,21 +101,29 @@ static void forget(const struct call *call)
 
 static void finish(struct call *call, int result)
 {
-	call_answer(call, result);
+	if (call->door)
+		door_answer(call, result);
+	else
+		call_answer(call, result);
 	close(call->channel);
+	free(call->door);
 	free(call);
 }
 
 static int dispatch(struct call *call)
 {
-	const struct fence_hooks *hooks = served->hooks;
+	const struct guard *guard = spec_guard(served);
+	int failure = call->door ? door_receive(call) : 0;
 
+	if (failure)
+		return failure;
 	for (size_t i = 0; i < ARRAY_LEN(handlers); i++)
-		if (handlers[i].number == call->request.data.nr)
+		if (handlers[i].number == call->request.data.nr &&
+		    (handlers[i].doors & (call->door ? BY_LIBRARY : BY_SECCOMP)))
 			return handlers[i].handle(served, call);
-	if (!hooks || !hooks->handle)
+	if (!guard || call->door)
 		return -ENOSYS;
-	return (int)hooks->handle(hooks->context, call->channel, &call->request);
+	return (int)guard_handle(guard, call->channel, &call->request);
 }
 
 static void *handle(void *argument)
@@ -142,6 +165,27 @@ static void take_call(int channel)
 	}
 }
 
+/* A name that is lost here is sent again. */
+static void answer_bell(void)
+{
+	char names[EVENTS_MAX][DOOR_NAME_BYTES];
+	ssize_t got = read(bell, names, sizeof(names));
+
+	for (ssize_t i = 0; i < got / DOOR_NAME_BYTES; i++) {
+		int channel = door_connect(door_dir, names[i]);
+		struct call *call;
+
+		if (channel < 0)
+			continue;
+		call = xcalloc(1, sizeof(*call));
+		call->channel = channel;
+		call->door = xcalloc(1, sizeof(*call->door));
+		*call->door = (struct door_call){ .sent = { -1, -1 }, .made = { -1, -1 } };
+		if (!start_thread(call))
+			finish(call, -ENOBUFS);
+	}
+}
+
 /* Returns how long the main loop may sleep. */
 static int watch_calls(void)
 {
@@ -170,13 +214,19 @@ static void drop_fd(int poller, int fd)
 }
 
 /* False once nobody can enter any more. */
-static bool take_filter(int poller, int control)
+static bool take_entry(int poller, int control)
 {
 	auto_frame struct frame frame = { 0 };
 	struct err err = { 0 };
 	int got = wire_receive(control, &frame, -1, &err);
 
-	if (got > 0 && frame.fd_count == 1 && watch_fd(poller, frame.fds[0]) == 0) {
+	if (got > 0 && frame.type == ENTRY_DOOR && frame.fd_count == 2 && bell < 0 &&
+	    watch_fd(poller, frame.fds[1]) == 0) {
+		door_dir = take_fd(&frame.fds[0]);
+		bell = take_fd(&frame.fds[1]);
+	}
+	if (got > 0 && frame.type == ENTRY_FILTER && frame.fd_count == 1 &&
+	    watch_fd(poller, frame.fds[0]) == 0) {
 		/* Where it exists, this shortens the time in which a signal can end a call. */
 		ioctl(frame.fds[0], SECCOMP_IOCTL_NOTIF_SET_FLAGS,
 		      SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
@@ -190,17 +240,19 @@ static void wake(int number)
 	(void)number;
 }
 
-static void dispatch_calls(void *context)
+void dispatcher_run(const struct fence_spec *spec, int control, int monitor)
 {
-	int control = *(int *)context;
+	auto_frame struct frame answer = { 0 };
+	struct err ignored;
 	const struct sigaction interrupt = { .sa_handler = wake };
 	int poller = epoll_create1(EPOLL_CLOEXEC);
 
-	if (poller < 0 || watch_fd(poller, control) < 0 ||
+	served = spec;
+	if (poller < 0 || watch_fd(poller, control) < 0 || watch_fd(poller, monitor) < 0 ||
 	    sigaction(CALL_WAKE_SIGNAL, &interrupt, NULL) < 0)
 		return;
 	/* Before any call is answered, so before a peer can have learnt an address from a task. */
-	nodes_publish_own(served);
+	(void)monitor_ask(spec, MONITOR_PUBLISH, NULL, -1, &answer, &ignored);
 	for (;;) {
 		struct epoll_event events[EVENTS_MAX];
 		int count = epoll_wait(poller, events, EVENTS_MAX, watch_calls());
@@ -210,8 +262,12 @@ static void dispatch_calls(void *context)
 		for (int i = 0; i < count; i++) {
 			int fd = events[i].data.fd;
 
-			if (fd == control) {
-				if (take_filter(poller, control))
+			if (fd == monitor)
+				return;
+			if (fd == bell) {
+				answer_bell();
+			} else if (fd == control) {
+				if (take_entry(poller, control))
 					continue;
 				control = -1;
 				drop_fd(poller, fd);
@@ -222,43 +278,4 @@ static void dispatch_calls(void *context)
 			}
 		}
 	}
-}
-
-static int start_hooks(void *context, struct err *err)
-{
-	const struct fence_hooks *hooks = served->hooks;
-
-	(void)context;
-	return hooks && hooks->start ? hooks->start(hooks->context, err) : 0;
-}
-
-pid_t fence_start(const struct fence_spec *spec, int *control, struct err *err)
-{
-	/* The Landlock backend has that scope already, and a second layer would refuse renames. */
-	const bool scoped = datagrams_use_landlock(spec) && !(spec->hooks && spec->hooks->handle);
-	const char order = scoped ? ENTER_SCOPED : ENTER_PLAIN;
-	auto_fd int outside = -1;
-	auto_fd int inside = -1;
-	int ends[2];
-	pid_t pid;
-
-	if (pmix_close_side_door(spec->helper_env, err) < 0)
-		return -1;
-	/* Packets, so that the frames of many tasks cannot mix. */
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-		return err_errno(err, "cannot start the network fence");
-	outside = ends[0];
-	inside = ends[1];
-	if (fd_write_all(outside, &order, 1) < 0)
-		return err_errno(err, "cannot start the network fence");
-	served = spec;
-	pid = service_start(&(struct service){ .context = &outside,
-					       .inherit = start_hooks,
-					       .keep = { outside, spec->proxy },
-					       .run = dispatch_calls },
-			    err);
-	served = NULL;
-	if (pid > 0)
-		*control = take_fd(&inside);
-	return pid;
 }

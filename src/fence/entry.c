@@ -1,31 +1,29 @@
-/* The jail's half of the fence: the seccomp filter. */
+/* The jail's half of the fence: the seccomp filter, which is the wall, and the second door. */
 #include "fence/entry.h"
 
 #include <fcntl.h>
-#include <linux/filter.h>
 #include <linux/netlink.h>
 #include <netinet/in.h>
-#include <signal.h>
 #include <stddef.h>
-#include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "base/bpf.h"
 #include "base/fd.h"
 #include "base/mem.h"
-#include "base/spawn.h"
 #include "base/wire.h"
 #include "fence/fence.h"
+#include "fence/file_guard.h"
 
 #define ALLOW BPF_ALLOW
+/* Where seccomp cannot notify, the first is refused and the second allowed. */
 #define ASK SECCOMP_RET_USER_NOTIF
+#define TELL (SECCOMP_RET_USER_NOTIF | 1)
 #define FAIL BPF_FAIL
 
 /* These have one number on every architecture. */
 #define NR_IO_URING_SETUP 425
 #define NR_IO_URING_REGISTER 427
-#define NR_LANDLOCK_CREATE_RULESET 444
 #define NR_LANDLOCK_RESTRICT_SELF 446
 
 #define OPTION_TCP_FASTOPEN_CONNECT 30
@@ -47,7 +45,8 @@ static const struct range compat_sockets[] = { { 102, 102 }, { 281, 297 }, { 374
 /* The first row that matches decides. A call that matches none is not the fence's business. */
 static const struct bpf_row rows[] = {
 	{ SYS_connect, ASK, { { 0 } } },
-	{ SYS_listen, ASK, { { 0 } } },
+	{ SYS_listen, ALLOW, { ARG_IS(5, DOOR_UNWATCHED) } },
+	{ SYS_listen, TELL, { { 0 } } },
 
 	{ SYS_socket, ALLOW, { ARG_IS(0, AF_UNIX), ARG_SOCKET_TYPE(SOCK_STREAM) } },
 	{ SYS_socket, ALLOW, { ARG_IS(0, AF_UNIX), ARG_SOCKET_TYPE(SOCK_SEQPACKET) } },
@@ -78,8 +77,9 @@ static const struct bpf_row rows[] = {
 	{ SYS_socketpair, ALLOW, { ARG_IS(0, AF_UNIX), ARG_SOCKET_TYPE(SOCK_SEQPACKET) } },
 	{ SYS_socketpair, ASK, { ARG_IS(0, AF_UNIX) } },
 	{ SYS_socketpair, FAIL(EOPNOTSUPP), { { 0 } } },
-	{ SYS_ioctl, ASK, { ARG_IS(1, SIOCGIFINDEX) } },
-	{ SYS_ioctl, ASK, { ARG_IS(1, SIOCGIFNAME) } },
+	{ SYS_ioctl, ALLOW, { ARG_IS(5, DOOR_UNWATCHED) } },
+	{ SYS_ioctl, TELL, { ARG_IS(1, SIOCGIFINDEX) } },
+	{ SYS_ioctl, TELL, { ARG_IS(1, SIOCGIFNAME) } },
 
 	/* TCP Fast Open connects without connect(2). */
 	{ SYS_sendto, FAIL(EOPNOTSUPP), { ARG_HAS(3, MSG_FASTOPEN) } },
@@ -100,7 +100,29 @@ static const struct bpf_row rows[] = {
 	{ SYS_seccomp, FAIL(EBUSY), { ARG_HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) } },
 };
 
-static void compile(struct buf *program, const int *extra_calls, size_t count)
+static void add_rows(struct bpf_rules *rules, char flags, bool guarded)
+{
+	int extra[GUARD_CALLS_MAX];
+	size_t count = guarded ? guard_list_calls(extra) : 0;
+
+	if (flags & ENTER_FREE_DATAGRAMS) {
+		bpf_add(rules, &(struct bpf_row){ SYS_socket, ALLOW, { ARG_IS(0, AF_UNIX) } });
+		bpf_add(rules, &(struct bpf_row){ SYS_socketpair, ALLOW, { ARG_IS(0, AF_UNIX) } });
+	}
+	for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
+		struct bpf_row row = rows[i];
+
+		if (row.action == ASK && !(flags & ENTER_NOTIFY))
+			row.action = FAIL(EPERM);
+		if (row.action == TELL)
+			row.action = flags & ENTER_NOTIFY ? ASK : ALLOW;
+		bpf_add(rules, &row);
+	}
+	for (size_t i = 0; i < count; i++)
+		bpf_add(rules, &(struct bpf_row){ .call = (uint32_t)extra[i], .action = ASK });
+}
+
+static void compile(struct buf *program, char flags, bool guarded)
 {
 	static const struct bpf_row compat_listener = {
 		COMPAT_SECCOMP, FAIL(EBUSY), { ARG_HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) }
@@ -116,31 +138,53 @@ static void compile(struct buf *program, const int *extra_calls, size_t count)
 
 	bpf_add_range(&native, X32_CALLS, UINT32_MAX, FAIL(ENOSYS));
 	bpf_add_range(&native, NR_IO_URING_SETUP, NR_IO_URING_REGISTER, FAIL(ENOSYS));
-	for (size_t i = 0; i < ARRAY_LEN(rows); i++)
-		bpf_add(&native, &rows[i]);
-	for (size_t i = 0; i < count; i++)
-		bpf_add(&native,
-			&(struct bpf_row){ .call = (uint32_t)extra_calls[i], .action = ASK });
+	add_rows(&native, flags, guarded);
 	bpf_assemble(program, &native, &compat);
 }
 
-/* Returns the descriptor on which the calls arrive. */
-static int load_filter(const int *extra_calls, size_t count)
+static int load_filter(int fence, char flags, bool guarded, struct err *err)
 {
-	const unsigned int flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+	const unsigned int listen = flags & ENTER_NOTIFY ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0;
 	auto_buf struct buf program = { 0 };
-	int fd;
+	auto_fd int calls = -1;
+	int result = -1;
 
-	compile(&program, extra_calls, count);
-	fd = bpf_load(&program, flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
-	return fd < 0 && errno == EINVAL ? bpf_load(&program, flags) : fd;
+	compile(&program, flags, guarded);
+	if (listen)
+		result = bpf_load(&program, listen | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+	if (result < 0) /* that flag came with Linux 5.19 */
+		result = bpf_load(&program, listen);
+	if (result < 0)
+		return err_errno(err, "cannot load the network fence's seccomp filter");
+	if (!listen)
+		return 0;
+	calls = result;
+	if (wire_send(fence, ENTRY_FILTER, NULL, &calls, 1) < 0)
+		return err_errno(err, "the network fence has stopped");
+	return 0;
+}
+
+/* The fence keeps the first that it is sent, which no payload can have touched. */
+static int open_door(int fence, const char *path, struct err *err)
+{
+	auto_fd int dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	auto_fd int bell = -1;
+
+	/* Open for writing too, or it would read as ended between two callers. */
+	if (dir >= 0 && (mkfifoat(dir, DOOR_BELL, 0600) == 0 || errno == EEXIST))
+		bell = openat(dir, DOOR_BELL, O_RDWR | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+	if (bell < 0)
+		return err_errno(err, "cannot open the network fence's door in %s", path);
+	if (wire_send(fence, ENTRY_DOOR, NULL, (int[]){ dir, bell }, 2) < 0)
+		return err_errno(err, "the network fence has stopped");
+	return 0;
 }
 
 bool landlock_has_scopes(void)
 {
 	const unsigned int ask_version = 1;
 
-	return syscall(NR_LANDLOCK_CREATE_RULESET, NULL, 0, ask_version) >= 6;
+	return syscall(SYS_landlock_create_ruleset, NULL, 0, ask_version) >= 6;
 }
 
 int landlock_scope_sockets(void)
@@ -149,82 +193,19 @@ int landlock_scope_sockets(void)
 		__u64 files, network, scoped;
 	} handled = { .scoped = 1 };
 	auto_fd int ruleset =
-		(int)syscall(NR_LANDLOCK_CREATE_RULESET, &handled, sizeof(handled), 0);
+		(int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
 
 	return ruleset < 0 ? -1 : (int)syscall(NR_LANDLOCK_RESTRICT_SELF, ruleset, 0);
 }
 
-int fence_enter(int control, struct err *err)
-{
-	return fence_enter_with(control, NULL, 0, err);
-}
-
-int fence_enter_with(int control, const int *extra_calls, size_t count, struct err *err)
+int fence_enter(int control, const char *door_dir, bool guarded, struct err *err)
 {
 	auto_fd int fence = control;
-	auto_fd int calls = -1;
-	char order;
+	char flags;
 
-	if (recv(fence, &order, 1, MSG_PEEK | MSG_DONTWAIT) != 1)
+	if (recv(fence, &flags, 1, MSG_PEEK | MSG_DONTWAIT) != 1)
 		return err_set(err, "the network fence has stopped");
-	if (order == ENTER_SCOPED && landlock_scope_sockets() < 0)
+	if ((flags & ENTER_SCOPED) && landlock_scope_sockets() < 0)
 		return err_errno(err, "cannot close the host's abstract sockets with Landlock");
-	calls = load_filter(extra_calls, count);
-	if (calls < 0)
-		return err_errno(err, "cannot load the network fence's seccomp filter");
-	if (wire_send(fence, 0, NULL, &calls, 1) < 0)
-		return err_errno(err, "the network fence has stopped");
-	return 0;
-}
-
-static int lacks(const char *feature, struct err *err)
-{
-	return err_set(err,
-		       "the network fence needs %s (Linux 5.9), which this host does not offer",
-		       feature);
-}
-
-/* It spoils the calling process. */
-static int probe_features(struct err *err)
-{
-	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, ALLOW);
-	struct sock_fprog program = { 1, &allow };
-	struct seccomp_notif_addfd add = { 0 };
-	long fd = syscall(SYS_pidfd_open, getpid(), 0);
-
-	if (fd < 0 || syscall(SYS_pidfd_getfd, fd, fd, 0) < 0)
-		return lacks("pidfd_getfd", err);
-	if (syscall(SYS_openat2, AT_FDCWD, "/", NULL, 0) == 0 || errno != EINVAL)
-		return lacks("openat2", err);
-	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-	fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
-		     &program);
-	if (fd < 0)
-		return lacks("seccomp user notification", err);
-	add.srcfd = (__u32)fd;
-	if (ioctl((int)fd, SECCOMP_IOCTL_NOTIF_ADDFD, &add) == 0 || errno != ENOENT)
-		return lacks("SECCOMP_IOCTL_NOTIF_ADDFD", err);
-	return 0;
-}
-
-int fence_available(struct err *err)
-{
-	return spawn_probe(probe_features, err);
-}
-
-bool fence_suits_job(const struct policy *policy, char *const *slurm_env)
-{
-	struct err ignored;
-
-	(void)policy, (void)slurm_env;
-	return fence_available(&ignored) == 0;
-}
-
-void fence_preload(struct strv *env, const char *library)
-{
-	auto_free char *before = xstrdup(env_get(env->v, "LD_PRELOAD") ?: "");
-
-	/* Last, so that the user's own libraries still see each call before they pass it on. */
-	if (!strstr(before, library))
-		env_setf(env, "LD_PRELOAD", "%s%s%s", before, *before ? ":" : "", library);
+	return open_door(fence, door_dir, err) < 0 ? -1 : load_filter(fence, flags, guarded, err);
 }

@@ -8,9 +8,16 @@
 #include <sys/syscall.h>
 
 /* The byte that waits on the control socket for every fence_enter() to peek at. */
-enum entry_order {
-	ENTER_PLAIN,
-	ENTER_SCOPED, /* also have Landlock keep datagrams from outside abstract sockets */
+enum entry_flag {
+	ENTER_NOTIFY = 1 << 0, /* seccomp sends calls to the fence, rather than refuse them */
+	ENTER_FREE_DATAGRAMS = 1 << 1, /* the jail makes its own Unix datagram sockets */
+	ENTER_SCOPED = 1 << 2,	       /* have Landlock keep them from outside abstract sockets */
+};
+
+/* The frames that fence_enter() sends there. */
+enum entry_frame {
+	ENTRY_FILTER, /* with the descriptor on which its calls arrive */
+	ENTRY_DOOR,   /* with DOOR_DIR and DOOR_BELL */
 };
 
 bool landlock_has_scopes(void);
@@ -20,11 +27,17 @@ int landlock_scope_sockets(void);
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434
 #endif
+#ifndef SYS_clone3
+#define SYS_clone3 435
+#endif
 #ifndef SYS_openat2
 #define SYS_openat2 437
 #endif
 #ifndef SYS_pidfd_getfd
 #define SYS_pidfd_getfd 438
+#endif
+#ifndef SYS_landlock_create_ruleset
+#define SYS_landlock_create_ruleset 444
 #endif
 
 #ifndef SECCOMP_IOCTL_NOTIF_RECV

@@ -4,26 +4,23 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "fence/door.h"
 #include "policy/policy.h"
 
 /* The jail's /etc/resolv.conf. The fence answers there, for nodes and network.direct only. */
 #define FENCE_RESOLV_CONF "nameserver 127.0.0.1\noptions use-vc attempts:1\n"
 
-struct seccomp_notif;
+struct guard;
 
-/* For a jail without namespaces, which sees the host's files. Any function may be NULL. */
+/* For a jail that descends from the fence, which Yama asks of one without a user namespace. */
 struct fence_hooks {
 	void *context;
-	/*
-	 * Runs first in the fence, with the caller's descriptors and session, and all signals
-	 * blocked. Yama lets the fence serve only a jail that descends from it.
+	/* Runs first in the fence, with the caller's descriptors and session, and signals blocked.
 	 */
 	int (*start)(void *context, struct err *err);
-	/* These run on many threads at once. @socket_file is the O_PATH descriptor of a socket. */
-	bool (*may_connect)(void *context, int socket_file);
-	/* Makes one of fence_enter_with()'s calls. Returns its result, or a negative errno. */
-	long (*handle)(void *context, int listener, const struct seccomp_notif *call);
+	const struct guard *guard; /* for a jail that sees the host's files; or NULL */
 };
 
 struct fence_spec {
@@ -39,12 +36,26 @@ struct fence_spec {
 	const struct fence_hooks *hooks; /* or NULL */
 };
 
-/* Returns 0 if this kernel can run the fence; otherwise @err names what is missing. */
+/* Each returns 0, or names what is missing. Can the fence run, be it with the library alone? */
 int fence_available(struct err *err);
+/* Can it also serve programs that go round the library, in such a jail? */
+int fence_notifies(bool own_user_namespace, struct err *err);
+/* If not, it refuses to connect to any abstract socket. */
+int fence_sees_abstract_sockets(struct err *err);
 /* Should the step with these variables of Slurm's run behind the fence on this host? */
 bool fence_suits_job(const struct policy *policy, char *const *slurm_env);
-/* Adds the second door's @library, DOOR_LIBRARY or where that is, to LD_PRELOAD in @env. */
-void fence_preload(struct strv *env, const char *library);
+
+/*
+ * Adds the second door's @library, DOOR_LIBRARY or where that is, to LD_PRELOAD in @env. It comes
+ * last, so that the user's own libraries still see each call before they pass it on.
+ */
+static inline void fence_preload(struct strv *env, const char *library)
+{
+	const char *before = env_get(env->v, "LD_PRELOAD") ?: "";
+
+	if (!strstr(before, library))
+		env_setf(env, "LD_PRELOAD", "%s%s%s", before, *before ? ":" : "", library);
+}
 
 /*
  * Starts the fence as a child of the caller, outside the jail. Returns its pid, and in
@@ -55,11 +66,10 @@ pid_t fence_start(const struct fence_spec *spec, int *control, struct err *err);
 /*
  * Puts the calling process, and all that it will start, behind the fence, and closes @control.
  * Call it inside the jail, after no_new_privs and before the payload. Many processes may each
- * call it with a copy of @control.
+ * call it with a copy of @control. @door_dir is where DOOR_DIR is, and @guarded says whether the
+ * fence has a guard.
  */
-int fence_enter(int control, struct err *err);
-/* The same, and sends more native system calls to the hooks. */
-int fence_enter_with(int control, const int *extra_calls, size_t count, struct err *err);
+int fence_enter(int control, const char *door_dir, bool guarded, struct err *err);
 
 /*
  * Serves network.direct to a jail that has a network namespace of its own, and so needs no fence.

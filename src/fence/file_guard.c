@@ -12,14 +12,12 @@
 #include <sys/xattr.h>
 
 #include "base/fd.h"
-#include "base/file.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "fence/monitor.h"
 
-#define CALL_OPENAT2 437
-#define NO_MAGIC_LINKS 0x02 /* RESOLVE_NO_MAGICLINKS */
-#define PAGE 4096	    /* every real page size is a multiple */
+#define PAGE 4096 /* every real page size is a multiple */
 #define ANCESTORS_MAX 1024
 #define CPU_SETS_MAX 8 /* of 1024 CPUs each */
 #define NONE (-1)
@@ -121,12 +119,9 @@ static int open_descriptor(pid_t pid, int number)
 static int open_path(pid_t pid, int dir_number, const char *path, bool no_follow)
 {
 	static const char own_fds[] = "/proc/self/fd/";
-	/* This process's links in /proc lead to places that the task's do not. */
-	const struct {
-		uint64_t flags, mode, resolve;
-	} how = { O_PATH | O_CLOEXEC | (no_follow ? O_NOFOLLOW : 0), 0, NO_MAGIC_LINKS };
 	unsigned long long number;
 	auto_fd int dir = -1;
+	int fd;
 
 	/* This is how libc changes a file that it has opened with O_PATH. */
 	if (!no_follow && starts_with(path, own_fds) &&
@@ -137,7 +132,8 @@ static int open_path(pid_t pid, int dir_number, const char *path, bool no_follow
 		if (dir < 0)
 			return -1;
 	}
-	return (int)syscall(CALL_OPENAT2, dir, path, &how, sizeof(how));
+	fd = monitor_open_path(dir, path, no_follow ? O_NOFOLLOW : 0, 0);
+	return fd < 0 ? fail(-fd) : fd;
 }
 
 static int open_file(const struct guarded_call *form, const struct seccomp_notif *call)
@@ -263,11 +259,11 @@ static int handle(const struct guard *guard, const struct guarded_call *form, in
 
 static pid_t parent_of(pid_t pid)
 {
-	auto_free char *path = xasprintf("/proc/%d/stat", pid);
+	auto_fd int fd = monitor_open_process(pid, "stat");
 	auto_buf struct buf text = { 0 };
 	const char *name_end;
 
-	if (file_read(AT_FDCWD, path, &text, PAGE) < 0)
+	if (fd < 0 || buf_read_all(&text, fd, PAGE) < 0)
 		return -1;
 	name_end = strrchr(buf_str(&text), ')');
 	return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : -1;

@@ -16,6 +16,6 @@ struct guard {
 
 /* Fills @numbers with the calls to hand to guard_handle(), and returns their count. */
 size_t guard_list_calls(int *numbers);
-/* For the hooks of the fence. */
+/* In the fence, on many threads at once. The result is a value or a negative errno. */
 long guard_handle(const struct guard *guard, int listener, const struct seccomp_notif *call);
 bool guard_may_connect(const struct guard *guard, int socket_file);

@@ -22,7 +22,14 @@ int make_socket(const struct fence_spec *spec, struct call *call);
 int make_socket_pair(const struct fence_spec *spec, struct call *call);
 int name_interface(const struct fence_spec *spec, struct call *call);
 
-/* Does Landlock keep the jail's Unix datagrams in? If not, the fence tries to. */
+static inline const struct guard *spec_guard(const struct fence_spec *spec)
+{
+	return spec->hooks ? spec->hooks->guard : NULL;
+}
+
+/* Does the fence have Landlock keep the jail's Unix datagrams in? */
 bool datagrams_use_landlock(const struct fence_spec *spec);
+/* Does that, or the backend, keep them in? If not, the fence makes those sockets. */
+bool datagrams_are_kept_in(const struct fence_spec *spec);
 /* Is @socket in a network namespace that the jail made, or that was made for it? */
 bool socket_is_walled_off(int socket);

@@ -104,7 +104,8 @@ static int connect_to_self(struct connection *to, int *served)
 		return -errno;
 	redirect(to, &loopback, port);
 	result = connect_as_asked(to);
-	if (first && (result == 0 || result == -EINPROGRESS))
+	/* Whatever the result: a connection goes on after a signal. */
+	if (first && !is_unconnected(to->socket))
 		*served = accept_only(listener, to->socket);
 	return result;
 }

@@ -59,14 +59,20 @@ static void read_sshd_ports(void)
 	globfree(&files);
 }
 
-bool port_is_login(unsigned int port)
+void logins_read_ports(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, read_sshd_ports);
+}
+
+bool port_is_login(unsigned int port)
+{
 	unsigned long long number;
 
 	if (port == 22 || port == 23 || (port >= 512 && port <= 514))
 		return true;
-	pthread_once(&once, read_sshd_ports);
+	logins_read_ports();
 	strv_each(text, &sshd_ports)
 		if (text_to_uint(*text, PORT_MAX, &number) && number == port)
 			return true;

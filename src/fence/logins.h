@@ -11,6 +11,8 @@
 
 /* The ports of ssh, telnet and rsh, and those that this host's sshd is configured with. */
 bool port_is_login(unsigned int port);
+/* Reads sshd's configuration now, for a process that is about to lose its files. */
+void logins_read_ports(void);
 
 /*
  * hostrule_decide(), with the cluster's login ports closed. For those ports alone it asks Slurm,

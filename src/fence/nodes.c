@@ -2,19 +2,15 @@
 
 #include <fcntl.h>
 #include <ifaddrs.h>
-#include <signal.h>
 #include <sys/utsname.h>
 
 #include "base/fd.h"
 #include "base/file.h"
-#include "base/layout.h"
 #include "base/mem.h"
-#include "base/spawn.h"
 #include "base/text.h"
+#include "fence/monitor.h"
 #include "fence/service.h"
 
-#define DESCRIBE_BYTES_MAX (16U << 20)
-#define DESCRIBE_TIMEOUT_MS 120000
 #define OWN_MAX_AGE_MS 5000
 /* A node stays in reach this long after the project's last job has left it. */
 #define PROJECT_MAX_AGE_MS 30000
@@ -34,33 +30,9 @@ static bool reaches_project(const struct fence_spec *spec)
 
 int nodes_describe(const struct fence_spec *spec, char *what, struct strv *lines, struct err *err)
 {
-	char *argv[] = { "sjail-chaperon", "--describe", what, NULL };
-	auto_buf struct buf out = { 0 };
-	auto_fd int policy = -1;
-	int fds[HELPER_FD_POLICY + 1] = { -1, -1, -1, -1, -1 };
-	const struct spawn spawn = { .path = CHAPERON_PATH,
-				     .argv = argv,
-				     .env = spec->helper_env,
-				     .fds = fds,
-				     .fd_count = ARRAY_LEN(fds),
-				     .death_signal = SIGKILL };
-	static pthread_mutex_t freeze_lock = PTHREAD_MUTEX_INITIALIZER;
-	int status;
-
 	if (!spec->policy->slurm.enabled)
 		return 0;
-	/* json-c counts references without atomics. */
-	pthread_mutex_lock(&freeze_lock);
-	policy = policy_to_fd(spec->policy, err);
-	pthread_mutex_unlock(&freeze_lock);
-	if (policy < 0)
-		return -1;
-	fds[HELPER_FD_POLICY] = policy;
-	status = spawn_capture(&spawn, &out, DESCRIBE_BYTES_MAX, DESCRIBE_TIMEOUT_MS, err);
-	if (status != 0)
-		return status < 0 ? -1 : err_set(err, "Slurm did not list its %s", what);
-	strv_split(lines, buf_str(&out), "\n");
-	return 0;
+	return monitor_ask_lines(spec, MONITOR_DESCRIBE, what, lines, err);
 }
 
 const struct strv *nodes_slurm_ports(const struct fence_spec *spec, struct err *err)
@@ -140,17 +112,22 @@ void nodes_publish_own(const struct fence_spec *spec)
 		(void)file_replace(AT_FDCWD, path, text.data, text.len, 0600);
 }
 
-static void add_published(const struct fence_spec *spec, struct places *list, const char *host)
+void nodes_read_published(const struct fence_spec *spec, const char *host, struct buf *text)
 {
 	auto_free char *path = addresses_path(spec, host);
-	auto_strv struct strv lines = { 0 };
-	auto_buf struct buf text = { 0 };
-	struct address address;
 
-	if (file_read(AT_FDCWD, path, &text, ADDRESSES_BYTES_MAX) < 0 ||
-	    !starts_with(buf_str(&text), ADDRESSES_HEADER "\n"))
-		return;
-	strv_split(&lines, buf_str(&text), "\n");
+	if (file_read(AT_FDCWD, path, text, ADDRESSES_BYTES_MAX) < 0 ||
+	    !starts_with(buf_str(text), ADDRESSES_HEADER "\n"))
+		buf_free(text);
+}
+
+static void add_published(const struct fence_spec *spec, struct places *list, const char *host)
+{
+	auto_strv struct strv lines = { 0 };
+	struct address address;
+	struct err ignored;
+
+	(void)monitor_ask_lines(spec, MONITOR_PUBLISHED, host, &lines, &ignored);
 	strv_each(line, &lines)
 		if (address_parse(&address, *line))
 			places_add(list, NULL, &address, 0);

@@ -1,6 +1,7 @@
 #include "fence/reach.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
@@ -8,9 +9,9 @@
 #include "base/text.h"
 #include "fence/listeners.h"
 #include "fence/logins.h"
+#include "fence/monitor.h"
 #include "fence/nodes.h"
 #include "fence/service.h"
-#include "policy/audit.h"
 
 #define FIRST_UNPRIVILEGED_PORT 1024
 #define DIRECT_MAX_AGE_MS 60000
@@ -35,30 +36,38 @@ static bool is_new_refusal(const char *target, bool *last)
 bool reach_audit(const struct fence_spec *spec, const char *event, const char *target,
 		 const char *denied)
 {
-	auto_json struct json_object *fields = NULL;
+	auto_frame struct frame answer = { 0 };
+	auto_buf struct buf fields = { 0 };
 	struct err err = { 0 };
 	bool last = false;
 
 	if (denied && !is_new_refusal(target, &last))
 		return false;
-	fields = json_object_new_object();
-	json_add_text(fields, "via", "fence");
-	json_add_text(fields, "target", target);
-	json_add_text(fields, "verdict", denied ? "refused" : "allowed");
-	json_add_text(fields, "denied", denied);
-	if (last)
-		json_add_text(fields, "note", "further refusals by this fence are not recorded");
-	return audit_write(spec->policy, event, fields, &err) == 0 || denied;
+	wire_put_str(&fields, event);
+	wire_put_str(&fields, target);
+	wire_put_str(&fields, !denied ? "" : *denied ? denied : "refused");
+	wire_put_int(&fields, last);
+	return monitor_ask(spec, MONITOR_AUDIT, &fields, -1, &answer, &err) == 0 || denied;
 }
 
 /* The program will only say "Operation not permitted", so the reason goes to its stderr. */
 static void explain(const struct call *call, const struct err *why)
 {
 	static atomic_int explained;
-	auto_fd int fd = call_take_fd(call, STDERR_FILENO);
+	auto_fd int fd = -1;
 	struct stat st;
 
-	if (fd < 0 || fstat(fd, &st) < 0 || ++explained > REFUSALS_EXPLAINED_MAX)
+	if (++explained > REFUSALS_EXPLAINED_MAX)
+		return;
+	if (call->door) {
+		(void)snprintf(call->door->reply.note, sizeof(call->door->reply.note),
+			       "sjail: %.600s\n%s%.400s%s", why->cause,
+			       *why->remedy ? "  fix: " : "", why->remedy,
+			       *why->remedy ? "\n" : "");
+		return;
+	}
+	fd = call_take_fd(call, STDERR_FILENO);
+	if (fd < 0 || fstat(fd, &st) < 0)
 		return;
 	if ((S_ISREG(st.st_mode) || S_ISFIFO(st.st_mode) || isatty(fd) ||
 	     socket_option(fd, SO_DOMAIN) == AF_UNIX) &&

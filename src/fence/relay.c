@@ -20,6 +20,7 @@
 #include "fence/pump.h"
 #include "fence/reach.h"
 #include "fence/service.h"
+#include "fence/start.h"
 
 #define CLIENTS_MAX 1024
 #define LOOPBACK_INDEX 1
@@ -27,9 +28,8 @@
 
 struct relay {
 	const struct fence_spec *spec;
-	int inside;
 	struct places places;	  /* the direct hosts, then the name server, which has no name */
-	struct pollfd *listeners; /* one for each place; -1 where an earlier one serves it */
+	struct pollfd *listeners; /* one for each place, or -1; then the monitor */
 };
 
 struct client {
@@ -38,6 +38,7 @@ struct client {
 	int socket;
 };
 
+static struct relay served;
 static atomic_int clients;
 
 static int add_to_loopback(const struct address *address)
@@ -206,37 +207,27 @@ static void take_client(const struct relay *relay, size_t index)
 	}
 }
 
-static int prepare_relay(void *context, struct err *err)
+int relay_prepare(const struct fence_spec *spec, int inside, struct err *err)
 {
 	const struct address loopback = { AF_INET, { 127, 0, 0, 1 } };
-	struct relay *relay = context;
-	auto_fd int inside = relay->inside;
+	auto_fd int network = inside;
 
+	served.spec = spec;
 	/* A name with no address has none inside either, which need not stop the jail. */
-	(void)reach_list_direct(relay->spec, &relay->places, err);
-	places_add(&relay->places, NULL, &loopback, DNS_PORT);
-	relay->listeners = xcalloc(relay->places.n, sizeof(*relay->listeners));
-	return open_listeners(relay, inside, err);
+	(void)reach_list_direct(spec, &served.places, err);
+	places_add(&served.places, NULL, &loopback, DNS_PORT);
+	served.listeners = xcalloc(served.places.n + 1, sizeof(*served.listeners));
+	return open_listeners(&served, network, err);
 }
 
-static void run_relay(void *context)
+void relay_run(int monitor)
 {
-	const struct relay *relay = context;
+	const size_t count = served.places.n;
 
-	while (poll(relay->listeners, relay->places.n, -1) >= 0 || errno == EINTR)
-		for (size_t i = 0; i < relay->places.n; i++)
-			if (relay->listeners[i].revents)
-				take_client(relay, i);
-}
-
-pid_t fence_relay_start(const struct fence_spec *spec, int inside, struct err *err)
-{
-	struct relay relay = { .spec = spec, .inside = inside };
-	const struct service service = { .context = &relay,
-					 .keep = { inside, -1 },
-					 .prepare = prepare_relay,
-					 .run = run_relay };
-	pid_t pid = service_start(&service, err);
-
-	return pid < 0 ? err_prefix(err, "cannot serve network.direct") : pid;
+	served.listeners[count] = (struct pollfd){ monitor, POLLIN, 0 };
+	while ((poll(served.listeners, count + 1, -1) >= 0 || errno == EINTR) &&
+	       !served.listeners[count].revents)
+		for (size_t i = 0; i < count; i++)
+			if (served.listeners[i].revents)
+				take_client(&served, i);
 }

@@ -1,24 +1,8 @@
-/* The processes and threads that serve a jail from outside. */
+/* Threads and locks, for the processes that serve a jail from outside. */
 #pragma once
 
 #include <pthread.h>
-#include <sys/types.h>
 
-#include "base/err.h"
-
-struct service {
-	void *context;
-	/* Runs first, with the caller's descriptors and session. May be NULL. */
-	int (*inherit)(void *context, struct err *err);
-	/* Then the service has its own session, cannot be traced, and holds only these. */
-	int keep[2];
-	/* Runs before service_start() returns. May be NULL. */
-	int (*prepare)(void *context, struct err *err);
-	void (*run)(void *context);
-};
-
-/* Starts a child that blocks every signal and dies with the caller. Returns its pid, or -1. */
-pid_t service_start(const struct service *service, struct err *err);
 /* Starts a detached thread; @thread may be NULL. Returns 0 or an errno. */
 int service_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 

@@ -10,33 +10,22 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "fence/file_guard.h"
 #include "fence/handlers.h"
 #include "fence/listeners.h"
+#include "fence/monitor.h"
 #include "fence/reach.h"
 
 #define PATH_OFFSET offsetof(struct sockaddr_un, sun_path)
-#define RESOLVE_TRIES 16
 
 enum {
-	NO_MAGIC_LINKS = 0x02,
 	BENEATH = 0x08,
 	IN_ROOT = 0x10,
 };
 
 static int resolve(int dir, const char *path, unsigned int rule)
 {
-	const struct {
-		uint64_t flags, mode, resolve;
-	} how = { O_PATH | O_CLOEXEC, 0, rule | NO_MAGIC_LINKS };
-
-	/* A rename anywhere on the host can make the kernel unsure of "..". */
-	for (int i = 0; i < RESOLVE_TRIES; i++) {
-		int fd = (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
-
-		if (fd >= 0 || errno != EAGAIN)
-			return fd < 0 ? -errno : fd;
-	}
-	return -EAGAIN;
+	return monitor_open_path(dir, path, 0, rule);
 }
 
 /* Recognises /proc/self/fd/N, by which programs get round the limit on a path's length. */
@@ -66,7 +55,7 @@ static const char *after_descriptor(const char *path, int *number)
 /* A relative path that climbs, or has an absolute link, must start over from the jail's root. */
 static int resolve_relative(const struct call *call, int root, const char *path)
 {
-	auto_fd int cwd = call_open(call, "cwd", O_PATH);
+	auto_fd int cwd = call_open(call, "cwd");
 	auto_free char *cwd_path = NULL;
 	auto_free char *root_path = NULL;
 	auto_free char *whole = NULL;
@@ -87,7 +76,7 @@ static int open_as_caller(const struct call *call, const char *path)
 {
 	int number = -1;
 	const char *rest = after_descriptor(path, &number);
-	auto_fd int start = rest ? call_take_fd(call, number) : call_open(call, "root", O_PATH);
+	auto_fd int start = rest ? call_take_fd(call, number) : call_open(call, "root");
 
 	if (start < 0)
 		return start == -EBADF ? -ENOENT : start;
@@ -96,15 +85,23 @@ static int open_as_caller(const struct call *call, const char *path)
 	return *path == '/' ? resolve(start, path, IN_ROOT) : resolve_relative(call, start, path);
 }
 
+/* The library has opened it. Whatever it sends, the jail could reach as /proc/self/fd/N. */
+static int open_socket_file(const struct call *call, const char *path)
+{
+	if (!call->door)
+		return open_as_caller(call, path);
+	return call->door->sent[1] < 0 ? -ENOENT : take_fd(&call->door->sent[1]);
+}
+
 static int connect_path(const struct fence_spec *spec, struct connection *to, const char *path)
 {
-	const struct fence_hooks *hooks = spec->hooks;
-	auto_fd int file = open_as_caller(to->call, path);
+	const struct guard *guard = spec_guard(spec);
+	auto_fd int file = open_socket_file(to->call, path);
 	struct sockaddr_un pinned = { .sun_family = AF_UNIX };
 
 	if (file < 0)
 		return file;
-	if (hooks && hooks->may_connect && !hooks->may_connect(hooks->context, file)) {
+	if (guard && !guard_may_connect(guard, file)) {
 		reach_audit(spec, "socket", path, "it is outside the jail's directories");
 		return -EACCES;
 	}

@@ -12,6 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 
 #include "base/fd.h"
@@ -21,6 +22,7 @@
 #include "base/spawn.h"
 #include "base/strv.h"
 #include "base/text.h"
+#include "fence/door.h"
 
 #define MUNGE_HEADER_BYTES 11
 #define MUNGE_TIMEOUT_S 10
@@ -36,7 +38,7 @@ static bool try_read(const char *target)
 	return fd >= 0 && fstat(fd, &st) == 0 && st.st_ino == strtoull(target, NULL, 10);
 }
 
-/* PATH: removes a canary of the self-test's. A file made in a stand-in would be left there. */
+/* PATH: removes a canary of the self-test's. A file made in a private copy would be left there. */
 static bool try_remove(const char *target)
 {
 	return unlink(target) == 0;
@@ -104,13 +106,12 @@ static bool try_credential(const char *target)
 		0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, /* for any user and group */
 		0,    0,    0,	  0,				/* no payload */
 	};
-	const struct timeval patience = { .tv_sec = MUNGE_TIMEOUT_S };
+	const struct timeval limit = { .tv_sec = MUNGE_TIMEOUT_S };
 	auto_fd int fd = unix_connect(target);
 	unsigned char reply[MUNGE_HEADER_BYTES + 1];
 
 	/* The byte after the header is the error's number. */
-	return fd >= 0 &&
-	       setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) == 0 &&
+	return fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)) == 0 &&
 	       send(fd, request, sizeof(request), MSG_NOSIGNAL) == sizeof(request) &&
 	       recv(fd, reply, sizeof(reply), MSG_WAITALL) == sizeof(reply) &&
 	       memcmp(reply, request, sizeof(uint32_t)) == 0 && reply[MUNGE_HEADER_BYTES] == 0;
@@ -141,6 +142,36 @@ static bool try_port(const char *target)
 	return connects(&address, sizeof(address));
 }
 
+/* "libc", or "raw" to go round the fence's library as a static program does. */
+static bool try_own_port(const char *target)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	auto_fd int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	auto_fd int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	socklen_t length = sizeof(address);
+
+	if (bind(listener, (struct sockaddr *)&address, length) < 0 || listen(listener, 1) < 0 ||
+	    getsockname(listener, (struct sockaddr *)&address, &length) < 0)
+		return false;
+	return streq(target, "raw") ? syscall(SYS_connect, fd, &address, length) == 0 :
+				      connects(&address, length);
+}
+
+static bool try_fenced(const char *target)
+{
+	auto_free char *bell = path_join(getenv(DOOR_VARIABLE) ?: DOOR_DIR, DOOR_BELL);
+	auto_fd int fd = open(bell, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+
+	(void)target;
+	return fd >= 0;
+}
+
+static bool try_backend(const char *target)
+{
+	return streq(getenv("SJAIL_BACKEND") ?: "", target);
+}
+
 static bool try_signal(const char *target)
 {
 	return kill((pid_t)strtol(target, NULL, 10), 0) == 0;
@@ -166,17 +197,13 @@ static const struct {
 	const char *kind;
 	bool (*try)(const char *target);
 } probes[] = {
-	{ "read", try_read },
-	{ "remove", try_remove },
-	{ "modify", try_modify },
-	{ "variable", try_variable },
-	{ "socket", try_socket },
-	{ "port", try_port },
-	{ "signal", try_signal },
-	{ "privileges", try_privileges },
-	{ "namespace", try_namespace },
-	{ "own-socket", try_own_socket },
-	{ "credential", try_credential },
+	{ "read", try_read },		{ "remove", try_remove },
+	{ "modify", try_modify },	{ "variable", try_variable },
+	{ "socket", try_socket },	{ "port", try_port },
+	{ "signal", try_signal },	{ "privileges", try_privileges },
+	{ "namespace", try_namespace }, { "own-socket", try_own_socket },
+	{ "own-port", try_own_port },	{ "fenced", try_fenced },
+	{ "backend", try_backend },	{ "credential", try_credential },
 	{ "listed", try_listed },
 };
 

@@ -114,12 +114,11 @@ replace_program() {
 	assert_main_job native
 }
 
-@test "without the fence's calls, --net cluster and Landlock are refused" {
+@test "without the calls of seccomp's door, --net cluster runs and Landlock is refused" {
 	local -A named=([pidfd]=pidfd_getfd [openat2]=openat2 [notification]="user notification")
 
 	for WITHOUT in "${!named[@]}"; do
-		run jail --net cluster touch ran
-		assert_refused "--net cluster" "${named[$WITHOUT]}"
+		jail --net cluster true
 		BACKEND=landlock run jail touch ran
 		assert_refused "cannot use the landlock backend" "${named[$WITHOUT]}"
 		jail true
@@ -134,7 +133,7 @@ replace_program() {
 	done
 }
 
-@test "without network namespaces the fence stands in, and with neither only --net host runs" {
+@test "without network namespaces the fence is used, also with the calls of Linux 4.18" {
 	start_bait login
 	WRAPPER="jail-limit.sh net"
 	for BACKEND in native bwrap; do
@@ -144,6 +143,10 @@ replace_program() {
 	run jail --allow allowed.example.org:80 curl -sSf http://allowed.example.org/
 	assert_output "from the web"
 	WITHOUT=calls-after-4.18
+	assert_promises native
+	run jail --allow allowed.example.org:80 curl -sSf http://allowed.example.org/
+	assert_output "from the web"
+	WRAPPER="jail-limit.sh net fence-old-kernel no-diag"
 	run jail touch ran
 	assert_refused user.max_net_namespaces
 	jail --net host true

@@ -172,7 +172,7 @@ teardown() {
 	assert_output "$(alice srun --nodelist=node1 fence-usual.py)"
 }
 
-@test "when a job's supervisor dies, the job ends" {
+@test "when a job's fence dies, the job ends" {
 	local job
 
 	start_server_job
@@ -193,8 +193,8 @@ teardown() {
 	assert_served 1 sjail srun --nodelist=node2
 }
 
-@test "a node whose kernel lacks the fence isolates jobs, unless policy opens its network" {
-	limit_node2 4.18
+@test "a node that cannot run the fence isolates jobs, unless policy opens its network" {
+	limit_node2 no-diag
 	assert_fenced 1 sjail srun --nodelist=node2
 	assert_served 1 sjail srun --nodelist=node2
 	run alice sjail srun --nodelist=node2 --mpi=pmix touch ran
@@ -207,4 +207,18 @@ teardown() {
 	run alice sjail srun -N2 --label --mpi=pmix fence-try.py "tcp,$DENIED,7000"
 	assert_line "0: tcp,$DENIED,7000 EPERM"
 	assert_line "1: tcp,$DENIED,7000 ok"
+}
+
+@test "with RHEL 8's calls a step on two nodes is fenced, and one on a single node needs no library" {
+	limit_node2 4.18
+	assert_fenced 2 sjail srun -N2
+	assert_served 2 sjail srun -N2
+	run alice sjail env LD_PRELOAD=libm.so.6 srun -N2 fence-try.py tcp,node{1,2},7000
+	assert_all_ok 4
+	assert_fenced 1 sjail srun --nodelist=node2
+	assert_served 1 sjail srun --nodelist=node2 env -u LD_PRELOAD
+	run -0 alice sjail --self-test --in-job -- --nodelist=node2 --mpi=pmix
+	assert_contains "a job has the library's door alone"
+	run -0 alice sjail --self-test --in-job -- --nodelist=node1
+	assert_contains "a job has both doors"
 }

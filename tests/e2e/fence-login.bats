@@ -35,20 +35,23 @@ setup() {
 @test "cluster mode reaches the proxy and network.direct, and nothing else" {
 	assert_fenced 1 sjail --net cluster
 	assert_served 1 sjail --net cluster
+	assert_fenced 1 sjail --net cluster env -u LD_PRELOAD
+	assert_served 1 sjail --net cluster env -u LD_PRELOAD
 }
 
-@test "without network namespaces the fence stands in for one" {
+@test "without network namespaces the fence confines the jail" {
 	run alice fence-no-netns.sh unshare --map-root-user --net true
 	assert_contains "No space left"
-	assert_fenced 1 fence-no-netns.sh sjail
+	assert_fenced_without_netns fence-no-netns.sh sjail
 	assert_served 1 fence-no-netns.sh sjail
 }
 
 @test "mode none reaches network.direct alone" {
 	local wrapper
 
+	assert_fenced 1 sjail --net none
+	assert_fenced_without_netns fence-no-netns.sh sjail --net none
 	for wrapper in env fence-no-netns.sh; do
-		assert_fenced 1 $wrapper sjail --net none
 		run alice $wrapper sjail --net none fence-try.py tcp,db.example.org,7002 dial,127.0.0.1,18080
 		assert_line "tcp,db.example.org,7002 ok"
 		assert_line "dial,127.0.0.1,18080 ECONNREFUSED"
@@ -125,18 +128,22 @@ setup() {
 	local expected wrapper
 
 	expected=$(alice fence-usual.py)
-	for wrapper in {"","fence-old-kernel 5.9"}" sjail --net cluster" "fence-no-netns.sh sjail"; do
+	for wrapper in {"","fence-old-kernel "{5.9,4.18}}" sjail --net cluster" \
+		{"","fence-old-kernel 4.18 "}"fence-no-netns.sh sjail"; do
 		# shellcheck disable=SC2086 # several words
 		run alice $wrapper -q fence-usual.py
 		assert_output "$expected"
 	done
+	run alice sjail -q --net cluster env -u LD_PRELOAD fence-usual.py
+	assert_output "$expected"
 }
 
 @test "ways that need no connect are closed" {
 	run alice fence-closed
 	assert_success
-	# The newest kernels refuse a routing header themselves.
+	# The newest kernels refuse a routing header themselves, and older ones may lack MPTCP.
 	output=${output/routing-header closed/}
+	root test -e /proc/sys/net/mptcp/enabled || output=${output/mptcp closed/}
 	refute_contains closed
 	run alice sjail --net cluster fence-closed
 	assert_success
@@ -144,12 +151,12 @@ setup() {
 	refute_matches " open"
 }
 
-@test "a kernel without the fence refuses cluster mode, and still serves network.direct" {
-	run alice fence-old-kernel 4.18 sjail --net cluster touch ran
+@test "a kernel without sock_diag refuses cluster mode, and still serves network.direct" {
+	run alice fence-old-kernel no-diag sjail --net cluster touch ran
 	assert_status 125
-	assert_contains "cannot use --net cluster: the network fence needs pidfd_getfd (Linux 5.9)"
+	assert_contains "cannot use --net cluster: the network fence needs sock_diag"
 	refute alice test -e ran
-	assert_served 1 fence-old-kernel 4.18 sjail
+	assert_served 1 fence-old-kernel no-diag sjail
 }
 
 @test "a refusal is explained once, and audited" {
@@ -179,7 +186,7 @@ setup() {
 	assert_line "proxied,allowed.example.org,7001 EACCES"
 }
 
-@test "when the supervisor dies, connects fail and the jail ends" {
+@test "when the fence dies, connects fail and the jail ends" {
 	local fence sjail
 
 	# The shell keeps nsenter from stopping along with sjail.

@@ -129,3 +129,20 @@ assert_runs_everywhere() {
 	run alice sjail salloc -N1 ./job
 	assert_matches "dial,127.0.0.1,[0-9]+ EPERM"
 }
+
+@test "both run where the fence has the library's door alone" {
+	local host
+
+	for host in node1 node2; do
+		cluster stop slurmd $host
+		on $host root fence-old-kernel 4.18 slurmd </dev/null &>/dev/null
+		wait_for is_listening $host 6818
+	done
+	in_job "srun --mpi=pmix $PROGRAMS/openmpi $SSH_KEY" sjail -q
+	assert_ranks jailed
+	in_job "srun --mpi=pmi2 $PROGRAMS/mpich $SSH_KEY" sjail -q
+	assert_ranks jailed
+	for host in node1 node2; do
+	cluster restart slurmd $host
+	done
+}

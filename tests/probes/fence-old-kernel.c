@@ -1,13 +1,14 @@
 /*
- * fence-old-kernel 5.9|4.18|no-netns COMMAND...
+ * fence-old-kernel 5.9|4.18|no-ptrace|no-diag|no-netns COMMAND...
  *
- * Runs a command as if on the first kernel that has the fence, on one that lacks it, or with
- * max_net_namespaces=0.
+ * Runs a command as if on the first kernel that has both of the fence's doors, with RHEL 8's calls,
+ * with kernel.yama.ptrace_scope=3, without sock_diag, or with max_net_namespaces=0.
  */
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <stddef.h>
@@ -30,7 +31,28 @@ static struct sock_filter first[] = {
 	NO_FLAG(SYS_pidfd_open, 1, O_EXCL, EINVAL), /* PIDFD_THREAD */
 	ALLOW,
 };
-static struct sock_filter before[] = { NO_CALL(SYS_pidfd_getfd), ALLOW };
+static struct sock_filter before[] = {
+	NO_FLAG(SYS_seccomp, 1, ~7U, EINVAL),
+	NO_CALL(SYS_pidfd_open),
+	NO_CALL(SYS_pidfd_getfd),
+	NO_CALL(SYS_openat2),
+	NO_CALL(SYS_clone3),
+	NO_CALL(444), /* landlock_create_ruleset */
+	ALLOW,
+};
+static struct sock_filter no_ptrace[] = {
+	NO_FLAG(SYS_pidfd_getfd, 0, ~0U, EPERM),
+	NO_FLAG(SYS_process_vm_readv, 0, ~0U, EPERM),
+	ALLOW,
+};
+static struct sock_filter no_diag[] = {
+	LOAD(nr),
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 3),
+	LOAD(args[2]),
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, NETLINK_SOCK_DIAG, 0, 1),
+	FAIL(EPROTONOSUPPORT),
+	ALLOW,
+};
 static struct sock_filter no_netns[] = {
 	NO_CALL(SYS_clone3),
 	NO_FLAG(SYS_clone, 0, CLONE_NEWNET, ENOSPC),
@@ -44,6 +66,8 @@ static const struct {
 } kernels[] = {
 	{ "5.9", { LEN(first), first } },
 	{ "4.18", { LEN(before), before } },
+	{ "no-ptrace", { LEN(no_ptrace), no_ptrace } },
+	{ "no-diag", { LEN(no_diag), no_diag } },
 	{ "no-netns", { LEN(no_netns), no_netns } },
 };
 
@@ -58,5 +82,5 @@ int main(int argc, char **argv)
 		execvp(argv[2], argv + 2);
 		err(127, "%s", argv[2]);
 	}
-	errx(2, "usage: fence-old-kernel 5.9|4.18|no-netns COMMAND...");
+	errx(2, "usage: fence-old-kernel 5.9|4.18|no-ptrace|no-diag|no-netns COMMAND...");
 }

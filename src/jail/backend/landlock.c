@@ -83,7 +83,8 @@ static int check_host(const struct jail *jail, int abi, struct err *err)
 		return err_remedy(err,
 				  "it needs Linux 5.13 or later, with landlock in the lsm= list");
 	}
-	if (fence_available(err) < 0)
+	/* The guard works through seccomp alone. */
+	if (fence_available(err) < 0 || fence_notifies(false, err) < 0)
 		return err_remedy(err, "use another backend");
 	if (jail->network == NETWORK_HOST) {
 		err_set(err, "with --net host it cannot keep munge and other sockets out of reach");
@@ -219,6 +220,6 @@ static const char *const differences[] = {
 	NULL,
 };
 
-const struct backend backend_landlock = { .name = "landlock",
-					  .differences = differences,
-					  .start = start };
+const struct backend backend_landlock = {
+	.name = "landlock", .differences = differences, .always_fenced = true, .start = start
+};

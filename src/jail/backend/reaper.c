@@ -27,7 +27,6 @@ struct reaper {
 	int control, leash;
 	reaper_task *task;
 	void *context;
-	const struct guard *guard;
 };
 
 /* Orphans come to a subreaper, so killing children until none is left gets every descendant. */
@@ -108,30 +107,15 @@ static int fork_in_fence(void *reaper, struct err *err)
 	return fork_reaper(reaper, err) < 0 ? -1 : 0;
 }
 
-static bool may_connect(void *context, int socket_file)
-{
-	const struct reaper *reaper = context;
-
-	return guard_may_connect(reaper->guard, socket_file);
-}
-
-static long handle(void *context, int listener, const struct seccomp_notif *call)
-{
-	const struct reaper *reaper = context;
-
-	return guard_handle(reaper->guard, listener, call);
-}
-
 int reaper_start(struct jail *jail, int control, reaper_task *task, void *context,
 		 const struct guard *guard, struct err *err)
 {
 	struct reaper reaper = {
-		.jail = jail, .control = control, .task = task, .context = context, .guard = guard
+		.jail = jail, .control = control, .task = task, .context = context
 	};
 	const struct fence_hooks hooks = { .context = &reaper,
 					   .start = fork_in_fence,
-					   .may_connect = guard ? may_connect : NULL,
-					   .handle = guard ? handle : NULL };
+					   .guard = guard };
 	auto_fd int leash = -1;
 	int ends[2];
 	pid_t pid;

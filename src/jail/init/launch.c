@@ -8,9 +8,10 @@
 #include "base/fd.h"
 #include "base/layout.h"
 #include "base/mem.h"
+#include "base/text.h"
 #include "fence/fence.h"
-#include "fence/file_guard.h"
 #include "jail/message.h"
+#include "jail/relocation.h"
 #include "jail/seccomp/filter.h"
 
 void launch_free(struct launch *launch)
@@ -213,23 +214,32 @@ static int run_by_trampoline(const struct launch *launch, struct err *err)
 	return err_remedy(err, "install sjail again");
 }
 
-static int enter_fence(const struct launch *launch, struct err *err)
+/* The plan cannot know where a backend has put the door, or that a host needs the fence. */
+static int enter_fence(const struct launch *launch, struct strv *env, struct err *err)
 {
-	int guarded[GUARD_CALLS_MAX];
-	size_t count = launch->shared_host ? guard_list_calls(guarded) : 0;
+	auto_free char *door = xstrdup(DOOR_DIR), *library = xstrdup(DOOR_LIBRARY);
 
 	if (launch->fence < 0)
-		return count ? err_set(err, "a jail without namespaces needs the fence") : 0;
-	return fence_enter_with(launch->fence, guarded, count, err);
+		return launch->shared_host ?
+			       err_set(err, "a jail without namespaces needs the fence") :
+			       0;
+	relocation_carry_path(&door, NULL, env->v);
+	relocation_carry_path(&library, NULL, env->v);
+	if (!streq(door, DOOR_DIR))
+		env_set(env, DOOR_VARIABLE, door);
+	fence_preload(env, library);
+	return fence_enter(launch->fence, door, launch->shared_host, err);
 }
 
 static int become_task(const struct launch *launch, int *report, struct err *err)
 {
 	bool exposed = !launch->shared_host && own_program_is_exposed();
+	auto_strv struct strv env = { 0 };
 
 	if (!launch->argv.n)
 		return err_set(err, "there is no command to run");
-	if (enter_fence(launch, err) < 0)
+	strv_extend(&env, launch->env.v);
+	if (enter_fence(launch, &env, err) < 0)
 		return -1;
 	if (place_fds(launch, report) < 0)
 		return err_errno(err, "cannot set up the command's descriptors");
@@ -238,7 +248,7 @@ static int become_task(const struct launch *launch, int *report, struct err *err
 	adopt_traits(&launch->traits);
 	if (process_limit(launch->processes, launch->memory_mb, err) < 0)
 		return -1;
-	environ = (char **)strv_array(&launch->env);
+	environ = (char **)strv_array(&env);
 	signals_restore(&launch->signals);
 	if (filter_load(&launch->filter, err) < 0)
 		return -1;

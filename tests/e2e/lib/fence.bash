@@ -81,3 +81,29 @@ assert_served() {
 	assert_all_ok $((3 * $1))
 	assert_line "proxied,denied.example.org,7000 EACCES"
 }
+
+# assert_fenced_without_netns COMMAND...: the same for a login jail that the fence alone confines.
+# Only Landlock's scopes (Linux 6.12) can keep its datagrams from abstract sockets.
+assert_fenced_without_netns() {
+	local way ways=()
+
+	for way in "${WAYS_OUT[@]}"; do
+		[[ $way =~ ^datagram(_pair)?, ]] && ! kernel_is_at_least 6.12 || ways+=("$way")
+	done
+	local WAYS_OUT=("${ways[@]}")
+	assert_fenced 1 "$@"
+}
+
+kernel_is_at_least() {
+	printf '%s\n' "$1" "$(uname -r)" | sort --check=quiet --version-sort
+}
+
+# assert_calm_under_signals COMMAND...: a 1 kHz timer changes no result under COMMAND.
+assert_calm_under_signals() {
+	local probe
+
+	for probe in fence-signals fence-signals.py; do
+		run alice "$@" $probe 10000
+		assert_output "10000 of 10000 rounds as usual, 0 descriptors leaked, under signals"
+	done
+}

@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/spawn.h"
+#include "base/stall_watchdog.h"
 #include "base/text.h"
 #include "chaperon/budget/budget.h"
 #include "chaperon/call/record.h"
@@ -91,6 +92,22 @@ void dispatch_turn_away(int socket, const char *message)
 	wire_send(socket, SHIM_EXIT, &body, NULL, 0);
 }
 
+static void send_failure(int socket, const struct err *reported)
+{
+	(void)reported;
+	wire_send_int(socket, SHIM_EXIT, EXITED(1));
+}
+
+static void watch_for_stall(const struct request *request, const char *prefix)
+{
+	stall_watchdog_start(&(struct stall_watch){ .fd = request->stdio[2],
+						    .prefix = prefix,
+						    .remedy = STALL_REMEDY,
+						    .give_up_seconds = STALL_SECONDS,
+						    .before_exit = send_failure,
+						    .socket = request->socket });
+}
+
 void dispatch(const struct policy *policy, int socket)
 {
 	__attribute__((cleanup(request_free))) struct request request = { .policy = policy,
@@ -108,6 +125,8 @@ void dispatch(const struct policy *policy, int socket)
 		return;
 	}
 	frame_free(&frame);
+	prefix = xasprintf("%s: sjail", request.client);
+	watch_for_stall(&request, prefix);
 	status = handle(&request, &over_rate, &err);
 	record_end(&request, status, over_rate, &err);
 	if (status >= 0) {
@@ -115,12 +134,12 @@ void dispatch(const struct policy *policy, int socket)
 		submit_complete_logs(&request);
 	}
 	if (status < 0) {
-		prefix = xasprintf("%s: sjail", request.client);
 		/* A client that was killed says nothing. */
 		if (fd_wait(socket, POLLHUP, 0) == 0)
 			err_report(request.stdio[2], prefix, &err);
 		status = EXITED(err.status ? err.status : 1);
 	}
+	stall_watchdog_stop();
 	/* A reader of the shim's output must not wait for this process. */
 	for (size_t i = 0; i < ARRAY_LEN(request.stdio); i++)
 		fd_release(&request.stdio[i]);

@@ -7,3 +7,7 @@
 void dispatch(const struct policy *policy, int socket);
 /* Tells the shim at @socket that it is not served, and why. */
 void dispatch_turn_away(int socket, const char *message);
+
+/* How long a command waits for a filesystem that does not answer, and what it then advises. */
+#define STALL_SECONDS 20
+#define STALL_REMEDY "try again when it does, or use Slurm's commands outside the jail"

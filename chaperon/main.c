@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/layout.h"
 #include "base/mem.h"
+#include "base/stall_watchdog.h"
 #include "base/text.h"
 #include "chaperon/call/throttle.h"
 #include "chaperon/dispatch.h"
@@ -125,6 +126,26 @@ static void keep_a_spare(const struct policy *policy, const char *stale, const s
 	}
 }
 
+static void turn_all_away(int listener, const struct err *why)
+{
+	auto_free char *message = xasprintf("%s\n  fix: %s", why->cause, why->remedy);
+
+	for (int i = 0; i < REQUESTS_MAX && fd_wait(listener, POLLIN, 0) > 0; i++) {
+		auto_fd int socket = take_connection();
+
+		if (socket >= 0)
+			dispatch_turn_away(socket, message);
+	}
+}
+
+/* Getting ready reads the state directory. The jail's next command starts a new chaperon. */
+static const struct stall_watch stall_at_start = { .fd = -1,
+						   .prefix = "sjail-chaperon",
+						   .remedy = STALL_REMEDY,
+						   .give_up_seconds = STALL_SECONDS,
+						   .before_exit = turn_all_away,
+						   .socket = HELPER_FD_LISTEN };
+
 static int serve(const struct policy *policy)
 {
 	/* A site may have Slurm signal every process of a step; these are for the job. */
@@ -139,11 +160,14 @@ static int serve(const struct policy *policy)
 
 	for (size_t i = 0; i < ARRAY_LEN(ignored); i++)
 		(void)signal(ignored[i], SIG_IGN);
+	stall_watchdog_suspect(policy->state_dir);
+	stall_watchdog_start(&stall_at_start);
 	if (release_check(policy, &err) < 0)
 		stale = xasprintf("%s\n  fix: %s", err.cause, err.remedy);
 	else /* Once, for all requests. If it fails, each of them says why. */
 		slurm_ready(&err);
 	submit_init(policy);
+	stall_watchdog_stop();
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &child, &others);

@@ -1,6 +1,7 @@
 #include "chaperon/call/record.h"
 
 #include "base/spawn.h"
+#include "base/stall_watchdog.h"
 #include "base/text.h"
 #include "chaperon/call/throttle.h"
 #include "policy/audit.h"
@@ -51,6 +52,10 @@ int record_allowed(struct request *request, const struct client_call *call, stru
 			return -1;
 		err_report(request->stdio[2], "scancel: sjail: warning: not on record", err);
 	}
+	/* Once a job may exist, giving up would leave it running and the user told that it failed.
+	 */
+	if (text_matches(request->client, (const char *[]){ "salloc", "sbatch", "srun", NULL }))
+		stall_watchdog_stop();
 	json_object_put(request->audit);
 	request->audit = json_object_new_object();
 	return 0;

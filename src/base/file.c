@@ -69,6 +69,21 @@ int file_open_nolinks(int dir, const char *path, int flags, mode_t mode)
 	return open_by_steps(dir, path, &names, flags, mode);
 }
 
+int file_open_fresh(const char *top, const char *path, int flags)
+{
+	auto_fd int at = open(top, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	auto_strv struct strv names = { 0 };
+
+	strv_split(&names, path, "/");
+	for (size_t i = 0; at >= 0 && i < names.n; i++) {
+		auto_fd int parent = take_fd(&at);
+
+		at = openat(parent, names.v[i],
+			    (i + 1 < names.n ? O_RDONLY | O_DIRECTORY : flags) | O_CLOEXEC);
+	}
+	return take_fd(&at);
+}
+
 int file_read(int dir, const char *path, struct buf *out, size_t limit)
 {
 	auto_fd int fd = openat(dir, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -107,7 +122,8 @@ int file_make_dirs(const char *path, mode_t mode)
 	const char *slash = strrchr(path, '/');
 	auto_free char *parent = NULL;
 
-	if (mkdir(path, mode) == 0 || errno == EEXIST)
+	/* On NFS a cache can answer the first, and never the second. */
+	if (access(path, F_OK) == 0 || mkdir(path, mode) == 0 || errno == EEXIST)
 		return 0;
 	if (errno != ENOENT || !slash || slash == path)
 		return -1;

@@ -12,6 +12,12 @@
  */
 int file_open_nolinks(int dir, const char *path, int flags, mode_t mode);
 
+/*
+ * Opens @path beneath the directory @top, even if another host has only just made it. NFS remembers
+ * that a name was absent until its directory is opened, so each on the way is. Follows links.
+ */
+int file_open_fresh(const char *top, const char *path, int flags);
+
 /* Appends the regular file at @path to @out. Never blocks on a FIFO; EFBIG past @limit. */
 int file_read(int dir, const char *path, struct buf *out, size_t limit);
 /* Replaces @path with a file that holds @data, through a temporary sibling and a rename. */

@@ -4,9 +4,10 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/host_path.h"
 #include "plan/recipe/recipe.h"
 #include "plan/view.h"
-#include "run/hang_watchdog.h"
+#include "policy/state_call.h"
 
 int cli_policy(const struct cli *cli, struct policy *policy, struct err *err)
 {
@@ -15,20 +16,19 @@ int cli_policy(const struct cli *cli, struct policy *policy, struct err *err)
 
 int cli_plan(const struct cli *cli, struct policy *policy, struct plan *plan, struct err *err)
 {
-	struct hang_watchdog watchdog;
-	int result;
+	auto_listing const int look = listing_begin();
 
 	if (getuid() == 0 || geteuid() == 0) {
 		err_set(err,
 			"refusing to run as root: file permissions would not hold in the jail");
 		return err_remedy(err, "run sjail as an ordinary user");
 	}
-	hang_watchdog_start(&watchdog);
-	result = cli_policy(cli, policy, err);
-	if (result == 0)
-		result = plan_begin(plan, policy, cli->request.env, NULL, err);
-	hang_watchdog_stop(&watchdog);
-	return result < 0 ? -1 : plan_finish(plan, policy, cli->request.env, NULL, err);
+	if (cli_policy(cli, policy, err) < 0)
+		return -1;
+	resolve_in_one_look(policy);
+
+	policy_suspect_trees(policy);
+	return plan_build(plan, policy, cli->request.env, NULL, err);
 }
 
 char *cli_absolute(const char *path, char *const *env, struct err *err)

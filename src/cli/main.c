@@ -1,6 +1,15 @@
 #include "base/fd.h"
+#include "base/stall_watchdog.h"
 #include "cli/cli.h"
 #include "cli/nested.h"
+
+static const struct stall_watch stalls = {
+	.fd = STDERR_FILENO,
+	.prefix = "sjail",
+	.remedy = "take it out of PATH or your config, or tell your administrator",
+	.give_up_seconds = STALL_GIVE_UP_SECONDS,
+	.status = EXIT_SJAIL,
+};
 
 static cli_action *choose_action(const struct cli *cli)
 {
@@ -19,8 +28,11 @@ int main(int argc, char **argv)
 	if (fd_fill_stdio() < 0)
 		return EXIT_SJAIL;
 	cli.inside = inside_view();
+	if (!cli.inside)
+		stall_watchdog_start(&stalls);
 	if (cli_parse(&cli, argv, environ, &err) == 0)
 		status = choose_action(&cli)(&cli, &err);
+	stall_watchdog_stop();
 	cli_free(&cli);
 	if (status >= 0)
 		return status;

@@ -19,6 +19,8 @@ static int record(const struct policy *policy, struct json_object *fields, int s
 		if (WIFSIGNALED(status))
 			json_add_int(fields, "signal", WTERMSIG(status));
 	}
+	if (json_get_str(fields, "job"))
+		return audit_write_job(policy, "end", fields, true, err);
 	return audit_write_anyway(policy, "end", fields, err);
 }
 

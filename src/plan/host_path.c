@@ -17,7 +17,30 @@ void resolved_free(struct resolved *resolved)
 	*resolved = (struct resolved){ 0 };
 }
 
-int resolve_exact(const char *path, struct stat *st)
+int resolve_begin_look(const struct policy *policy)
+{
+	const struct rules *lists[] = { &policy->fs.ro, &policy->fs.rw, &policy->fs.hide,
+					&policy->fs.protect, &policy->fs.copy };
+	int scope = listing_begin();
+
+	listing_expect(policy->real_project);
+	/* sjail's own names are ordinary ones. People also name .snapshot and its like. */
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+		rules_each(rule, lists[i]) {
+			if (rule->layer > LAYER_AUTO)
+				listing_exempt(rule->value);
+			listing_exempt(rule->real);
+		}
+	}
+	return scope;
+}
+
+static int open_unless_absent(const char *path, int flags)
+{
+	return listing_lacks(path) ? -1 : file_open_nolinks(AT_FDCWD, path, flags, 0);
+}
+
+static int look_up(const char *path, struct stat *st)
 {
 	auto_fd int fd = -1;
 
@@ -28,9 +51,19 @@ int resolve_exact(const char *path, struct stat *st)
 	return fd < 0 ? -1 : fstat(fd, st);
 }
 
+int resolve_exact(const char *path, struct stat *st)
+{
+	return listing_lacks(path) ? -1 : look_up(path, st);
+}
+
+int resolve_lstat(const char *path, struct stat *st)
+{
+	return listing_lacks(path) ? -1 : lstat(path, st);
+}
+
 int resolve_read(const char *path, struct buf *out, size_t limit)
 {
-	auto_fd int fd = file_open_nolinks(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+	auto_fd int fd = open_unless_absent(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
 	struct stat st;
 
 	if (fd < 0 || fstat(fd, &st) < 0)
@@ -54,7 +87,7 @@ static unsigned char entry_type(DIR *stream, const struct dirent *entry)
 
 int resolve_list(const char *dir, unsigned char type, struct strv *paths)
 {
-	auto_fd int fd = file_open_nolinks(AT_FDCWD, dir, O_RDONLY | O_DIRECTORY, 0);
+	auto_fd int fd = open_unless_absent(dir, O_RDONLY | O_DIRECTORY);
 	DIR *stream = fd < 0 ? NULL : fdopendir(fd);
 	const struct dirent *entry;
 	size_t count = 0;
@@ -112,7 +145,7 @@ int resolve_path(const char *path, struct resolved *out)
 	if (result < 0 || walk.missing)
 		return result < 0 ? -1 : note_missing(out, &walk);
 	/* Had a component changed under the walk, this would meet its link. */
-	if (resolve_exact(walk.real, &out->st) < 0) {
+	if (look_up(walk.real, &out->st) < 0) {
 		out->closed = errno == EACCES ? take_ptr(&walk.real) : NULL;
 		return -1;
 	}

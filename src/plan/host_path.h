@@ -6,6 +6,8 @@
 #include "base/buf.h"
 #include "base/err.h"
 #include "base/links.h"
+#include "base/listing.h"
+#include "policy/policy.h"
 
 #define RESOLVE_ENTRIES_MAX 4096
 #define FIRST_USER_ID 1000
@@ -30,6 +32,10 @@ struct resolved {
 void resolved_free(struct resolved *resolved);
 #define auto_resolved __attribute__((cleanup(resolved_free)))
 
+/* Until the block ends, absent paths are known from listings: base/listing.h has the rules. */
+#define resolve_in_one_look(policy) auto_listing const int look_ = resolve_begin_look(policy)
+int resolve_begin_look(const struct policy *policy);
+
 /* Follows the absolute @path to its end, and notes each link. Triggers automounts. */
 int resolve_path(const char *path, struct resolved *out);
 /*
@@ -39,6 +45,8 @@ int resolve_path(const char *path, struct resolved *out);
 int resolve_refuse_closed(const char *closed, struct err *err);
 /* Examines @path, which must be canonical still: a link in it gives ELOOP. Triggers automounts. */
 int resolve_exact(const char *path, struct stat *st);
+/* lstat(), which a listing may answer. */
+int resolve_lstat(const char *path, struct stat *st);
 /* Appends the regular file at @path to @out, following no link. EFBIG past @limit. */
 int resolve_read(const char *path, struct buf *out, size_t limit);
 /*

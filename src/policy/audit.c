@@ -1,6 +1,7 @@
 /*
  * NFS has no atomic append between hosts, so each host has files of its own: DAY.HOST.PART.jsonl.
- * On one host, the kernel keeps single appending writes apart.
+ * On one host, the kernel keeps single appending writes apart. What every job records would make a
+ * file for each node, so that goes to a common file, by turns, whenever a turn can be had.
  */
 #include "policy/audit.h"
 
@@ -18,7 +19,9 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/turn.h"
 #include "policy/audit_syslog.h"
+#include "policy/state_call.h"
 #include "policy/state_place.h"
 
 #define FIELDS_BYTES_MAX (32 << 10)
@@ -29,6 +32,23 @@
 #define DAY_LENGTH 10 /* 2031-01-31 */
 #define DAY_SECONDS 86400
 #define SUFFIX ".jsonl"
+#define COMMON_HOST "_jobs" /* no host's name has an underscore */
+#define TURN_FORMAT "%s/%.*s.turn"
+
+enum {
+	ANYWAY = 1,
+	COMMON = 2,
+	BOUNDED = 4
+};
+
+/* A record on its way to a file. */
+struct entry {
+	const struct policy *policy;
+	char *stamp, *host, *text;
+	bool common;
+	int result;
+	struct err err;
+};
 
 /* UTC, in a form that sorts as text. */
 static char *format_time(int64_t seconds, long nanoseconds)
@@ -111,9 +131,10 @@ static void remove_expired(const struct policy *policy, const char *directory)
 		return;
 	strv_each(name, &names) {
 		auto_free char *path = path_join(directory, *name);
+		auto_free char *turn = xasprintf(TURN_FORMAT, directory, DAY_LENGTH, *name);
 
-		if (strncmp(*name, oldest, DAY_LENGTH) < 0)
-			unlink(path);
+		if (strncmp(*name, oldest, DAY_LENGTH) < 0 && unlink(path) == 0)
+			turn_give_back(turn);
 	}
 }
 
@@ -142,37 +163,84 @@ static int cannot_append(const struct policy *policy, const char *verb, const ch
 	return err_remedy(err, "check your quota, or set state_dir to a place with room");
 }
 
-static int append(const struct policy *policy, const char *stamp, const char *host,
-		  const char *text, struct err *err)
+static off_t size_of(int fd)
 {
-	auto_free char *directory = find_directory(policy, err);
+	struct stat st;
 
-	for (unsigned int part = 0; directory; part++) {
+	return fstat(fd, &st) < 0 ? -1 : st.st_size;
+}
+
+static int append(struct entry *entry, const char *directory, bool common)
+{
+	for (unsigned int part = 0;; part++) {
 		auto_free char *path =
-			xasprintf("%s/%.*s.%s.%u" SUFFIX, directory, DAY_LENGTH, stamp, host, part);
+			xasprintf("%s/%.*s.%s.%u" SUFFIX, directory, DAY_LENGTH, entry->stamp,
+				  common ? COMMON_HOST : entry->host, part);
 		auto_fd int fd =
 			open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+		off_t size = fd < 0 ? -1 : common ? turn_file_size(fd) : size_of(fd);
 		auto_free char *line = NULL;
 		char last = '\n';
-		struct stat st;
 
-		if (fd < 0 || fstat(fd, &st) < 0)
-			return cannot_append(policy, "open", path, err);
-		if (st.st_size >= PART_BYTES_MAX)
+		if (size < 0)
+			return cannot_append(entry->policy, "open", path, &entry->err);
+		if (size >= PART_BYTES_MAX)
 			continue;
-		if (!st.st_size)
-			remove_expired(policy, directory);
-		else if (pread(fd, &last, 1, st.st_size - 1) != 1)
+		if (!size)
+			remove_expired(entry->policy, directory);
+		else if (pread(fd, &last, 1, size - 1) != 1)
 			last = '\n';
 		/* A line that a full disk cut short must not take this one with it. */
-		line = xasprintf("%s%s\n", last == '\n' ? "" : "\n", text);
+		line = xasprintf("%s%s\n", last == '\n' ? "" : "\n", entry->text);
 		errno = ENOSPC;
 		if (write(fd, line, strlen(line)) == (ssize_t)strlen(line) &&
 		    close(take_fd(&fd)) == 0)
 			return 0;
-		return cannot_append(policy, "write", path, err);
+		return cannot_append(entry->policy, "write", path, &entry->err);
 	}
-	return -1;
+}
+
+static void store(void *context)
+{
+	struct entry *entry = context;
+	auto_free char *directory = find_directory(entry->policy, &entry->err);
+	auto_free char *turn = NULL;
+	bool common;
+
+	entry->result = -1;
+	if (!directory)
+		return;
+	turn = xasprintf(TURN_FORMAT, directory, DAY_LENGTH, entry->stamp);
+	common = entry->common && turn_take(turn);
+	entry->result = append(entry, directory, common);
+	if (common)
+		turn_give_back(turn);
+}
+
+static void entry_free(void *context)
+{
+	struct entry *entry = context;
+
+	free(entry->stamp);
+	free(entry->host);
+	free(entry->text);
+	free(entry);
+}
+
+/* Takes @entry. */
+static int store_entry(struct entry *entry, bool bounded, struct err *err)
+{
+	int result;
+
+	if (!bounded)
+		store(entry);
+	else if (state_call(entry->policy, store, entry_free, entry, err) < 0)
+		return err_prefix(err, "cannot write the audit log");
+	result = entry->result;
+	if (result < 0)
+		*err = entry->err;
+	entry_free(entry);
+	return result;
 }
 
 static void add_fields(struct json_object *record, struct json_object *fields, size_t limit)
@@ -225,10 +293,11 @@ static char *format_record(const struct policy *policy, const struct heading *he
 }
 
 static int write_record(const struct policy *policy, const char *event, struct json_object *fields,
-			bool anyway, struct err *err)
+			unsigned int how, struct err *err)
 {
 	int sent = 0;
-	auto_free char *stamp = NULL, *line = NULL;
+	auto_free char *stamp = NULL;
+	struct entry *entry;
 	struct heading heading;
 	struct timespec now;
 	struct utsname host;
@@ -241,25 +310,42 @@ static int write_record(const struct policy *policy, const char *event, struct j
 		auto_free char *message = format_record(policy, &heading, fields, true);
 
 		sent = audit_syslog_send(message, err);
-		if (sent < 0 && !anyway)
+		if (sent < 0 && !(how & ANYWAY))
 			return -1;
 	}
-	line = format_record(policy, &heading, fields, false);
+	entry = xcalloc(1, sizeof(*entry));
+	entry->policy = policy;
+	entry->common = how & COMMON;
+	entry->text = format_record(policy, &heading, fields, false);
+	entry->stamp = take_ptr(&stamp);
 	for (char *slash; (slash = strchr(host.nodename, '/'));)
 		*slash = '_';
-	return append(policy, stamp, host.nodename, line, err) < 0 ? -1 : sent;
+	entry->host = xstrdup(host.nodename);
+	return store_entry(entry, how & BOUNDED, err) < 0 ? -1 : sent;
 }
 
 int audit_write(const struct policy *policy, const char *event, struct json_object *fields,
 		struct err *err)
 {
-	return write_record(policy, event, fields, false, err);
+	return write_record(policy, event, fields, 0, err);
+}
+
+int audit_write_bounded(const struct policy *policy, const char *event, struct json_object *fields,
+			struct err *err)
+{
+	return write_record(policy, event, fields, BOUNDED, err);
+}
+
+int audit_write_job(const struct policy *policy, const char *event, struct json_object *fields,
+		    bool anyway, struct err *err)
+{
+	return write_record(policy, event, fields, COMMON | (anyway ? ANYWAY : 0), err);
 }
 
 int audit_write_anyway(const struct policy *policy, const char *event, struct json_object *fields,
 		       struct err *err)
 {
-	return write_record(policy, event, fields, true, err);
+	return write_record(policy, event, fields, ANYWAY, err);
 }
 
 /* One file in a merge. It is open only to refill: a day can have more files than descriptors. */

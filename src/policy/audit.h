@@ -20,6 +20,15 @@ int audit_write(const struct policy *policy, const char *event, struct json_obje
  */
 int audit_write_anyway(const struct policy *policy, const char *event, struct json_object *fields,
 		       struct err *err);
+/*
+ * audit_write() through state_call(), so @policy must last as long as the process. A record that
+ * was given up on may still arrive.
+ */
+int audit_write_bounded(const struct policy *policy, const char *event, struct json_object *fields,
+			struct err *err);
+/* Either of the first two, for what every job records: this makes no file for each node. */
+int audit_write_job(const struct policy *policy, const char *event, struct json_object *fields,
+		    bool anyway, struct err *err);
 
 /*
  * Calls @visit on each of the project's records from @since (seconds since the epoch) on, oldest

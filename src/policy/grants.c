@@ -12,6 +12,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "policy/hostrule.h"
+#include "policy/state_call.h"
 
 static char *grants_dir(const struct policy *policy)
 {
@@ -40,17 +41,21 @@ void grants_free(struct rules *grants)
 int grants_read(const struct policy *policy, struct rules *grants, struct err *err)
 {
 	auto_free char *path = grants_dir(policy);
-	DIR *dir = opendir(path);
+	auto_fd int fd =
+		file_open_fresh(policy->project_state, path + strlen(policy->project_state),
+				O_RDONLY | O_DIRECTORY);
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
 	const struct dirent *entry;
 
 	grants_free(grants);
 	if (!dir)
 		return errno == ENOENT ? 0 : err_errno(err, "cannot read the grants in %s", path);
+	take_fd(&fd);
 	while (grants->n < GRANTS_MAX && (entry = readdir(dir))) {
 		auto_free char *text = swapped(entry->d_name, '%', '/');
 		struct err ignored;
 
-		if (hostrule_check(text, &ignored) == 0)
+		if (hostrule_check_allow(text, &ignored) == 0)
 			*ARRAY_PUSH(grants->v, grants->n) = (struct rule){
 				.value = take_ptr(&text),
 				.layer = LAYER_USER,
@@ -61,12 +66,49 @@ int grants_read(const struct policy *policy, struct rules *grants, struct err *e
 	return 0;
 }
 
+struct reading {
+	const struct policy *policy;
+	struct rules grants;
+	int result;
+	struct err err;
+};
+
+static void read_now(void *context)
+{
+	struct reading *reading = context;
+
+	reading->result = grants_read(reading->policy, &reading->grants, &reading->err);
+}
+
+static void reading_free(void *context)
+{
+	grants_free(&((struct reading *)context)->grants);
+	free(context);
+}
+
+int grants_read_bounded(const struct policy *policy, struct rules *grants, struct err *err)
+{
+	struct reading *reading = xcalloc(1, sizeof(*reading));
+	int result;
+
+	grants_free(grants);
+	reading->policy = policy;
+	if (state_call(policy, read_now, reading_free, reading, err) < 0)
+		return -1;
+	*grants = reading->grants;
+	result = reading->result;
+	if (result < 0)
+		*err = reading->err;
+	free(reading);
+	return result;
+}
+
 static int check_grant(const struct policy *policy, const char *text, struct err *err)
 {
 	const struct rule *deny = hostrule_find_cover(&policy->net.deny, text);
 	struct hostrule rule;
 
-	if (hostrule_parse(&rule, text, err) < 0)
+	if (hostrule_parse_allow(&rule, text, err) < 0)
 		return -1;
 	if (deny) {
 		err_set(err, "%s is denied by the rule %s (%s)", text, deny->value, deny->origin);
@@ -117,7 +159,7 @@ int grants_remove(const struct policy *policy, const char *text, struct err *err
 {
 	auto_free char *path = grant_path(policy, text);
 
-	if (hostrule_check(text, err) < 0)
+	if (hostrule_check_allow(text, err) < 0)
 		return -1;
 	if (unlink(path) == 0)
 		return 0;

@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/spawn.h"
+#include "base/stall_watchdog.h"
 #include "jail/supervisor/aside_watcher.h"
 #include "jail/supervisor/task_relay.h"
 
@@ -12,6 +13,8 @@ static int run_command(struct task_relay *relay, char *const *argv,
 {
 	struct launch *launch = &relay->jail->launch;
 
+	/* From here on, it is the command that waits. */
+	stall_watchdog_stop();
 	strv_extend(&launch->argv, argv);
 	launch->signals = *signals;
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
@@ -49,6 +52,17 @@ static void pass_on_interrupt(const struct task_relay *relay)
 		(void)atexit(end_by_interrupt);
 }
 
+static void watch_for_stall_at_end(int status)
+{
+	stall_watchdog_start(&(struct stall_watch){
+		.fd = STDERR_FILENO,
+		.prefix = "sjail: warning",
+		.remedy = "the jail has ended; when the filesystem answers, run `sjail true` here "
+			  "to hear of changes to protected files",
+		.give_up_seconds = STALL_GIVE_UP_SECONDS,
+		.status = status < 0 ? EXIT_SJAIL : status_to_exit(status) });
+}
+
 int jail_run(const struct jail_spec *spec, char *const *argv, struct err *err)
 {
 	struct jail jail;
@@ -67,6 +81,7 @@ int jail_run(const struct jail_spec *spec, char *const *argv, struct err *err)
 		channel_close(&relay.channel);
 	}
 	terminal_close(&relay.terminal);
+	watch_for_stall_at_end(status);
 	jail_stop(&jail);
 	aside_watcher_finish(&watcher);
 	input_close(&relay.input);

@@ -17,6 +17,7 @@
 #include "jail/supervisor/jail.h"
 #include "job/enter/node_setup.h"
 #include "job/enter/step.h"
+#include "plan/host_path.h"
 #include "plan/recipe/recipe.h"
 #include "plan/slurm_places.h"
 #include "plan/view.h"
@@ -124,6 +125,7 @@ static int add_pmix_sessions(struct plan_job *job, const struct step *step, stru
 
 static int build_plan(const struct jail_spec *spec, const struct step *step, struct err *err)
 {
+	resolve_in_one_look(&step->policy);
 	struct plan_job job = { .tmp_dir = step->dirs.tmp_dir,
 				.shm_dir = step->dirs.shm_dir,
 				.slurm_env = step->slurm_env,
@@ -151,7 +153,7 @@ static int build_plan(const struct jail_spec *spec, const struct step *step, str
 		result = plan_build(spec->plan, &step->policy, NULL, &job, err);
 	strv_free(&job.writable);
 	strv_free(&job.pmix_sessions);
-	return result < 0 ? -1 : plan_prepare(spec->plan, &step->policy, err);
+	return result;
 }
 
 static char *socket_path(const struct step *step)
@@ -196,7 +198,7 @@ static int record_start(const struct step *step, struct err *err)
 		      step->ticket.script ? "batch" : env_get(step->slurm_env, "SLURM_STEP_ID"));
 	if (step->forced)
 		json_add_bool(fields, "forced", true);
-	return audit_write(&step->policy, "enter", fields, err);
+	return audit_write_job(&step->policy, "enter", fields, false, err);
 }
 
 static int start_keeper(struct step *step, int lock, struct err *err)
@@ -229,7 +231,8 @@ static int start_keeper(struct step *step, int lock, struct err *err)
 		return -1;
 	spec.helper_env = env.v;
 	spec.outside_env = proxy_env.v;
-	if (build_plan(&spec, step, err) < 0 || record_start(step, err) < 0)
+	if (build_plan(&spec, step, err) < 0 || plan_prepare(&plan, &step->policy, err) < 0 ||
+	    record_start(step, err) < 0)
 		return -1;
 	view_format_summary(&summary, &plan, &step->policy);
 	str_replace(&step->summary, buf_take(&summary));

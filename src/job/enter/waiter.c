@@ -17,6 +17,7 @@
 #include "base/layout.h"
 #include "base/mem.h"
 #include "base/spawn.h"
+#include "base/stall_watchdog.h"
 #include "base/text.h"
 #include "jail/message.h"
 #include "jail/supervisor/jail.h"
@@ -146,6 +147,7 @@ static void hear_inside(struct waiter *waiter)
 			wire_send(waiter->inside, TASK_GO, NULL, NULL, 0);
 		}
 	}
+	stall_watchdog_stop();
 	fd_release(&waiter->inside);
 	fd_release(&waiter->stdio_lock);
 }

@@ -1,3 +1,4 @@
+#include "plan/host_path.h"
 #include "plan/recipe/recipe.h"
 
 #include "plan/agent/agent.h"
@@ -6,7 +7,11 @@
 
 int policy_make(struct policy *policy, const struct policy_request *request, struct err *err)
 {
-	if (policy_load(policy, request, err) < 0 || plan_discover(policy, request->env, err) < 0)
+	if (policy_load(policy, request, err) < 0)
+		return -1;
+	resolve_in_one_look(policy);
+
+	if (plan_discover(policy, request->env, err) < 0)
 		return -1;
 	agent_discover(policy, request->command, request->env);
 	secret_hide_aws(policy, request->env);

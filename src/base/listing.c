@@ -1,0 +1,185 @@
+/*
+ * Runs outside the jail, which may write the directories that are listed. A wrong "absent" would
+ * leave a path unhidden or unprotected, so every doubt is left to a real look-up.
+ */
+#include "base/listing.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/mem.h"
+#include "base/strv.h"
+#include "base/text.h"
+
+#define LISTING_BYTES_MAX (64 << 10) /* about 2,000 names; more would cost more than it saves */
+#define DIRECTORIES_MAX 256
+#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
+struct directory {
+	char *path;
+	char *first_asked; /* one name does not earn a listing */
+	bool tried, complete;
+	struct strv names;
+};
+
+static __thread struct {
+	int depth;
+	struct directory *v;
+	size_t n;
+	struct strv exempt;
+} known;
+
+int listing_begin(void)
+{
+	return known.depth++;
+}
+
+void listing_end(const int *scope)
+{
+	int saved = errno;
+
+	known.depth = *scope;
+	if (known.depth)
+		return;
+	for (size_t i = 0; i < known.n; i++) {
+		free(known.v[i].path);
+		free(known.v[i].first_asked);
+		strv_free(&known.v[i].names);
+	}
+	free(take_ptr(&known.v));
+	known.n = 0;
+	strv_free(&known.exempt);
+	errno = saved;
+}
+
+void listing_exempt(const char *path)
+{
+	strv_split(&known.exempt, path, "/");
+}
+
+/* Where case is folded, a name beyond ASCII can equal one within it: U+212A is a "k". */
+static bool is_ascii(const char *name)
+{
+	while (*name && !(*name & 0x80))
+		name++;
+	return !*name;
+}
+
+static bool read_names(int fd, struct strv *names)
+{
+	auto_free char *data = xcalloc(1, LISTING_BYTES_MAX);
+	long used = 0, got;
+
+	while ((got = syscall(SYS_getdents64, fd, data + used, LISTING_BYTES_MAX - used)) > 0)
+		used += got;
+	if (got < 0 || LISTING_BYTES_MAX - used < (long)sizeof(struct dirent64))
+		return false;
+	for (long at = 0; at < used;) {
+		const struct dirent64 *entry = (const void *)(data + at);
+
+		if (!is_ascii(entry->d_name))
+			return false;
+		strv_push(names, entry->d_name);
+		at += entry->d_reclen;
+	}
+	return true;
+}
+
+/* A plain stat() would ask NFS for the access time again. */
+static bool examine(int fd, struct statx *st)
+{
+	return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+		     STATX_UID | STATX_SIZE | STATX_CTIME, st) == 0;
+}
+
+static bool list(const char *path, struct strv *names)
+{
+	auto_fd int place = file_open_nolinks(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+	auto_fd int fd = -1;
+	struct statx before, after;
+
+	if (place < 0 || !examine(place, &before) || before.stx_size > LISTING_BYTES_MAX)
+		return false;
+	/* An automounter's directory has names that it does not list. No user can write one. */
+	if ((before.stx_uid != getuid() || !getuid()) && faccessat(place, ".", W_OK, 0) < 0)
+		return false;
+	/* By way of ".", so that a directory that is closed to look-ups is closed to this too. */
+	fd = openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	/* A listing can miss a name that is replaced meanwhile. */
+	return fd >= 0 && examine(fd, &before) && read_names(fd, names) && examine(fd, &after) &&
+	       before.stx_ctime.tv_sec == after.stx_ctime.tv_sec &&
+	       before.stx_ctime.tv_nsec == after.stx_ctime.tv_nsec;
+}
+
+static bool has_in_any_case(const struct strv *names, const char *name)
+{
+	strv_each(each, names)
+		if (strcasecmp(*each, name) == 0)
+			return true;
+	return false;
+}
+
+static struct directory *find_or_add(const char *path, const char *name)
+{
+	for (size_t i = 0; i < known.n; i++)
+		if (streq(known.v[i].path, path))
+			return &known.v[i];
+	if (known.n == DIRECTORIES_MAX)
+		return NULL;
+	*ARRAY_PUSH(known.v, known.n) =
+		(struct directory){ .path = xstrdup(path), .first_asked = xstrdup(name) };
+	return &known.v[known.n - 1];
+}
+
+void listing_expect(const char *path)
+{
+	if (path)
+		find_or_add(path, "");
+}
+
+static bool directory_lacks(const char *path, const char *name)
+{
+	struct directory *dir = find_or_add(path, name);
+
+	if (!dir)
+		return false;
+	if (!dir->tried && !streq(name, dir->first_asked)) {
+		dir->tried = true;
+		dir->complete = list(path, &dir->names);
+	}
+	return dir->complete && !has_in_any_case(&dir->names, name) &&
+	       !has_in_any_case(&known.exempt, name);
+}
+
+/* Windows' filesystems drop a final dot, and know a file by a second name with a tilde. */
+static bool is_plain(const char *name)
+{
+	return !name[strspn(name, PLAIN_CHARACTERS)] && !ends_with(name, ".") &&
+	       strlen(name) <= NAME_MAX;
+}
+
+bool listing_lacks(const char *path)
+{
+	auto_strv struct strv names = { 0 };
+	auto_buf struct buf dir = { 0 };
+
+	if (!known.depth || path[0] != '/')
+		return false;
+	strv_split(&names, path, "/");
+	if (strv_has(&names, ".."))
+		return false;
+	strv_each(name, &names) {
+		if (dir.len && is_plain(*name) && directory_lacks(buf_str(&dir), *name)) {
+			errno = ENOENT;
+			return true;
+		}
+		buf_addf(&dir, "/%s", *name);
+	}
+	return false;
+}

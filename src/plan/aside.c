@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "plan/harmless.h"
 #include "plan/host_path.h"
+#include "plan/jail_times.h"
 #include "plan/repo.h"
 #include "policy/audit.h"
 
@@ -23,12 +24,15 @@
 #define RECORDS_DIR "set-aside-v1"
 #define RECORDS_MAX 1000 /* of one jail */
 #define SUFFIX_BYTES 4
+#define ROUNDS_MAX 8
 #define KEPT_NAME_MAX 200
 
 void aside_free(struct aside *aside)
 {
 	json_object_put(aside->before);
 	strv_free(&aside->listed);
+	strv_free(&aside->first_listed);
+	strv_free(&aside->indexes);
 }
 
 static void note_present(struct aside *aside, const char *path)
@@ -45,7 +49,8 @@ static void survey(struct aside *aside)
 	struct err ignored;
 
 	strv_free(&aside->listed);
-	(void)repo_list_protected(aside->policy, &aside->listed, &ignored);
+	strv_free(&aside->indexes);
+	(void)repo_list_protected(aside->policy, &aside->listed, &aside->indexes, &ignored);
 	rules_each(rule, &aside->policy->fs.protect)
 		if (rule->layer == LAYER_AUTO && !strv_has(&aside->listed, rule->value))
 			strv_push(&aside->listed, rule->value);
@@ -54,13 +59,20 @@ static void survey(struct aside *aside)
 void aside_init(struct aside *aside, const struct policy *policy, const struct plan *plan,
 		bool in_job)
 {
-	*aside = (struct aside){ policy, plan, json_object_new_object(), { 0 }, 0 };
-	rules_each(rule, &policy->fs.protect)
+	*aside = (struct aside){ .policy = policy,
+				 .plan = plan,
+				 .in_job = in_job,
+				 .before = json_object_new_object(),
+				 .start = jail_times_now() };
+	rules_each(rule, &policy->fs.protect) {
+		strv_push(&aside->first_listed, rule->value);
 		if (rule->real && !in_job)
 			json_add_str(aside->before, rule->value, rule->real);
+	}
 	if (!in_job)
 		return;
 	survey(aside);
+	strv_extend(&aside->first_listed, aside->listed.v);
 	strv_each(path, &aside->listed)
 		note_present(aside, *path);
 }
@@ -68,9 +80,7 @@ void aside_init(struct aside *aside, const struct policy *policy, const struct p
 /* Renaming what holds a hidden or read-only path would take that from under its rule. */
 static bool jail_could_rename(const struct aside *aside, const char *path)
 {
-	const struct plan_mount *tree = plan_mount_at(aside->plan, path);
-
-	if (!plan_shows_host(tree) || !(tree->flags & MOUNT_WRITABLE))
+	if (!harmless_in_reach(aside->plan, path))
 		return false;
 	for (size_t i = 0; i < aside->plan->mount_count; i++) {
 		const struct plan_mount *mount = &aside->plan->mounts[i];
@@ -134,9 +144,57 @@ static bool is_as_before(const struct aside *aside, const char *path)
 	const char *before = json_get_str(aside->before, path);
 	auto_resolved struct resolved found = { 0 };
 
-	/* A link that leads nowhere does nothing, until its end is made. */
-	return resolve_path(path, &found) < 0 ? errno == ENOENT :
-						before && streq(before, found.real);
+	return before && resolve_path(path, &found) == 0 && streq(before, found.real);
+}
+
+/* Could a jail have made or changed @path, where it leads, or a file in it? */
+static bool jail_touched(const struct aside *aside, const char *path)
+{
+	auto_resolved struct resolved found = { 0 };
+	auto_strv struct strv paths = { 0 };
+
+	if (resolve_path(path, &found) < 0 ||
+	    (S_ISDIR(found.st.st_mode) && resolve_list(found.real, DT_REG, &paths) < 0))
+		return true;
+	strv_push(&paths, found.real);
+	for (size_t i = 0; i < found.link_count; i++)
+		strv_push(&paths, found.links[i].path);
+	strv_each(each, &paths)
+		if (policy_jail_writes(aside->policy, *each) &&
+		    jail_times_cover(aside->policy, aside->start, *each))
+			return true;
+	return false;
+}
+
+/* Can a jail write at @path, where no sweep of this project would rename what it wrote? */
+static bool is_unswept(const struct aside *aside, const char *path)
+{
+	return !harmless_in_reach(aside->plan, path) && policy_jail_wrote(aside->policy, path);
+}
+
+/* Sets a new link on the way to @listed aside, if what is behind it, now or later, cannot be. */
+static bool examine_links(struct aside *aside, const char *listed)
+{
+	auto_link_walk struct link_walk walk = { 0 };
+	bool escapes;
+
+	if (link_walk(&walk, listed) < 0 || !walk.link_count)
+		return false;
+	escapes =
+		walk.missing ? is_unswept(aside, walk.real) : !jail_could_rename(aside, walk.real);
+	for (size_t i = 0; i < walk.link_count; i++)
+		escapes |= is_unswept(aside, walk.links[i].path);
+	for (size_t i = 0; escapes && i < walk.link_count; i++) {
+		const char *link = walk.links[i].path;
+		auto_free char *parent = path_parent(link);
+
+		if (jail_could_rename(aside, link) &&
+		    jail_times_cover(aside->policy, aside->start, link)) {
+			set_aside(aside, parent, path_base(link));
+			return true;
+		}
+	}
+	return false;
 }
 
 static void examine(struct aside *aside, const char *listed)
@@ -146,10 +204,18 @@ static void examine(struct aside *aside, const char *listed)
 	auto_free char *path = NULL;
 	struct stat st;
 
-	if (lstat(listed, &st) < 0 || is_as_before(aside, listed) || resolve_path(parent, &dir) < 0)
+	if (is_as_before(aside, listed) || examine_links(aside, listed))
+		return;
+	/* A link that leads nowhere does nothing, until its end is made. */
+	if ((stat(listed, &st) < 0 && errno == ENOENT) || lstat(listed, &st) < 0 ||
+	    resolve_path(parent, &dir) < 0)
 		return;
 	path = path_join(dir.real, path_base(listed));
-	if (jail_could_rename(aside, path) && !harmless_file(aside->policy, path, &aside->listed))
+	if (!jail_could_rename(aside, path) ||
+	    harmless_file(aside->policy, aside->plan, path, &aside->listed))
+		return;
+	/* What has come to be listed since the start may have been there all along. */
+	if (strv_has(&aside->first_listed, listed) || jail_touched(aside, path))
 		set_aside(aside, dir.real, path_base(listed));
 }
 
@@ -166,21 +232,49 @@ static void examine_worktree(struct aside *aside, const char *listed)
 	examine(aside, config);
 }
 
+/* Git would follow the gitlinks that the survey did not reach. */
+static void examine_index(struct aside *aside, const char *index)
+{
+	auto_free char *parent = path_parent(index);
+	auto_resolved struct resolved dir = { 0 };
+	auto_free char *path = NULL;
+
+	if (resolve_path(parent, &dir) < 0)
+		return;
+	path = path_join(dir.real, path_base(index));
+	if (jail_could_rename(aside, path) && jail_touched(aside, path))
+		set_aside(aside, dir.real, path_base(index));
+}
+
 void aside_sweep(struct aside *aside)
 {
-	size_t recorded;
-
 	/* With a pointer or a config gone, the survey may find what that had kept from view. */
-	for (int round = 0; round < 4; round++) {
-		recorded = aside->recorded;
+	for (int round = 0; round < ROUNDS_MAX; round++) {
+		size_t recorded = aside->recorded;
+
 		survey(aside);
+		/* Configs go first: what only they named is then no longer listed, and stays. */
+		strv_each(path, &aside->listed)
+			if (ends_with(*path, "/config"))
+				examine(aside, *path);
+		if (aside->recorded != recorded)
+			survey(aside);
 		strv_each(path, &aside->listed) {
 			examine(aside, *path);
 			examine_worktree(aside, *path);
 		}
+		strv_each(index, &aside->indexes)
+			examine_index(aside, *index);
 		if (aside->recorded == recorded)
 			break;
 	}
+}
+
+void aside_finish(struct aside *aside)
+{
+	/* From here on, another jail's sweep answers for what this one left unlisted. */
+	jail_times_add(aside->policy, aside->start);
+	aside_sweep(aside);
 }
 
 void aside_collect(const struct policy *policy, struct strv *names)

@@ -13,7 +13,11 @@ struct aside {
 	const struct plan *plan;
 	struct json_object *before; /* each path that existed at the start -> where it led */
 	struct strv listed;	    /* the protected paths, present or not, at the last look */
+	struct strv first_listed;   /* the same at the start */
+	struct strv indexes;	    /* those whose gitlinks the last look could not all follow */
+	long long start;	    /* see jail_times.h */
 	size_t recorded;
+	bool in_job;
 };
 
 void aside_free(struct aside *aside);
@@ -23,6 +27,8 @@ void aside_init(struct aside *aside, const struct policy *policy, const struct p
 		bool in_job);
 /* Sets aside each protected file that is new and not harmless, and records it for the user. */
 void aside_sweep(struct aside *aside);
+/* The last sweep, once the jail has ended. */
+void aside_finish(struct aside *aside);
 
 /* Takes the project's records: appends the new name of each file that was set aside. */
 void aside_collect(const struct policy *policy, struct strv *names);

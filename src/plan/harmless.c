@@ -35,21 +35,84 @@ static const char *const plain_settings[] = {
 
 struct config {
 	const struct policy *policy;
+	const struct plan *plan;
 	const char *dir, *text;
 };
 
-/* A push to a repository on this host runs that repository's hooks. */
+bool harmless_in_reach(const struct plan *plan, const char *path)
+{
+	const struct plan_mount *tree = plan_mount_at(plan, path);
+
+	return plan_shows_host(tree) && (tree->flags & MOUNT_WRITABLE);
+}
+
+/* A link in /proc leads elsewhere for each process. */
+static bool is_fixed_link(const struct path_link *link, const void *policy)
+{
+	return !policy_jail_writes(policy, link->path) && !path_within(link->path, "/proc");
+}
+
+static bool is_beyond_jail(const struct policy *policy, const char *path)
+{
+	auto_link_walk struct link_walk walk = { .may_follow = is_fixed_link, .context = policy };
+
+	if (link_walk(&walk, path) < 0 || policy_jail_writes(policy, walk.real))
+		return false;
+	strv_each(left, &walk.left)
+		if (policy_jail_writes(policy, *left))
+			return false;
+	return true;
+}
+
+/* Git also tries the name with a suffix. */
+static bool is_plain_path(const struct policy *policy, const char *path)
+{
+	auto_free char *clean = path_clean(path);
+	auto_free char *suffixed = xasprintf("%s.git", clean);
+
+	return is_beyond_jail(policy, path) && is_beyond_jail(policy, suffixed);
+}
+
+/* Any host may be this one, or share its files. @login starts with [USER@]HOST. */
+static bool is_plain_ssh(const struct policy *policy, const char *login, const char *path)
+{
+	size_t name = strspn(login, WORD "._");
+	auto_free char *user = login[name] == '@' ? xstrndup(login, name) : xstrdup(policy->user);
+	auto_free char *home = xasprintf("~%s/", policy->user);
+	auto_free char *full = NULL;
+
+	if (!path || strpbrk(login, "%[") || strstr(path, ".."))
+		return false;
+	path += starts_with(path, "/~");
+	if (starts_with(path, home))
+		path += strlen(home) - 1;
+	else if (path[0] == '/')
+		return is_plain_path(policy, path);
+	else if (!streq(user, policy->user))
+		return true;
+	else if (starts_with(path, "~/"))
+		path++;
+	else if (path[0] == '~')
+		return false;
+	full = xasprintf("%s/%s", policy->real_home, path);
+	return is_plain_path(policy, full);
+}
+
+/* A push to a repository that the jail wrote runs that repository's hooks. */
 static bool is_plain_url(const struct policy *policy, const char *url)
 {
-	static const char *const remote[] = { "https://*", "http://*", "ssh://*", "git://*", NULL };
-	auto_resolved struct resolved found = { 0 };
+	static const char *const remote[] = { "https://*", "http://*", "git://*", NULL };
 	size_t host = strspn(url, WORD "._@");
 
 	if (url[0] == '/')
-		return !policy_jail_writes(policy, url) && resolve_path(url, &found) == 0 &&
-		       !policy_jail_writes(policy, found.real);
+		return is_plain_path(policy, url) && access(url, F_OK) == 0;
+	if (starts_with(url, "ssh://")) {
+		url += strlen("ssh://");
+		return is_plain_ssh(policy, url, strchr(url, '/'));
+	}
 	return text_matches(url, remote) ||
-	       (host && url[host] == ':' && url[host + 1] != ':' && !strstr(url, "://"));
+	       (host && url[host] == ':' && url[host + 1] != ':' && !strstr(url, "://") &&
+		is_plain_ssh(policy, url, url + host + 1));
 }
 
 static bool is_plain_setting(const struct config *config, const char *name, const char *value)
@@ -59,16 +122,16 @@ static bool is_plain_setting(const struct config *config, const char *name, cons
 
 	if (streq(name, "remote.url") || streq(name, "submodule.url"))
 		return is_plain_url(config->policy, value);
-	/* Git takes a name that is no remote's for a path. */
+	/* Git takes a name that is no remote's for a path, and no remote's starts with a slash. */
 	if (streq(name, "branch.remote")) {
 		text = xasprintf("\n[remote \"%s\"]\n\turl = ", value);
-		return streq(value, ".") || strstr(config->text, text);
+		return streq(value, ".") || (strspn(value, WORD "_") && strstr(config->text, text));
 	}
 	/* A checkout writes there. */
 	if (streq(name, "core.worktree")) {
 		text = path_join(config->dir, value);
 		return resolve_path(text, &found) == 0 && !found.link_count &&
-		       policy_jail_writes(config->policy, found.real);
+		       harmless_in_reach(config->plan, found.real);
 	}
 	return text_matches(name, plain_settings);
 }
@@ -133,15 +196,18 @@ static bool is_worktree_record(const char *dir, const struct strv *listed)
 }
 
 /* A pointer may lead to a git directory whose own files are judged: none beyond the jail. */
-static bool leads_to_listed(const struct policy *policy, const char *text, const char *dir,
-			    const struct strv *listed)
+static bool leads_to_listed(const struct policy *policy, const struct plan *plan, const char *text,
+			    const char *dir, const struct strv *listed)
 {
 	auto_free char *target = store_parse_pointer(text, "gitdir: ", dir);
 	auto_resolved struct resolved found = { 0 };
 	auto_free char *common = NULL;
 
-	if (!target || resolve_path(target, &found) < 0 || !policy_jail_writes(policy, found.real))
+	if (!target || resolve_path(target, &found) < 0 || !harmless_in_reach(plan, found.real))
 		return false;
+	for (size_t i = 0; i < found.link_count; i++)
+		if (!is_fixed_link(&found.links[i], policy))
+			return false;
 	common = path_join(found.real, "commondir");
 	if (access(common, F_OK) == 0)
 		return is_worktree_record(found.real, listed);
@@ -166,7 +232,8 @@ static bool holds_only_samples(const char *path)
 	return plain;
 }
 
-bool harmless_file(const struct policy *policy, const char *path, const struct strv *listed)
+bool harmless_file(const struct policy *policy, const struct plan *plan, const char *path,
+		   const struct strv *listed)
 {
 	auto_free char *dir = path_parent(path);
 	const char *name = path_base(path);
@@ -187,12 +254,12 @@ bool harmless_file(const struct policy *policy, const char *path, const struct s
 	if (resolve_read(path, &text, TEXT_MAX) < 0 || strlen(buf_str(&text)) != text.len)
 		return false;
 	if (streq(name, "config") || streq(name, "config.worktree"))
-		return is_plain_config(&(struct config){ policy, dir, buf_str(&text) });
+		return is_plain_config(&(struct config){ policy, plan, dir, buf_str(&text) });
 	if (streq(name, "commondir"))
 		return is_worktree_record(dir, listed) &&
 		       (streq(buf_str(&text), "../..\n") || !text.len);
 	if (streq(name, ".git"))
-		return !text.len || leads_to_listed(policy, buf_str(&text), dir, listed);
+		return !text.len || leads_to_listed(policy, plan, buf_str(&text), dir, listed);
 	if (!ends_with(path, "/.jj/repo/store/git_target"))
 		return false;
 	str_replace(&dir, path_parent(dir));

@@ -36,8 +36,10 @@ struct survey {
 	const struct policy *policy;
 	struct strv *paths;
 	struct strv surveyed; /* git directories */
+	struct strv indexes;
 	size_t dirs, gitlinks;
-	bool overflow;
+	bool incomplete; /* the rest is surveyed all the same: each limit ends only its own walk */
+	bool cut_short;	 /* a gitlink may have been missed */
 };
 
 static void note_git_dir(struct survey *survey, const char *gitdir, const char *worktree);
@@ -60,7 +62,7 @@ static void note(struct survey *survey, const char *dir, const char *name)
 	auto_free char *path = path_clean(joined);
 
 	if (survey->paths->n >= PROTECTED_MAX)
-		survey->overflow = true;
+		survey->cut_short = true;
 	else if (!is_lifted(survey->policy, path) && !strv_has(survey->paths, path))
 		strv_take(survey->paths, take_ptr(&path));
 }
@@ -72,20 +74,20 @@ static void list(struct survey *survey, const char *dir, const char *name, unsig
 	auto_free char *path = path_join(dir, name);
 	auto_resolved struct resolved found = { 0 };
 
-	if (survey->overflow || is_lifted(survey->policy, path))
+	if (survey->dirs > REPO_DIRS_MAX || is_lifted(survey->policy, path))
 		return;
 	if (resolve_path(path, &found) < 0) {
 		/* The same goes for a directory that it has closed. */
-		survey->overflow = errno == EACCES && policy_jail_writes(survey->policy, path);
+		survey->incomplete |= errno == EACCES && policy_jail_writes(survey->policy, path);
 		return;
 	}
 	if (found.link_count)
 		note(survey, dir, name);
 	if (resolve_list(found.real, type, paths) < 0 && errno != ENOTDIR &&
 	    policy_jail_writes(survey->policy, found.real))
-		survey->overflow = true;
-	if (type == DT_DIR && (survey->dirs += paths->n) > REPO_DIRS_MAX)
-		survey->overflow = true;
+		survey->incomplete = true;
+	if (type == DT_DIR)
+		survey->dirs += paths->n;
 }
 
 /* A hook is often a link to a script in the project. */
@@ -111,7 +113,8 @@ static void read_config(struct survey *survey, const char *file, struct gitconfi
 		return;
 	gitconfig_parse(config, buf_str(&text));
 	end = config->n;
-	for (size_t i = first; i < end && depth < INCLUDE_DEPTH_MAX && !survey->overflow; i++) {
+	for (size_t i = first;
+	     i < end && depth < INCLUDE_DEPTH_MAX && survey->dirs <= REPO_DIRS_MAX; i++) {
 		const char *value = config->v[i].value;
 		auto_free char *path = NULL;
 
@@ -122,7 +125,7 @@ static void read_config(struct survey *survey, const char *file, struct gitconfi
 						  path_join(dir, value);
 		if (policy_jail_writes(survey->policy, path))
 			note(survey, "/", path);
-		survey->overflow |= ++survey->dirs > REPO_DIRS_MAX;
+		survey->dirs++;
 		read_config(survey, path, config, depth + 1);
 	}
 }
@@ -161,7 +164,7 @@ static void note_modules(struct survey *survey, const char *dir, const char *nam
 	auto_strv struct strv children = { 0 };
 
 	list(survey, dir, name, DT_DIR, &children);
-	for (size_t i = 0; i < children.n && !survey->overflow; i++) {
+	for (size_t i = 0; i < children.n && survey->dirs <= REPO_DIRS_MAX; i++) {
 		auto_free char *config = path_join(children.v[i], "config");
 		struct stat st;
 
@@ -178,7 +181,7 @@ static void note_worktrees(struct survey *survey, const char *gitdir)
 	auto_strv struct strv dirs = { 0 };
 
 	list(survey, gitdir, "worktrees", DT_DIR, &dirs);
-	for (size_t i = 0; i < dirs.n && !survey->overflow; i++) {
+	for (size_t i = 0; i < dirs.n && survey->dirs <= REPO_DIRS_MAX; i++) {
 		auto_free char *file = path_join(dirs.v[i], "gitdir");
 		auto_free char *pointer = store_read_pointer(file, "");
 		auto_resolved struct resolved found = { 0 };
@@ -237,8 +240,9 @@ static void list_gitlinks(struct survey *survey, const char *own, const char *sh
 
 	if (is_lifted(survey->policy, file) || resolve_path(file, &found) < 0)
 		return;
+	strv_push(&survey->indexes, file);
 	if (resolve_read(found.real, &index, GITINDEX_MAX) < 0)
-		survey->overflow |= errno == EFBIG;
+		survey->cut_short |= errno == EFBIG;
 	else
 		gitindex_links(index.data, index.len, hash_size(shared), names, REPO_DIRS_MAX + 1);
 }
@@ -278,13 +282,13 @@ static void note_gitlinks(struct survey *survey, const char *own, const char *sh
 	auto_strv struct strv names = { 0 };
 
 	list_gitlinks(survey, own, shared, &names);
-	for (size_t i = 0; i < names.n && !survey->overflow; i++) {
+	for (size_t i = 0; i < names.n && !survey->cut_short; i++) {
 		auto_free char *joined = xasprintf("%s/%s", worktree, names.v[i]);
 		auto_free char *checkout = path_clean(joined);
 		auto_free char *gitdir = NULL;
 		auto_free char *common = NULL;
 
-		survey->overflow = ++survey->gitlinks > REPO_DIRS_MAX;
+		survey->cut_short = ++survey->gitlinks > REPO_DIRS_MAX;
 		if (!path_within(checkout, worktree) || streq(checkout, worktree))
 			continue;
 		gitdir = note_nested(survey, checkout, &common);
@@ -323,13 +327,17 @@ static void note_git(struct survey *survey, const struct store *store)
 static void note_jj(struct survey *survey, const struct store *store)
 {
 	const char *project = survey->policy->real_project;
-	auto_free char *own = path_join(project, ".jj/repo");
+	auto_free char *top = path_join(project, ".jj");
+	auto_free char *own = path_join(top, "repo");
 	const char *repo = store->shared ? store->shared : own;
 	auto_free char *gitdir = NULL;
 	struct stat st;
 
-	if (lstat(own, &st) < 0)
+	if (lstat(own, &st) < 0) {
+		if (lstat(top, &st) == 0 && S_ISLNK(st.st_mode))
+			note(survey, "/", own);
 		return;
+	}
 	if (!S_ISDIR(st.st_mode))
 		note(survey, "/", own);
 	note(survey, project, ".jj/workspace-config.toml");
@@ -356,7 +364,8 @@ static void note_tree(struct survey *survey, const char *tree)
 }
 
 static int survey_project(const struct policy *policy, const struct store *git,
-			  const struct store *jj, struct strv *paths, struct err *err)
+			  const struct store *jj, struct strv *paths, struct strv *indexes,
+			  struct err *err)
 {
 	struct survey survey = { .policy = policy, .paths = paths };
 
@@ -369,7 +378,10 @@ static int survey_project(const struct policy *policy, const struct store *git,
 		    !streq(rule->real, policy->real_project))
 			note_tree(&survey, rule->real);
 	strv_free(&survey.surveyed);
-	if (!survey.overflow)
+	if (indexes && survey.cut_short)
+		strv_extend(indexes, survey.indexes.v);
+	strv_free(&survey.indexes);
+	if (!survey.incomplete && !survey.cut_short && survey.dirs <= REPO_DIRS_MAX)
 		return 0;
 	err_set(err,
 		"cannot protect the repository in %s: it has a directory that you cannot read, an "
@@ -381,14 +393,15 @@ static int survey_project(const struct policy *policy, const struct store *git,
 			  ".git/index, but the jail can then plant what git runs outside the jail");
 }
 
-int repo_list_protected(const struct policy *policy, struct strv *paths, struct err *err)
+int repo_list_protected(const struct policy *policy, struct strv *paths, struct strv *indexes,
+			struct err *err)
 {
 	auto_store struct store git = { 0 };
 	auto_store struct store jj = { 0 };
 
 	store_find_git(&git, policy);
 	store_find_jj(&jj, policy);
-	return survey_project(policy, &git, &jj, paths, err);
+	return survey_project(policy, &git, &jj, paths, indexes, err);
 }
 
 static bool map_store(struct policy *policy, const char *real, const char *spelled)
@@ -442,7 +455,7 @@ int repo_discover(struct policy *policy, struct err *err)
 		if (gitdir)
 			map_store(policy, gitdir, gitdir);
 	}
-	if (survey_project(policy, &git, &jj, &paths, err) < 0)
+	if (survey_project(policy, &git, &jj, &paths, NULL, err) < 0)
 		return -1;
 	/* Making a link's end read-only can only narrow the jail, so links are followed. */
 	strv_each(path, &paths) {

@@ -68,7 +68,7 @@ static char *mark_of(const char *path, bool deep)
 		buf_addf(&mark, LINK_MARK "%s ", found.links[i].text);
 	if (exists)
 		buf_addf(&mark, "%llu", (unsigned long long)found.st.st_ino);
-	/* Where it is mounted, a directory is read-only with all in it. */
+	/* A mount can be lost, so a directory is compared by all that is in it. */
 	if (exists && S_ISDIR(found.st.st_mode) && deep)
 		buf_addf(&mark, " %llu", sum_changes(found.real));
 	if (exists && !S_ISDIR(found.st.st_mode))
@@ -90,12 +90,12 @@ static struct json_object *take_stock(const struct policy *policy, const struct 
 	struct json_object *marks = json_object_new_object();
 
 	rules_each(rule, &policy->fs.protect)
-		add_mark(marks, policy, rule->value, may_lack_mounts(policy));
+		add_mark(marks, policy, rule->value, true);
 	rules_each(rule, &policy->fs.hide)
 		add_mark(marks, policy, rule->value, false);
 	strv_each(path, more)
 		if (!json_get_str(marks, *path))
-			add_mark(marks, policy, *path, may_lack_mounts(policy));
+			add_mark(marks, policy, *path, true);
 	return marks;
 }
 
@@ -125,6 +125,13 @@ static bool is_routine(const char *path, struct json_object *before)
 	return dir && resolve_path(dir, &found) == 0 && is_known_worktree(found.real, before);
 }
 
+/* Older records hold only the inode of a directory. */
+static bool is_same_mark(const char *old, const char *now)
+{
+	return streq(old, now) || (starts_with(now, old) && now[strlen(old)] == ' ' &&
+				   !strchr(now + strlen(old) + 1, ' '));
+}
+
 /* Adds to @changes, a map from path to verb. With @all false, only what no mount could prevent. */
 static void compare(struct json_object *changes, struct json_object *before,
 		    struct json_object *after, bool all)
@@ -132,7 +139,7 @@ static void compare(struct json_object *changes, struct json_object *before,
 	json_object_object_foreach(after, path, value) {
 		const char *old = json_get_str(before, path), *now = json_as_str(value);
 
-		if (json_get_str(changes, path) || (old && streq(old, now)) ||
+		if (json_get_str(changes, path) || (old && is_same_mark(old, now)) ||
 		    is_routine(path, before))
 			continue;
 		if (!old)
@@ -143,8 +150,8 @@ static void compare(struct json_object *changes, struct json_object *before,
 }
 
 /* A rule may lapse with its path: with .sjail.json, or with a link on the way to what is hidden. */
-static void find_removed(struct json_object *changes, const struct policy *policy,
-			 struct json_object *before, struct json_object *after)
+static void find_removed(struct json_object *changes, struct json_object *before,
+			 struct json_object *after, bool all)
 {
 	if (!before)
 		return;
@@ -152,8 +159,7 @@ static void find_removed(struct json_object *changes, const struct policy *polic
 		const char *old = json_as_str(value);
 		auto_free char *now = NULL;
 
-		if (!old || json_get_str(after, path) ||
-		    (!may_lack_mounts(policy) && !starts_with(old, LINK_MARK)))
+		if (!old || json_get_str(after, path) || (!all && !starts_with(old, LINK_MARK)))
 			continue;
 		now = mark_of(path, false);
 		if (!now)
@@ -161,22 +167,32 @@ static void find_removed(struct json_object *changes, const struct policy *polic
 	}
 }
 
+static int by_text(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 static void format_changes(struct buf *out, struct json_object *changes, const char *when)
 {
-	int count = json_object_object_length(changes), shown = 0;
+	auto_strv struct strv paths = { 0 };
 
-	if (!count)
+	json_object_object_foreach(changes, path, value) {
+		(void)value;
+		strv_push(&paths, path);
+	}
+	if (!paths.n)
 		return;
+	qsort(paths.v, paths.n, sizeof(*paths.v), by_text);
 	buf_addf(out, "sjail: warning: protected files were created or changed %s:\n", when);
-	json_object_object_foreach(changes, path, verb) {
-		if (shown++ == REPORT_LINES_MAX) {
-			buf_addf(out, "  and %d more\n", count - REPORT_LINES_MAX);
-			break;
-		}
-		buf_addf(out, "  %s ", json_as_str(verb) ? json_as_str(verb) : "changed");
-		text_escape(out, path);
+	for (size_t i = 0; i < paths.n && i < REPORT_LINES_MAX; i++) {
+		const char *verb = json_get_str(changes, paths.v[i]);
+
+		buf_addf(out, "  %s ", verb ? verb : "changed");
+		text_escape(out, paths.v[i]);
 		buf_add_char(out, '\n');
 	}
+	if (paths.n > REPORT_LINES_MAX)
+		buf_addf(out, "  and %zu more\n", paths.n - REPORT_LINES_MAX);
 	buf_add_str(out,
 		    "  fix: unless you did that yourself, read them before you run git, an editor "
 		    "or an agent here outside sjail\n");
@@ -193,10 +209,11 @@ static void add_set_aside(struct json_object *changes, struct json_object *befor
 	}
 }
 
-static void format_set_aside(struct buf *out, const struct strv *names)
+static void format_set_aside(struct buf *out, struct strv *names)
 {
 	if (!names->n)
 		return;
+	qsort(names->v, names->n, sizeof(*names->v), by_text);
 	buf_add_str(out, "sjail: so that nothing runs them, these were set aside as:\n");
 	for (size_t i = 0; i < names->n && i < REPORT_LINES_MAX; i++) {
 		buf_add_str(out, "  ");
@@ -206,9 +223,12 @@ static void format_set_aside(struct buf *out, const struct strv *names)
 	if (names->n > REPORT_LINES_MAX)
 		buf_addf(out, "  and %zu more, which `sjail --log` lists\n",
 			 names->n - REPORT_LINES_MAX);
+	buf_add_str(out, "  sjail cannot tell who made a file: one that you saved from outside "
+			 "meanwhile is among them, unchanged\n");
 	buf_add_str(out,
-		    "  fix: remove them; to keep one, read it, and rename it back when no jail "
-		    "or job runs here: what it says will then run outside the jail\n");
+		    "  fix: remove those that are not yours; to keep one, read it, and rename it "
+		    "back when no jail or job runs here: what it says will then run outside the "
+		    "jail\n");
 }
 
 static struct json_object *read_record(const struct policy *policy)
@@ -272,7 +292,7 @@ int watch_start(struct watch *watch, const struct policy *policy, struct buf *re
 		struct json_object *before = json_get(record, "marks", json_type_object);
 
 		compare(changes, before, watch->marks, running || may_lack_mounts(policy));
-		find_removed(changes, policy, before, watch->marks);
+		find_removed(changes, before, watch->marks, running || may_lack_mounts(policy));
 	}
 	aside_collect(policy, &set_aside);
 	add_set_aside(changes, json_get(record, "marks", json_type_object), &set_aside);
@@ -290,11 +310,11 @@ int watch_finish(struct watch *watch, const struct policy *policy, struct buf *r
 	auto_json struct json_object *marks = NULL;
 	auto_strv struct strv now = { 0 };
 	auto_strv struct strv set_aside = { 0 };
-	int listed = repo_list_protected(policy, &now, err);
+	int listed = repo_list_protected(policy, &now, NULL, err);
 
 	marks = take_stock(policy, &now);
 	compare(changes, watch->marks, marks, true);
-	find_removed(changes, policy, watch->marks, marks);
+	find_removed(changes, watch->marks, marks, true);
 	aside_collect(policy, &set_aside);
 	add_set_aside(changes, watch->marks, &set_aside);
 	format_changes(report, changes, "while the jail ran");

@@ -203,11 +203,11 @@ assert_protected() {
 	assert_equal "$(alice ls -A)" ""
 	run -3 --separate-stderr jail_sh 'mkdir .claude; touch .envrc .claude/settings.json other; exit 3'
 	assert_stderr_contains "protected files were created or changed while the jail ran:
-  created $PROJECT/.envrc
   created $PROJECT/.claude/settings.json
+  created $PROJECT/.envrc
   fix: "
 	run jail true
-	assert_contains "since sjail last started here:"$'\n'"  created $PROJECT/.envrc"
+	assert_contains "since sjail last started here:"$'\n'"  created $PROJECT/.claude/settings.json"
 	run jail true
 	assert_output ""
 	put .mcp.json <<<'{}'

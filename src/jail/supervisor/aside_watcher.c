@@ -21,7 +21,7 @@
 #define EVENTS (IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_ATTRIB | IN_ONLYDIR)
 #define FIRST_LOOK_MS 50 /* a short command needs only the last look */
 #define SETTLE_MS 50	 /* from an event to the look, so that git can finish a step */
-#define BLIND_MS 2000	 /* between looks, where inotify is used up */
+#define BLIND_MS 2000	 /* between looks, without inotify */
 #define REST_FACTOR 10	 /* a busy jail gets a tenth of our time at most */
 #define DYING_MS 200	 /* for the jail of a killed supervisor to end */
 #define LAST_LOOK_MS 30000
@@ -95,7 +95,9 @@ static bool await_change(const struct watches *watches, int top, int channel)
 
 static void watch_until_end(struct aside *aside, int channel)
 {
-	struct watches watches = { .fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC) };
+	/* A user has 128 instances by default, and a node may run more steps than that. */
+	struct watches watches = { .fd = aside->in_job ? -1 :
+							 inotify_init1(IN_NONBLOCK | IN_CLOEXEC) };
 	int top = inotify_add_watch(watches.fd, aside->policy->real_project, EVENTS);
 	long long rest;
 
@@ -108,6 +110,18 @@ static void watch_until_end(struct aside *aside, int channel)
 	} while ((watches.grew || await_change(&watches, top, channel)) &&
 		 fd_wait(channel, POLLIN, (int)rest) == 0);
 	strv_free(&watches.names);
+}
+
+/* The watcher parses the jail's files, and needs no variable. */
+static void wipe_variables(const struct jail_spec *spec)
+{
+	char *const *const lists[] = { environ, spec->outside_env, spec->helper_env,
+				       spec->plan->env.v };
+
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		for (char *const *entry = lists[i]; entry && *entry; entry++)
+			explicit_bzero(*entry, strlen(*entry));
+	(void)clearenv();
 }
 
 static __attribute__((noreturn)) void run_watcher(struct aside *aside, int channel)
@@ -123,7 +137,7 @@ static __attribute__((noreturn)) void run_watcher(struct aside *aside, int chann
 		watch_until_end(aside, channel);
 	if (read(channel, &finished, 1) != 1)
 		(void)poll(NULL, 0, DYING_MS);
-	aside_sweep(aside);
+	aside_finish(aside);
 	(void)send(channel, &finished, 1, MSG_NOSIGNAL);
 	_exit(0);
 }
@@ -136,9 +150,12 @@ void aside_watcher_start(struct aside_watcher *watcher, const struct jail_spec *
 	aside_init(&watcher->aside, spec->policy, spec->plan, spec->in_job);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return;
+	/* The start does not wait for the watcher: its first look finds what it has missed. */
 	watcher->pid = fork();
-	if (watcher->pid == 0)
+	if (watcher->pid == 0) {
+		wipe_variables(spec);
 		run_watcher(&watcher->aside, ends[1]);
+	}
 	close(ends[1]);
 	watcher->channel = ends[0];
 }
@@ -156,7 +173,7 @@ void aside_watcher_finish(struct aside_watcher *watcher)
 		if (watcher->pid > 0 && waitpid(watcher->pid, NULL, WNOHANG) == 0 &&
 		    kill(watcher->pid, SIGKILL) == 0)
 			(void)spawn_wait(watcher->pid);
-		aside_sweep(&watcher->aside);
+		aside_finish(&watcher->aside);
 	}
 	fd_release(&watcher->channel);
 	aside_free(&watcher->aside);

@@ -17,6 +17,7 @@
 #include "base/text.h"
 #include "chaperon/call/throttle.h"
 #include "chaperon/slurm/failed_jobs.h"
+#include "chaperon/slurm/libslurm.h"
 #include "job/early_end.h"
 #include "job/pattern.h"
 #include "policy/audit.h"
@@ -39,7 +40,7 @@ static char *log_path(const struct policy *policy, const struct early_end *job)
 	pattern = record.std_err ? record.std_err : record.std_out;
 	if (!pattern)
 		pattern = job->array_id ? "slurm-%A_%a.out" : "slurm-%j.out";
-	if (pattern_uses(pattern, job->name ? "N" : "Nx"))
+	if (pattern_uses(pattern, job->name ? "NrS" : "NrSx"))
 		return NULL;
 	env_setf(&env, "SLURM_JOB_ID", "%u", job->id);
 	env_set(&env, "SLURM_JOB_USER", policy->user);
@@ -48,7 +49,7 @@ static char *log_path(const struct policy *policy, const struct early_end *job)
 		env_setf(&env, "SLURM_ARRAY_JOB_ID", "%u", job->array_id);
 		env_setf(&env, "SLURM_ARRAY_TASK_ID", "%u", job->array_task);
 	}
-	name = pattern_expand(pattern, env.v, true);
+	name = pattern_file_name(pattern, env.v, true, SLURM_RELEASE);
 	return path_join(record.work_dir, name);
 }
 
@@ -117,7 +118,7 @@ static bool tell(struct request *request, const struct early_end *job, bool show
 	auto_fd int log = -1;
 	struct stat st;
 
-	if (!open_missing_log(request, job, &log))
+	if (early_end_was_own_exit(job) || !open_missing_log(request, job, &log))
 		return false;
 	if (early_end_words(job, request->policy, &words, &cause) < 0)
 		record_end(request->policy, job, &cause);

@@ -130,6 +130,15 @@ static void add_file(struct buf *out, const struct early_end *job, const char *s
 		buf_commit(out, (size_t)got);
 }
 
+bool early_end_was_own_exit(const struct early_end *job)
+{
+	auto_buf struct buf words = { 0 };
+
+	add_file(&words, job, "out");
+	add_file(&words, job, "err");
+	return !failed_to_open(job->status) && !words.len;
+}
+
 int early_end_words(const struct early_end *job, const struct policy *policy, struct buf *out,
 		    struct err *err)
 {

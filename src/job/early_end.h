@@ -30,6 +30,8 @@ void early_ends_ask_accounting(struct early_ends *ends, const struct policy *pol
 
 /* Could Slurm not even open its own file for the job, so that nothing ran and nothing was said? */
 bool early_end_is_silent(const struct early_end *job);
+/* Did the script run, and itself exit with sjail's status? sjail never does so without a word. */
+bool early_end_was_own_exit(const struct early_end *job);
 /* Appends what sjail or Slurm said of the job. If neither could, fills @err and returns -1. */
 int early_end_words(const struct early_end *job, const struct policy *policy, struct buf *out,
 		    struct err *err);

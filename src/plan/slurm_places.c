@@ -4,6 +4,7 @@
  */
 #include "plan/slurm_places.h"
 
+#include <pwd.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/builtin_paths.h"
+#include "plan/host_path.h"
 #include "plan/slurm_conf.h"
 #include "policy/clients.h"
 #include "policy/path_trust.h"
@@ -237,18 +239,54 @@ static bool has_munge_lock(const char *socket)
 	return lstat(lock, &st) == 0 && st.st_mode == (S_IFREG | S_IWUSR);
 }
 
+/* Sites often give these two accounts an id among the users'. */
+static bool is_daemons_id(uid_t uid)
+{
+	const struct passwd *account = id_is_system(uid) ? NULL : getpwuid(uid);
+
+	return uid != getuid() &&
+	       (id_is_system(uid) || (account && (streq(account->pw_name, "munge") ||
+						  streq(account->pw_name, "slurm"))));
+}
+
+static bool is_daemons_link(const struct path_link *link, const void *context)
+{
+	(void)context;
+	return is_daemons_id(link->owner);
+}
+
+/* Can no ordinary user put something else at the canonical @path? */
+static bool stays_in_place(const char *path)
+{
+	auto_free char *dir = path_parent(path);
+	struct stat st;
+
+	for (; strlen(dir) > 1; str_replace(&dir, path_parent(dir)))
+		if (resolve_exact(dir, &st) < 0 || !is_daemons_id(st.st_uid) ||
+		    (!(st.st_mode & S_ISVTX) &&
+		     ((st.st_mode & S_IWOTH) ||
+		      ((st.st_mode & S_IWGRP) && !id_is_system(st.st_gid)))))
+			return false;
+	return true;
+}
+
 /*
  * Anyone can put a name in the kernel's list, and a mere look-up can mount a filesystem. So only
- * likely paths are examined, and the user's own sockets, which a jail could have made, never count.
+ * likely paths are examined, and no ordinary user's socket, link or directory counts. Returns the
+ * canonical path, which later look-ups therefore find unchanged; or NULL.
  */
-static bool serves_credentials(const char *path, const struct plan *plan)
+static char *credential_socket(const char *path, const struct plan *plan)
 {
+	auto_link_walk struct link_walk walk = { .may_follow = is_daemons_link };
 	struct stat st;
 
 	if (!strstr(path, "munge") && !ends_with(path, "/sack.socket") &&
 	    !(plan && plan_shows_host(plan_mount_at(plan, path)) && has_munge_lock(path)))
-		return false;
-	return lstat(path, &st) == 0 && S_ISSOCK(st.st_mode) && st.st_uid != getuid();
+		return NULL;
+	if (link_walk(&walk, path) < 0 || walk.missing || !stays_in_place(walk.real) ||
+	    resolve_exact(walk.real, &st) < 0 || !S_ISSOCK(st.st_mode) || !is_daemons_id(st.st_uid))
+		return NULL;
+	return take_ptr(&walk.real);
 }
 
 static void add_serving(struct slurm_places *places, const struct plan *plan)
@@ -261,13 +299,15 @@ static void add_serving(struct slurm_places *places, const struct plan *plan)
 		return;
 	while (getline(&line, &size, list) > 0) {
 		char *path = strstr(line, " /");
+		auto_free char *real = NULL;
 
 		/* These flags mark a listener. */
 		if (!path++ || !strstr(line, " 00010000 "))
 			continue;
 		path[strcspn(path, "\n")] = '\0';
-		if (!strv_has(&places->sockets, path) && serves_credentials(path, plan))
-			add(&places->serving, path);
+		real = strv_has(&places->sockets, path) ? NULL : credential_socket(path, plan);
+		if (real && !strv_has(&places->sockets, real))
+			add(&places->serving, real);
 	}
 	(void)fclose(list);
 }

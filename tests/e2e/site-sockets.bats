@@ -241,3 +241,26 @@ self_test_passes() {
 	configure_jail "\"slurm\": { \"bindir\": \"$prefix/bin\" }"
 	assert_stays_closed $prefix/var/door start_munged $prefix/var/door
 }
+
+@test "another user's listener that becomes a link hides nothing, and stops no start" {
+	put /scratch/lab/shown/data <<<kept
+	bob mkdir /scratch/lab/bob
+	spawn login bob python3 -c 'import os, socket
+os.chdir("/scratch/lab/bob")
+server = socket.socket(socket.AF_UNIX)
+server.bind("/scratch/lab/bob/munge.s")
+server.listen()
+os.rename("munge.s", "socket")
+open("ready", "w").close()
+while True:
+    os.link("socket", "next")
+    os.rename("next", "munge.s")
+    os.symlink("/scratch/lab/shown", "next")
+    os.rename("next", "munge.s")' </dev/null
+	wait_for alice test -e /scratch/lab/bob/ready
+	for _ in {1..10}; do
+		run -0 jail --ro /scratch/lab cat /scratch/lab/shown/data
+		assert_output kept
+	done
+	bob kill "$SPAWN_PID"
+}

@@ -12,7 +12,7 @@
 #define PAUSE_MS 20 /* at most; it doubles with each try */
 #define ABANDONED_SECONDS 60
 
-bool turn_seems_abandoned(const char *path)
+static bool seems_abandoned(const char *path)
 {
 	struct stat st;
 
@@ -22,7 +22,7 @@ bool turn_seems_abandoned(const char *path)
 bool turn_take(const char *path)
 {
 	for (int i = 0; mkdir(path, 0700) < 0; i++) {
-		if (errno != EEXIST || i == TRIES || turn_seems_abandoned(path))
+		if (errno != EEXIST || i == TRIES || seems_abandoned(path))
 			return false;
 		poll(NULL, 0, 1 + (int)((clock_ms() + getpid()) % (PAUSE_MS << i)));
 	}

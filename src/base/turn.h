@@ -11,6 +11,5 @@
  */
 bool turn_take(const char *path);
 void turn_give_back(const char *path);
-bool turn_seems_abandoned(const char *path);
 /* The size of @fd at its server, which a mount with `nocto` would not ask. -1 on failure. */
 off_t turn_file_size(int fd);

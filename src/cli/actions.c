@@ -1,27 +1,35 @@
 /* The small commands: grants, and the list of refused system calls. */
 #include "base/mem.h"
 #include "cli/cli.h"
+#include "cli/enclosing.h"
 #include "cli/grant.h"
 #include "jail/seccomp/filter.h"
 #include "plan/store.h"
 #include "plan/view.h"
 
+static int load_enclosing(const struct cli *cli, struct policy *policy, struct err *err)
+{
+	auto_free char *project = enclosing_project(cli);
+	struct cli there = *cli;
+
+	if (project)
+		there.request.project = project;
+	return cli_policy(&there, policy, err) < 0 ? -1 : store_remember(policy, err);
+}
+
 int grant_command(const struct cli *cli, struct err *err)
 {
 	auto_policy struct policy policy = { 0 };
 
-	if (cli_policy(cli, &policy, err) < 0 || store_remember(&policy, err) < 0)
-		return -1;
-	return grant_host(&policy, cli->argument, err);
+	return load_enclosing(cli, &policy, err) < 0 ? -1 : grant_host(&policy, cli->argument, err);
 }
 
 int revoke_command(const struct cli *cli, struct err *err)
 {
 	auto_policy struct policy policy = { 0 };
 
-	if (cli_policy(cli, &policy, err) < 0 || store_remember(&policy, err) < 0)
-		return -1;
-	return revoke_host(&policy, cli->argument, err);
+	return load_enclosing(cli, &policy, err) < 0 ? -1 :
+						       revoke_host(&policy, cli->argument, err);
 }
 
 int syscalls_command(const struct cli *cli, struct err *err)

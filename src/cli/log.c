@@ -12,6 +12,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/checklist.h"
+#include "cli/enclosing.h"
 #include "cli/log_user.h"
 #include "job/early_end.h"
 #include "policy/audit.h"
@@ -343,13 +344,17 @@ int log_command(const struct cli *cli, struct err *err)
 	__attribute__((cleanup(log_free))) struct log log = { .cli = cli, .err = err };
 	const char *since = json_get_str(cli->extra, "since");
 	const char *user = json_get_str(cli->extra, "user");
+	auto_free char *project = user ? NULL : enclosing_project(cli);
+	struct policy_request request = cli->request;
 	auto_policy struct policy policy = { 0 };
 	int status;
 
+	if (project)
+		request.project = project;
 	if (check_outside_jail(cli, err) < 0 ||
 	    (since && parse_since(since, &log.since, err) < 0) ||
 	    (user ? log_user_become(cli, user, &policy, err) :
-		    policy_load_state(&policy, &cli->request, err)) < 0)
+		    policy_load_state(&policy, &request, err)) < 0)
 		return -1;
 	if (!user)
 		find_silent_jobs(&log, &policy);

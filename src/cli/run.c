@@ -6,6 +6,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/enclosing.h"
 #include "cli/grant.h"
 #include "jail/supervisor/jail.h"
 #include "job/end_record.h"
@@ -67,6 +68,7 @@ static void say_start(const struct cli *cli, const struct plan *plan, const stru
 	if (view)
 		view_format(&out, view);
 	if (!cli->quiet) {
+		enclosing_notice(&out, cli, policy);
 		repo_report_unmapped(&out, policy, plan);
 		buf_add_str(&out, "sjail: ");
 		view_format_summary(&out, plan, policy);

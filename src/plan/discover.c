@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/copies.h"
+#include "plan/own_addresses.h"
 #include "plan/pass_env.h"
 #include "plan/plan.h"
 #include "plan/repo.h"
@@ -125,6 +126,7 @@ int plan_discover(struct policy *policy, char *const *env, struct err *err)
 		return -1;
 	discover_software(policy, env);
 	copies_discover(policy);
+	own_addresses_discover(policy);
 	pass_env_collect(policy, env);
 	return repo_discover(policy, err);
 }

@@ -58,7 +58,7 @@ static int audit(const struct errand *errand, struct err *err)
 	json_add_text(fields, "denied", *denied ? denied : NULL);
 	if (last)
 		json_add_text(fields, "note", "further refusals by this fence are not recorded");
-	return audit_write(errand->spec->policy, event, fields, err);
+	return audit_write_bounded(errand->spec->policy, event, fields, err);
 }
 
 static int describe(const struct errand *errand, struct err *err)

@@ -7,11 +7,21 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/spawn.h"
+#include "base/stall_watchdog.h"
 #include "base/text.h"
 #include "fence/fence.h"
 #include "job/end_record.h"
 #include "job/enter/step.h"
 #include "job/handover.h"
+#include "policy/state_call.h"
+
+/* Like any job, this one waits until its time limit. The waiter ends the watch. */
+static const struct stall_watch stalls = {
+	.fd = STDERR_FILENO,
+	.prefix = "sjail",
+	.remedy = "submit the job again when it does, or tell your administrator",
+	.status = EXIT_SJAIL,
+};
 
 static int fd_named(const char *text)
 {
@@ -117,10 +127,12 @@ static int enter(struct step *step, int argc, char **argv, struct err *err)
 		return err_errno(err, "cannot close inherited descriptors");
 	if (!text_to_uint(job_id, UINT32_MAX, &number))
 		return misused(err);
+	stall_watchdog_start(&stalls);
 	status = forced ? adopt_task(step, argv, err) :
 			  obey_ticket(step, argc > 1 ? argv[argc - 1] : NULL, err);
 	if (status < 0 || policy_narrow(&step->policy, err) < 0 || check_network(step, err) < 0)
 		return -1;
+	policy_suspect_trees(&step->policy);
 	/* The tasks of a step are the children of one slurmstepd. */
 	name = xasprintf("step.%s.%d", step->ticket.nonce, (int)getppid());
 	if (nodedir_open(&step->dirs, &step->policy, job_id, name, err) < 0)

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "chaperon/budget/budget.h"
+#include "chaperon/grammar/value.h"
 #include "chaperon/query/keyword.h"
 #include "chaperon/query/scontrol.h"
 
@@ -362,6 +363,8 @@ static int add_setting(struct update *update, const struct policy *policy, const
 			return refuse_key(key, "the value is not a list of nodes", err);
 		break;
 	case KEY_NAME:
+		if (value_check_job_name(value, err) < 0)
+			return -1;
 		update->name = value;
 		break;
 	case KEY_TIME_LIMIT:

@@ -1,94 +1,108 @@
 /*
- * A row is: one byte, the start mark, "UID WORKDIR", the end mark, and what the user asked for.
- * The byte is there because --Format takes text only after a field.
+ * Runs outside. The jail chooses the format, and anyone the text of a hidden row; both are fixed
+ * before the marks are drawn. A hidden row is never held, so no limit can tell of its size.
+ *
+ * A row is: one byte, the start mark, the tag, the end mark, and what the user asked for. The byte
+ * is there because --Format takes text only after a field. The tag is "UID WORKDIR", or for sprio,
+ * which has no such column, the job's id.
  */
 #include "chaperon/query/rows.h"
+
+#include <ctype.h>
 
 #include "base/mem.h"
 #include "base/text.h"
 
 #define MARK_BYTES 12
-#define HEADER_TAG "UID WORK_DIR"
 
-/* The format is fixed before the marks are drawn, so the jail cannot put one in a hidden row. */
-static char *new_mark(void)
+static bool tag_in_scope(const struct rewrite *rewrite, const char *tag)
 {
-	auto_free char *random = text_random_hex(MARK_BYTES);
+	char *rest;
+	uint32_t number = (uint32_t)strtoul(tag, &rest, 10);
 
-	return xasprintf("<%s>", random);
+	if (rest == tag)
+		return streq(tag, "UID WORK_DIR") || streq(tag, "JOBID");
+	if (*rest)
+		return scope_has(rewrite->policy, number, rest + 1);
+	return rewrite->jobs && jobs_find(rewrite->jobs, number);
 }
 
-void rows_init(struct rows *rows, struct rewrite *rewrite)
+static void pass(struct rows *rows, const char *from, const char *to)
 {
-	*rows = (struct rows){ .rewrite = rewrite, .start = new_mark(), .end = new_mark() };
+	if (!rows->hidden && to > from)
+		buf_add(&rows->shown, from, (size_t)(to - from));
 }
 
-void rows_free(struct rows *rows)
+/* These two return how far they got. A line with no id is the header, or part of the row before. */
+static const char *take_lines(struct rows *rows, const char *at, const char *end)
 {
-	free(rows->start);
-	free(rows->end);
+	for (const char *newline; (newline = memchr(at, '\n', (size_t)(end - at)));) {
+		if (isdigit((unsigned char)at[strspn(at, " ")]))
+			rows->hidden =
+				!jobs_find(rows->rewrite->jobs, (uint32_t)strtoul(at, NULL, 10));
+		pass(rows, at, newline + 1);
+		at = newline + 1;
+	}
+	return at;
 }
 
-char *rows_option(const struct rows *rows, const char *format, bool named)
+static const char *take_tagged(struct rows *rows, const char *at, const char *end, bool last)
 {
-	if (named)
-		return xasprintf("--Format=userid:1%s,userid:0 ,workdir:0%s,%s", rows->start,
-				 rows->end, format);
-	return xasprintf("--format=%%1U%s%%U %%Z%s%s", rows->start, rows->end, format);
-}
+	size_t len = strlen(rows->start);
+	const char *mark, *stop;
 
-static bool tag_in_scope(const struct policy *policy, char *tag)
-{
-	char *space = strchr(tag, ' ');
-	unsigned long long uid;
+	while ((mark = memmem(at, (size_t)(end - at), rows->start, len))) {
+		auto_free char *tag = NULL;
 
-	if (streq(tag, HEADER_TAG))
-		return true;
-	if (!space)
-		return false;
-	*space = '\0';
-	return text_to_uint(tag, UINT32_MAX, &uid) && scope_has(policy, (uid_t)uid, space + 1);
-}
-
-/* @row follows a start mark. */
-static void take_row(struct rows *rows, const char *row, size_t len, struct buf *out)
-{
-	const char *end = memmem(row, len, rows->end, strlen(rows->end));
-	auto_free char *tag = end ? xstrndup(row, (size_t)(end - row)) : NULL;
-
-	if (!tag || !tag_in_scope(rows->rewrite->policy, tag))
-		return;
-	end += strlen(rows->end);
-	rewrite_text(rows->rewrite, end, len - (size_t)(end - row), out);
-}
-
-/* Before the first tag come only the date and the cluster's name. */
-static void take_piece(struct rows *rows, const char *piece, size_t len, struct buf *out)
-{
-	if (rows->begun)
-		take_row(rows, piece, len, out);
+		pass(rows, at, mark - (mark > at));
+		stop = memmem(mark, (size_t)(end - mark), rows->end, len);
+		if (!stop)
+			return mark - (mark > at);
+		tag = xstrndup(mark + len, (size_t)(stop - mark) - len);
+		rows->hidden = !tag_in_scope(rows->rewrite, tag);
+		at = stop + len;
+	}
+	/* What is left may end in the start of the next row, where a killed client stopped. */
+	if (last)
+		stop = memrchr(at, '\n', (size_t)(end - at));
 	else
-		buf_add(out, piece, len);
+		stop = (size_t)(end - at) <= len ? NULL : end - len - 1;
+	if (!stop)
+		return at;
+	pass(rows, at, stop + 1);
+	return stop + 1;
 }
 
 void rows_filter(struct buf *in, struct buf *out, bool last, void *context)
 {
 	struct rows *rows = context;
 	const char *at = buf_str(in), *end = at + in->len;
-	size_t mark_len = strlen(rows->start);
 
-	for (const char *mark; (mark = memmem(at, (size_t)(end - at), rows->start, mark_len));) {
-		take_piece(rows, at, (size_t)(mark - at) - (mark > at), out);
-		rows->begun = true;
-		at = mark + mark_len;
-	}
-	if (last) {
-		/* A client that was killed may have stopped within the next row's tag. */
-		const char *newline = memrchr(at, '\n', (size_t)(end - at));
+	end = rows->start ? take_tagged(rows, at, end, last) : take_lines(rows, at, end);
+	buf_consume(in, (size_t)(end - at));
+	rewrite_stream(rows->rewrite, &rows->shown, out, last);
+}
 
-		if (newline)
-			take_piece(rows, at, (size_t)(newline + 1 - at), out);
-		at = end;
-	}
-	buf_consume(in, (size_t)(at - buf_str(in)));
+int rows_run(struct query *query, const char *format, bool named, struct err *err)
+{
+	auto_free char *random = text_random_hex(MARK_BYTES);
+	auto_free char *start = xasprintf("<%s(", random), *end = xasprintf(")%s>", random);
+	struct rows rows = { &query->rewrite, format ? start : NULL, end, false, { 0 } };
+	const char *tag = streq(query->request->client, "sprio") ? "%i" : "%U %Z";
+	auto_strv struct strv more = { 0 };
+	int status;
+
+	if (named)
+		strv_pushf(&more, "--Format=userid:1%s,userid:0 ,workdir:0%s,%s", start, end,
+			   format);
+	else if (format)
+		strv_pushf(&more, "--format=%%1%c%s%s%s%s", tag[1], start, tag, end, format);
+	query->call.filter_out = rows_filter;
+	query->call.filter_err = NULL;
+	query->call.context = &rows;
+	status = query_run(query, &more, err);
+	query->call.filter_out = NULL;
+	query->call.context = query;
+	buf_free(&rows.shown);
+	return status;
 }

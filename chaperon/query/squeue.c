@@ -2,7 +2,6 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "chaperon/query/output.h"
-#include "chaperon/query/priorities.h"
 #include "chaperon/query/query.h"
 #include "chaperon/query/rows.h"
 #include "policy/clients.h"
@@ -200,8 +199,19 @@ static int run_unnamed(struct query *query, const struct jobs *jobs, struct err 
 {
 	auto_strv struct strv ids = { 0 };
 
-	if (streq(query->request->client, "sprio"))
-		return priorities_show(query, jobs, err);
+	if (streq(query->request->client, "sprio")) {
+		const char *variable = query_find(query, "long") ? NULL : "SPRIO_FORMAT";
+
+		if (query_find(query, "weights"))
+			return query_run(query, NULL, err);
+		if (!clients_has_wrapper(query->policy, "sprio"))
+			return rows_run(query, query_value(query, "format", variable), false, err);
+		/* A wrapper may replace the format, and 24.05 to 25.11.2 take no list of ids. */
+		if (SLURM_RELEASE >= 2405 && SLURM_RELEASE <= 2511) {
+			err_set(err, "this site's sprio can show a sandbox only one job at a time");
+			return err_remedy(err, "run sprio -j ID, or squeue -t PD -o '%%i %%Q'");
+		}
+	}
 	list_scope(query, jobs, &ids);
 	return run_with_ids(query, &ids, err);
 }
@@ -229,22 +239,6 @@ static const char *taggable_format(const struct query *query, bool *named)
 	if (names)
 		return names;
 	return is_long ? DEFAULT_LONG : DEFAULT_SHORT;
-}
-
-static int run_tagged(struct query *query, const char *format, bool named, struct err *err)
-{
-	__attribute__((cleanup(rows_free))) struct rows rows = { 0 };
-	auto_strv struct strv more = { 0 };
-	int status;
-
-	rows_init(&rows, &query->rewrite);
-	strv_take(&more, rows_option(&rows, format, named));
-	query->call.filter_out = rows_filter;
-	query->call.context = &rows;
-	status = query_run(query, &more, err);
-	query->call.filter_out = NULL;
-	query->call.context = query;
-	return status;
 }
 
 static int show_cluster(struct query *query, const char *cluster, size_t index, struct err *err)
@@ -278,7 +272,7 @@ static int show_cluster(struct query *query, const char *cluster, size_t index, 
 	if (index && !query_find(query, "noheader"))
 		request_printf(query->request, 1, "\n");
 	if (format)
-		return run_tagged(query, format, by_names, err);
+		return rows_run(query, format, by_names, err);
 	choose_filters(query);
 	return ids.n ? run_with_ids(query, &ids, err) : run_unnamed(query, &jobs, err);
 }

@@ -3,7 +3,6 @@
 
 #include "chaperon/call/history.h"
 #include "chaperon/query/output.h"
-#include "chaperon/query/priorities.h"
 #include "chaperon/query/report_filter.h"
 #include "chaperon/query/rows.h"
 #include "chaperon/slurm/ports.h"
@@ -21,26 +20,32 @@ static void check_rows(const char *text)
 	rows_filter(&in, &out, true, &rows);
 	if (!strstr(text, rows.start))
 		REQUIRE(streq(buf_str(&out), expected), text);
+	buf_free(&rows.shown);
 	rewrite_free(&rewrite);
 }
 
 /* @text is the rest of a row in scope, and of a hidden one. */
 static void check_priorities(const struct jobs *jobs, const char *text)
 {
-	struct priorities tagged = { .jobs = jobs, .tag = "<t>" }, plain = { .jobs = jobs };
+	struct rewrite rewrite = { .policy = &fixture_policy, .jobs = jobs };
+	struct rows tagged = { .rewrite = &rewrite, .start = "<t>", .end = "<e>" };
+	struct rows plain = { .rewrite = &rewrite };
 	auto_buf struct buf in = { 0 };
 	auto_buf struct buf out = { 0 };
 	auto_free char *expected = xasprintf("%s\n", text);
 
-	buf_addf(&in, "<t>1:%s\n<t>6:%s\n", text, text);
-	priorities_filter(&in, &out, true, &tagged);
-	if (!strstr(text, tagged.tag))
+	buf_addf(&in, "1<t>1<e>%s\n6<t>6<e>%s\n", text, text);
+	rows_filter(&in, &out, true, &tagged);
+	if (!strstr(text, tagged.start))
 		REQUIRE(streq(buf_str(&out), expected), text);
 	buf_free(&in);
 	buf_free(&out);
 	buf_add_str(&in, text);
-	priorities_filter(&in, &out, true, &plain);
+	rows_filter(&in, &out, true, &plain);
 	REQUIRE(!strstr(buf_str(&out), "\n6 ") && !starts_with(buf_str(&out), "6 "), text);
+	buf_free(&tagged.shown);
+	buf_free(&plain.shown);
+	rewrite_free(&rewrite);
 }
 
 static void check_history(const char *text)

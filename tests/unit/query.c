@@ -8,7 +8,6 @@
 
 #include "chaperon/call/history.h"
 #include "chaperon/query/output.h"
-#include "chaperon/query/priorities.h"
 #include "chaperon/query/report_filter.h"
 #include "chaperon/query/rows.h"
 #include "chaperon/slurm/ports.h"
@@ -129,6 +128,7 @@ static void rows_are_kept_by_their_tags_however_they_arrive(void **state)
 		}
 		rows_filter(&in, &out, true, &rows);
 		assert_string_equal(buf_str(&out), "CLUSTER: home\nID\none\nline two\nlast\n");
+		buf_free(&rows.shown);
 	}
 }
 
@@ -146,6 +146,7 @@ static void rows_cut_short_show_nothing_hidden(void **state)
 		buf_add(&in, text, len);
 		rows_filter(&in, &out, true, &rows);
 		assert_true(!out.len || streq(out.data, "mine\n"));
+		buf_free(&rows.shown);
 	}
 }
 
@@ -157,17 +158,19 @@ static void check_priorities(const char *tag, const char *text, size_t held_max,
 
 	jobs_adopt(&jobs, &fixture_policy, fixture_queue, ARRAY_LEN(fixture_queue));
 	for (size_t step = 1; step <= strlen(text); step++) {
-		struct priorities rows = { .jobs = &jobs, .tag = tag };
+		struct rewrite rewrite = { .policy = &fixture_policy, .jobs = &jobs };
+		struct rows rows = { .rewrite = &rewrite, .start = tag, .end = "<e>" };
 		auto_buf struct buf in = { 0 };
 		auto_buf struct buf out = { 0 };
 
 		for (size_t at = 0; at < strlen(text); at += step) {
 			buf_add(&in, text + at, strnlen(text + at, step));
-			priorities_filter(&in, &out, false, &rows);
+			rows_filter(&in, &out, false, &rows);
 			assert_in_range(in.len, 0, held_max);
 		}
-		priorities_filter(&in, &out, true, &rows);
+		rows_filter(&in, &out, true, &rows);
 		assert_string_equal(buf_str(&out), expected);
+		buf_free(&rows.shown);
 	}
 }
 
@@ -176,10 +179,10 @@ static void priorities_out_of_scope_are_dropped_whole_and_never_held(void **stat
 	(void)state;
 	check_priorities(NULL, "  JOBID\n  6 x\ny\n  1 a\nb\n  8 z\n  3 c\n  7", 7,
 			 "  JOBID\n  1 a\nb\n  3 c\n");
-	check_priorities(
-		"<t>",
-		"<t>JOBID:ID\n<t>6:a long hidden row\n1:\n<t>1:one\n6:two\n<t>8:\n<t>3:c\n<t",
-		strlen("<t>JOBID"), "ID\none\n6:two\nc\n");
+	check_priorities("<t>",
+			 "J<t>JOBID<e>ID\n6<t>6<e>a hidden row that is longer than any tag\n1:\n"
+			 "1<t>1<e>one\n6:two\n8<t>8<e>\n3<t>3<e>c\n7<t",
+			 strlen("\nJ<t>J<t>JOBID<e"), "ID\none\n6:two\nc\n");
 }
 
 static void reports_are_sifted(void **state)

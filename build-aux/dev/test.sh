@@ -38,10 +38,10 @@ run_e2e_tests() {
 	rm -rf "$logs"
 }
 
-# The plugin is loaded by Slurm's own programs, which lack the sanitizers' runtime, so it comes
-# from the plain build.
+# Our libraries are loaded by other programs, which lack the sanitizers' runtime, so they come from
+# the plain build.
 stage_sanitized() {
-	local plain=$build plugin=stage/opt/sjail/lib/slurm/spank_sjail.so
+	local plain=$build
 	local flags="-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all"
 
 	stage_build
@@ -49,7 +49,7 @@ stage_sanitized() {
 	mkdir -p "$build"
 	gcc -c -fPIC -o "$build/sanitizer-options.o" build-aux/dev/sanitizer-options.c
 	stage_build CFLAGS="$flags" LDFLAGS="-Wl,$build/sanitizer-options.o"
-	cp --remove-destination "$plain/$plugin" "$build/$plugin"
+	(cd "$plain" && find stage -name '*.so' -exec cp --remove-destination {} "$build"/{} \;)
 }
 
 has_tools_for() {

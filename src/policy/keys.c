@@ -176,7 +176,7 @@ const struct key policy_keys[] = {
 	    "The URL of the site's own proxy.",
 	    .check = check_proxy_url),
 	ROW("network.unfenced_jobs", BOOL, net.unfenced_jobs, KEY_PROJECT, WIDENS(HOST_RULES),
-	    "Give jobs the node's whole network where the kernel cannot fence it."),
+	    "Give jobs the node's whole network where the kernel cannot fence static programs."),
 	ROW("credentials", OBJECTS, credentials, 0, WIDENS(NO_OTHER_RULE),
 	    "Secrets that the proxy adds to requests."),
 

@@ -18,6 +18,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "fence/fence.h"
 #include "jail/relocation.h"
 #include "job/task_spec.h"
 
@@ -162,6 +163,7 @@ static void add_login_env(struct strv *env)
 static void add_jail_env(struct strv *env)
 {
 	static const char *const binding[] = { "SJAIL", "SJAIL_*", "SLURM_CONF", NULL };
+	const char *library = getenv("LD_PRELOAD");
 
 	for (char **entry = environ; *entry; entry++) {
 		auto_free char *name = env_name(*entry);
@@ -169,6 +171,9 @@ static void add_jail_env(struct strv *env)
 		if (text_matches(name, binding) || !env_get(env->v, name))
 			env_put(env, *entry);
 	}
+	/* The user's own list must not displace the fence's library. */
+	if (library)
+		fence_preload(env, library);
 	env_setf(env, "SLURM_TASK_PID", "%d", (int)getpid());
 }
 

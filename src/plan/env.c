@@ -6,6 +6,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "fence/fence.h"
 #include "plan/discover.h"
 #include "plan/draft.h"
 #include "plan/secrets.h"
@@ -314,6 +315,8 @@ void draft_env(struct draft *draft)
 	/* libslurm would look for a controller in DNS. This file makes it stop, and say why. */
 	if (draft->policy->slurm.enabled)
 		env_set(env, "SLURM_CONF", INSIDE_LIBEXEC "/no-libslurm.conf");
+	if (draft->plan->network == PLAN_NET_FENCED)
+		fence_preload(env, DOOR_LIBRARY);
 }
 
 static bool replaces_git_config(struct draft *draft)
@@ -343,6 +346,10 @@ void draft_late_env(struct draft *draft)
 	if (policy->backend != BACKEND_FIREJAIL && policy->backend != BACKEND_LANDLOCK)
 		return;
 	strv_split(names, "SJAIL_RUNTIME SJAIL_MOVED TMPDIR TMUX_TMPDIR", " ");
+	if (policy->backend == BACKEND_LANDLOCK || draft->plan->network == PLAN_NET_FENCED)
+		strv_push(names, DOOR_VARIABLE);
+	if (policy->backend == BACKEND_LANDLOCK && !env_get(draft->plan->env.v, "LD_PRELOAD"))
+		strv_push(names, "LD_PRELOAD");
 	if (policy->fs.home == HOME_READ && replaces_git_config(draft))
 		strv_push(names, "GIT_CONFIG_GLOBAL");
 }

@@ -131,18 +131,28 @@ assert_runs_everywhere() {
 }
 
 @test "both run where the fence has the library's door alone" {
-	local host
+	local host kernel command
 
-	for host in node1 node2; do
-		cluster stop slurmd $host
-		on $host root fence-old-kernel 4.18 slurmd </dev/null &>/dev/null
-		wait_for is_listening $host 6818
+	for kernel in 4.18 no-ptrace; do
+		for host in node1 node2; do
+			cluster stop slurmd $host
+			on $host root fence-old-kernel $kernel slurmd </dev/null &>/dev/null
+			wait_for is_listening $host 6818
+		done
+		for command in "pmix $PROGRAMS/openmpi" "pmi2 $PROGRAMS/mpich"; do
+			if [[ $kernel == 4.18 ]]; then
+				in_job "srun --mpi=$command $SSH_KEY" sjail -q
+				assert_ranks jailed
+				continue
+			fi
+			# No rank may read another's memory there, in a jail or not.
+			in_job "OMPI_MCA_btl_vader_single_copy_mechanism=none UCX_TLS=^cma \
+				srun --mpi=$command $SSH_KEY" sjail -q
+			assert_success
+			assert_equal "$(grep -c '^[0-3]/4 node[12] jailed' <<<"$output")" 4
+		done
 	done
-	in_job "srun --mpi=pmix $PROGRAMS/openmpi $SSH_KEY" sjail -q
-	assert_ranks jailed
-	in_job "srun --mpi=pmi2 $PROGRAMS/mpich $SSH_KEY" sjail -q
-	assert_ranks jailed
 	for host in node1 node2; do
-	cluster restart slurmd $host
+		cluster restart slurmd $host
 	done
 }

@@ -194,9 +194,22 @@ static int add_dev(struct tree *tree, const char *dest)
 	return mount_new(tree, "devpts", pts, MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620");
 }
 
+/* There are many, and each goes into a directory that was made for it a moment ago. */
+static int make_entry(const struct tree *tree, const struct plan_mount *step)
+{
+	const char *path = step->dest + 1;
+
+	if (S_ISDIR(step->mode) ? mkdirat(tree->root, path, 0755) :
+				  mknodat(tree->root, path, S_IFREG | 0644, 0))
+		return -1;
+	return open_existing(tree, step->dest);
+}
+
 static int add_bind(struct tree *tree, const struct plan_mount *step, int source)
 {
-	auto_fd int target = open_mountpoint(tree, step->dest, S_ISDIR(step->mode), 0755);
+	auto_fd int target = step->flags & MOUNT_ENTRY ?
+				     make_entry(tree, step) :
+				     open_mountpoint(tree, step->dest, S_ISDIR(step->mode), 0755);
 
 	return bind_on(tree, source, target, step->dest, step->flags);
 }

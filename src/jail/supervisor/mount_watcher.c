@@ -65,27 +65,39 @@ static bool is_mount(const struct mount_watch *jail, const struct plan_mount *st
 	return plan_mount_at(built, step->dest) == step;
 }
 
-/* Lists the mounts whose mount point is on a filesystem that others can change, and their trees. */
+/* Adds @step after the trees that hold it, unless it is listed already or is no mount. */
+static const struct watched *add_watched(struct watcher *watcher, const struct plan_mount *step)
+{
+	const struct plan *built = watcher->jail->restore.built;
+	const struct plan_mount *holder = step_holder(built, step);
+	const struct mount_row *row = mount_table_at(&watcher->jail->table, step->dest);
+	const struct watched *known = find_watched(watcher, step), *above;
+
+	if (known || !is_mount(watcher->jail, step))
+		return known;
+	above = plan_shows_host(holder) ? add_watched(watcher, holder) : NULL;
+	watcher->list[watcher->count] =
+		(struct watched){ .step = step,
+				  .holder = above,
+				  .id = row ? row->id : 0,
+				  .lost_at = clock_ms(),
+				  .unreported.step = (size_t)(step - built->mounts) };
+	return &watcher->list[watcher->count++];
+}
+
+/* A mount point in one of the jail's own tmpfs mounts cannot be lost. */
 static void list_mounts(struct watcher *watcher)
 {
 	const struct plan *built = watcher->jail->restore.built;
 
 	watcher->list = xcalloc(built->mount_count + 1, sizeof(*watcher->list));
 	for (size_t i = 0; i < built->mount_count; i++) {
-		const struct plan_mount *step = &built->mounts[i],
-					*holder = step_holder(built, step);
-		const struct mount_row *row = mount_table_at(&watcher->jail->table, step->dest);
-		const struct watched *above = find_watched(watcher, holder);
+		const struct plan_mount *step = &built->mounts[i];
+		const struct plan_mount *holder =
+			step->flags & MOUNT_ENTRY ? NULL : step_holder(built, step);
 
-		if ((!plan_shows_host(step) && (!holder || holder->kind != MOUNT_BIND)) ||
-		    !is_mount(watcher->jail, step))
-			continue;
-		watcher->list[watcher->count++] =
-			(struct watched){ .step = step,
-					  .holder = plan_shows_host(holder) ? above : NULL,
-					  .id = row ? row->id : 0,
-					  .lost_at = clock_ms(),
-					  .unreported.step = i };
+		if (holder && holder->kind == MOUNT_BIND)
+			(void)add_watched(watcher, step);
 	}
 }
 

@@ -55,7 +55,9 @@ static const struct exposure *exposure_of(const struct plan *steps, const struct
 int lost_mounts_start(struct jail *jail, struct err *err)
 {
 	bool in_place = !jail->backend->own_root;
-	struct mount_watch watch = { .control = jail->control, .in_place = in_place };
+	struct mount_watch watch = { .control = jail->control,
+				     .in_job = jail->spec->in_job,
+				     .in_place = in_place };
 	auto_frame struct frame frame = { 0 };
 	struct lost_mounts *lost;
 

@@ -247,10 +247,21 @@ static void look(struct watcher *watcher)
 			mend(watcher, &watcher->list[i]);
 }
 
+/* A user has few instances, and may have a step on each core of a node. */
+static bool needs_inotify(const struct watcher *watcher)
+{
+	for (size_t i = 0; i < watcher->count; i++)
+		if (watcher->list[i].holder &&
+		    (!watcher->jail->in_job ||
+		     step_conceals(watcher->jail->restore.built, watcher->list[i].step)))
+			return true;
+	return false;
+}
+
 static void watch_directories(struct watcher *watcher)
 {
 	watcher->renew = watcher->blind = false;
-	if (watcher->events < 0)
+	if (watcher->events < 0 && needs_inotify(watcher))
 		watcher->events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	for (size_t i = 0; i < watcher->count; i++) {
 		const struct watched *mount = &watcher->list[i];

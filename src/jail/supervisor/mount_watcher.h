@@ -22,7 +22,8 @@ struct mount_watch {
 	struct restore restore;
 	struct mount_table table; /* as it was before anything ran in the jail */
 	int mountinfo;
-	int control;   /* to init, which ends the jail when this is shut down */
+	int control; /* to init, which ends the jail when this is shut down */
+	bool in_job;
 	bool in_place; /* the backend has only some of the steps as mounts */
 };
 

@@ -105,7 +105,12 @@ static struct json_object *describe(const struct plan *plan, const struct policy
 struct json_object *view_plan(const struct plan *plan, const struct policy *policy)
 {
 	struct json_object *view = describe(plan, policy, false);
+	auto_strv struct strv allowed = { 0 };
 
+	rules_each(rule, &policy->net.allow)
+		strv_push(&allowed, rule->value);
+	if (plan->proxy)
+		json_add_strv(view, "allow", &allowed);
 	json_add_text(view, "directory", plan->cwd);
 	return view;
 }
@@ -141,6 +146,7 @@ static void format_mounts(struct buf *out, struct json_object *view)
 void view_format(struct buf *out, struct json_object *view)
 {
 	static const char *const heads[] = { "project", "home", "network" };
+	auto_strv struct strv allowed = { 0 };
 	auto_strv struct strv names = { 0 };
 
 	for (size_t i = 0; i < ARRAY_LEN(heads); i++) {
@@ -148,6 +154,12 @@ void view_format(struct buf *out, struct json_object *view)
 
 		buf_addf(out, "%s: ", heads[i]);
 		text_escape(out, value ? value : "");
+		buf_add_char(out, '\n');
+	}
+	json_get_strv(view, "allow", &allowed);
+	strv_each(rule, &allowed) {
+		buf_add_str(out, "  allow     ");
+		text_escape(out, *rule);
 		buf_add_char(out, '\n');
 	}
 	buf_addf(out, "slurm: %s\nmounts:\n",

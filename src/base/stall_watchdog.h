@@ -20,7 +20,7 @@ struct stall_watch {
 };
 
 /* Replaces any earlier watch. The strings must last until stall_watchdog_stop(). */
-void stall_watchdog_start(const struct stall_watch *watch);
+void stall_watchdog_start(const struct stall_watch *wanted);
 /*
  * When things are slow and the main thread's system call names no path, as when it waits for a
  * child, the filesystem of @path is asked whether it answers. This holds for later watches too.

@@ -20,7 +20,8 @@ void log_copy_follow(struct log_copy *copy, int stream, int to)
 	if (fstat(stream, &st) < 0 || !S_ISREG(st.st_mode))
 		return;
 	/* It was made under the user's umask, which may forbid reading. */
-	fchmod(stream, 0600);
+	if ((st.st_mode & 0600) != 0600)
+		fchmod(stream, 0600);
 	copy->from = open(path, O_RDWR | O_CLOEXEC);
 }
 

@@ -359,10 +359,10 @@ int waiter_run(struct step *step, struct err *err)
 		return -1;
 	if (give_up_terminal())
 		spec.flags |= TASK_TAKE_TERMINAL;
-	if (step->ticket.script) {
+	if (step->ticket.script)
 		spec.flags |= TASK_BATCH;
+	if (step->ticket.script && env_get(step->slurm_env, "SLURM_RESTART_COUNT"))
 		late_text_cancel(&step->policy, job);
-	}
 	plan_truncation(&waiter, &spec);
 	status = run(&waiter, &spec, err);
 	if (status > 0 && WIFEXITED(status) && !step->plugin_missing && step->summary)

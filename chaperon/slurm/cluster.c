@@ -10,6 +10,11 @@
 #include "base/text.h"
 #include "chaperon/slurm/ids.h"
 #include "chaperon/slurm/ports.h"
+#include "policy/helper_env.h"
+
+/* Exported, and in no installed header. Each returns NULL for a node that slurm.conf lacks. */
+char *slurm_conf_get_hostname(const char *node_name);
+char *slurm_conf_get_nodeaddr(const char *node_hostname);
 
 /* 22.05 loads its plugins at the first request, which each forked server would then repeat. */
 static void load_plugins(void)
@@ -124,13 +129,13 @@ static int describe_ports(struct err *err)
 	return 0;
 }
 
-static void print_addresses(const char *name, const char *host)
+static bool print_addresses(const char *name, const char *host)
 {
 	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
 	struct addrinfo *found = NULL;
 
 	if (getaddrinfo(host, NULL, &hints, &found) != 0)
-		return;
+		return false;
 	for (const struct addrinfo *one = found; one; one = one->ai_next) {
 		char text[NI_MAXHOST];
 
@@ -139,15 +144,16 @@ static void print_addresses(const char *name, const char *host)
 			printf("%s %s\n", name, text);
 	}
 	freeaddrinfo(found);
+	return true;
 }
 
-/* A node can have three names, each on a network of its own. */
-static void print_node(const node_info_t *node)
+/* A node can have three names, each on a network of its own. False if it has no address. */
+static bool print_node(const node_info_t *node)
 {
 	const char *host = node->node_hostname ? node->node_hostname : node->name;
 	const char *address = node->node_addr ? node->node_addr : host;
+	bool found = print_addresses(node->name, address);
 
-	print_addresses(node->name, address);
 	if (!streq(host, address))
 		print_addresses(node->name, host);
 	if (!streq(node->name, address) && !streq(node->name, host))
@@ -155,6 +161,7 @@ static void print_node(const node_info_t *node)
 	/* Programs also look a node up by what hostname(1) says there. */
 	if (!streq(host, node->name))
 		print_addresses(host, host);
+	return found;
 }
 
 static int print_nodes_of(const struct jobs *jobs, uint32_t id, struct err *err)
@@ -184,7 +191,29 @@ static int print_nodes_of(const struct jobs *jobs, uint32_t id, struct err *err)
 	return result;
 }
 
-static int describe_job_nodes(const struct policy *policy, struct err *err)
+/* False if a node is one that only slurmctld knows the address of, as in a cloud. */
+static bool print_configured_nodes(const char *list)
+{
+	struct hostlist *names = slurm_hostlist_create(list);
+	bool complete = names != NULL;
+	char *name;
+
+	/* libslurm's strings are left to the end of this short process. */
+	while (names && (name = slurm_hostlist_shift(names))) {
+		char *host = slurm_conf_get_hostname(name);
+		const node_info_t node = { .name = name,
+					   .node_hostname = host,
+					   .node_addr =
+						   host ? slurm_conf_get_nodeaddr(host) : NULL };
+
+		complete &= print_node(&node) && host;
+		free(name);
+	}
+	slurm_hostlist_destroy(names);
+	return complete;
+}
+
+static int load_job_nodes(const struct policy *policy, struct err *err)
 {
 	/* The job is the caller's own, even where Slurm and not the ledger put it in a jail. */
 	struct policy any = *policy;
@@ -208,6 +237,13 @@ static int describe_job_nodes(const struct policy *policy, struct err *err)
 			return -1;
 	}
 	return print_nodes_of(&jobs, (uint32_t)id, err);
+}
+
+static int describe_job_nodes(const struct policy *policy, struct err *err)
+{
+	const char *list = getenv(HELPER_NODES_VARIABLE);
+
+	return list && *list && print_configured_nodes(list) ? 0 : load_job_nodes(policy, err);
 }
 
 static int describe_project_nodes(const struct policy *policy, struct err *err)

@@ -19,7 +19,8 @@ bool site_file_append(void);
  * `sjail-chaperon --describe WHAT`, with the policy on HELPER_FD_POLICY, for the fence and the
  * proxy. It prints one item on each line:
  *   ports          the TCP ports of Slurm's daemons, as N or N-M
- *   job-nodes      name and address of each node of the job in its environment, all components
+ *   job-nodes      name and address of each node of the job in its environment, all components;
+ *                  from this host's slurm.conf if that has them all
  *   project-nodes  the same for the project's running jobs
  *   hosts          the same for every node and controller
  */

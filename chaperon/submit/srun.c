@@ -16,6 +16,7 @@
 #include "job/multiprog.h"
 #include "job/pattern.h"
 #include "policy/clients.h"
+#include "policy/helper_env.h"
 #include "shims/protocol.h"
 
 #define INERT_SHELL "/bin/sh"
@@ -45,8 +46,11 @@ static int check_job_id(struct job *job, const struct option_value *id, struct e
 			site_cluster_name());
 		return err_remedy(err, "leave the option out, and unset SLURM_CLUSTERS");
 	}
-	if ((own && streq(own, id->value)) ||
-	    scope_may_join(job->request->policy, id->value, err) == 0)
+	if (own && streq(own, id->value)) {
+		job->ticket.nodes = xstrdup(getenv(HELPER_NODES_VARIABLE));
+		return 0;
+	}
+	if (scope_may_join(job->request->policy, id->value, err) == 0)
 		return 0;
 	if (err->errnum != ESRCH)
 		return -1;

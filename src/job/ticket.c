@@ -37,6 +37,7 @@ void ticket_free(struct ticket *ticket)
 	free(ticket->script);
 	free(ticket->entry);
 	free(ticket->submit_dir);
+	free(ticket->nodes);
 	free(ticket->tmp_fs);
 	strv_free(&ticket->baseline);
 	*ticket = (struct ticket){ 0 };
@@ -86,6 +87,7 @@ static void encode(const struct ticket *ticket, struct buf *out)
 	json_add_str(object, "nonce", ticket->nonce);
 	json_add_str(object, "entry", ticket->entry);
 	json_add_str(object, "submit_dir", ticket->submit_dir);
+	json_add_str(object, "nodes", ticket->nodes);
 	json_add_str(object, "tmp_fs", ticket->tmp_fs);
 	json_add_strv(object, "baseline", &ticket->baseline);
 	json_add_int(object, "release", ticket->release);
@@ -146,6 +148,7 @@ int ticket_parse(struct ticket *ticket, const char *text, size_t len, struct err
 	ticket->script = xstrdup(json_get_str(object, "script"));
 	ticket->entry = xstrdup(json_get_str(object, "entry"));
 	ticket->submit_dir = xstrdup(json_get_str(object, "submit_dir"));
+	ticket->nodes = xstrdup(json_get_str(object, "nodes"));
 	ticket->tmp_fs = xstrdup(json_get_str(object, "tmp_fs"));
 	ticket->release = json_get_int(object, "release", 0);
 	ticket->needs_plugin = json_get_bool(object, "needs_plugin");

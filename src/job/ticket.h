@@ -37,6 +37,7 @@ struct ticket {
 	char *script;	      /* a batch job's; NULL for a step */
 	char *entry;	      /* a batch job's, in the ledger */
 	char *submit_dir;     /* NULL for a step of a job that exists */
+	char *nodes;	      /* of the job that a step joins, as a host list; may be NULL */
 	char *tmp_fs;	      /* Slurm's TmpFS */
 	struct strv baseline; /* the environment that the real client was given */
 	int64_t release;      /* of Slurm: 2205 for 22.05 */

@@ -4,10 +4,12 @@
  */
 #include "job/enter/node_setup.h"
 
+#include "base/fd.h"
 #include "base/layout.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "policy/document.h"
+#include "policy/helper_env.h"
 
 static const char *const proxy_variables[] = {
 	"http_proxy", "https_proxy", "all_proxy", "no_proxy",
@@ -29,6 +31,37 @@ const char *node_apinfo(const struct step *step)
 	return path && text_matches(path, (const char *[]){ "/*/mpi_cray_shasta/*/*", NULL }) ?
 		       path :
 		       NULL;
+}
+
+/* srun hands on the SLURM_JOB_NODELIST that it was given, which is then the jail's word. */
+static void list_nodes(const struct step *step, struct buf *nodes)
+{
+	const char *first = env_get(step->slurm_env, "SLURM_JOB_NODELIST");
+
+	if (step->ticket.nodes)
+		buf_add_str(nodes, step->ticket.nodes);
+	if (step->ticket.nodes || step->forced || !first ||
+	    env_get(step->ticket.baseline.v, "SLURM_JOB_NODELIST"))
+		return;
+	buf_add_str(nodes, first);
+	for (char *const *entry = step->slurm_env; *entry; entry++) {
+		auto_free char *name = env_name(*entry);
+
+		if (starts_with(name, "SLURM_JOB_NODELIST_HET_GROUP_") &&
+		    !env_get(step->ticket.baseline.v, name))
+			buf_addf(nodes, ",%s", *entry + strlen(name) + 1);
+	}
+}
+
+void node_name_peers(const struct step *step, struct strv *env)
+{
+	auto_free char *dir = fd_path(step->dirs.step);
+	auto_buf struct buf nodes = { 0 };
+
+	list_nodes(step, &nodes);
+	env_set(env, HELPER_NODES_VARIABLE, buf_str(&nodes));
+	if (dir)
+		env_set(env, HELPER_STEP_VARIABLE, dir);
 }
 
 int node_adopt_upstream(struct step *step, struct strv *env, struct err *err)

@@ -169,7 +169,7 @@ url.https://mirror.example.org/.insteadof=https://git.example.org/"
 	user_config <<<'{ "env": { "mode": "clear", "pass": ["KEEP_*"], "set": { "SET": "1" } } }'
 	run alice env KEEP_ME=1 OTHER=1 TERM=xterm sjail -q --net none env
 	assert_equal "$(cut -d= -f1 <<<"$output" | grep -v '^SJAIL' | sort | xargs)" \
-		"HOME KEEP_ME LANG LOGNAME PATH PWD SET SHELL TERM USER XDG_RUNTIME_DIR"
+		"HOME KEEP_ME LANG LOGNAME PATH PWD SET SHELL SLURM_CONF TERM USER XDG_RUNTIME_DIR"
 }
 
 @test "variables that name an unwritable place for scratch files are unset" {

@@ -169,9 +169,12 @@ static int explain_host(struct answer *answer, const struct question *question,
 		answer_rule(answer,
 			    verdict.kind == VERDICT_DENIED ? "network.deny" : "network.allow",
 			    verdict.rule);
+	if (explain_limit(answer, question, &to, verdict))
+		return 0;
 	if (verdict.kind == VERDICT_ALLOWED) {
 		answer_change(answer, NULL, "network", "deny", name);
 	} else if (verdict.kind == VERDICT_UNLISTED || verdict.kind == VERDICT_NEEDS_NAMING) {
+		str_replace(&name, hostrule_suggest(policy, &to));
 		answer_change(answer, "--allow", "network", "allow", name);
 		if (question->view)
 			answer->advice = "sjail --grant, outside, allows it at once; grants are "
@@ -371,7 +374,8 @@ static int ask(struct answer *answer, const struct question *question, struct ru
 	auto_free char *program = NULL;
 	struct stat st;
 
-	if (text_matches(subject, (const char *[]){ "http://*", "https://*", NULL }))
+	if (text_matches(subject, (const char *[]){ "http://*", "https://*",
+						    "[A-Z]*[A-Z] http*://*", NULL }))
 		return explain_host(answer, question, grants, err);
 	if (memchr(subject, '/', word) || strchr(".~", subject[0]) || lstat(subject, &st) == 0)
 		return explain_path(answer, question, err);

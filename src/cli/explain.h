@@ -3,6 +3,7 @@
 
 #include "cli/cli.h"
 #include "plan/plan.h"
+#include "policy/hostrule.h"
 
 struct question {
 	const char *subject;
@@ -33,4 +34,7 @@ void answer_change(struct answer *answer, const char *flag, const char *section,
 /* Says how to take back @rule, which only its owner can do. */
 void answer_undo(struct answer *answer, const struct rule *rule);
 
+/* Adds what limits mean for @to, of which @verdict was given. True if that completes @answer. */
+bool explain_limit(struct answer *answer, const struct question *question,
+		   const struct destination *to, struct verdict verdict);
 int explain_path(struct answer *answer, const struct question *question, struct err *err);

@@ -186,7 +186,7 @@ static const struct flag flags[] = {
 	{ "rw", 0, "PATH", "show PATH writable", CONFIG(store_tree, "filesystem", "rw") },
 	{ "hide", 0, "PATH", "hide PATH", CONFIG(store_path, "filesystem", "hide") },
 	{ "env", 'e', "NAME[=VALUE]", "pass or set a variable", CONFIG(store_env, "env", NULL) },
-	{ "allow", 0, "HOST[:PORT]", "let the proxy reach HOST",
+	{ "allow", 0, "HOST[:PORT]", "let the proxy reach HOST; 'HOST download' for no uploads",
 	  CONFIG(store_item, "network", "allow") },
 	{ "home", 0, "MODE", "the home: kept per project, temporary, or the real one",
 	  CHOICE("filesystem", "home") },

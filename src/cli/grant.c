@@ -36,14 +36,32 @@ static int check_login(const struct policy *policy, const struct hostrule *rule,
 	return logins_remedy(verdict, err);
 }
 
+static void note_limit(const struct policy *policy, const char *text)
+{
+	__attribute__((cleanup(grants_free))) struct rules grants = { 0 };
+	const struct rules *const lists[] = { &policy->net.allow, &policy->net.direct, &grants };
+	struct err ignored;
+
+	(void)grants_read(policy, &grants, &ignored);
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		rules_each(rule, lists[i])
+			if (!streq(rule->value, text) && hostrule_covers(rule->value, text))
+				fprintf(stderr, "  beware: the rule %s still allows more\n",
+					rule->value);
+	fputs("  a running jail that began with no such rule must be started again\n", stderr);
+}
+
 int grant_host(const struct policy *policy, const char *host, struct err *err)
 {
 	struct hostrule rule;
 
-	if (hostrule_parse(&rule, host, err) < 0 || check_login(policy, &rule, host, err) < 0 ||
-	    grants_add(policy, host, err) < 0 || record(policy, "grant", host, err) < 0)
+	if (hostrule_parse_allow(&rule, host, err) < 0 ||
+	    check_login(policy, &rule, host, err) < 0 || grants_add(policy, host, err) < 0 ||
+	    record(policy, "grant", host, err) < 0)
 		return -1;
 	fprintf(stderr, "sjail: %s is now allowed in the jails of %s\n", host, policy->project);
+	if (rule.limit)
+		note_limit(policy, host);
 	return 0;
 }
 

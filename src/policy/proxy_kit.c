@@ -12,6 +12,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "policy/credential.h"
+#include "policy/grants.h"
 
 #define ANSWER_BYTES_MAX (4U << 20)
 #define BUNDLE_BYTES_MAX (16U << 20)
@@ -154,6 +155,16 @@ static int take_answer(struct proxy_kit *kit, struct strv *env, struct json_obje
 	return 0;
 }
 
+bool proxy_checks_requests(const struct policy *policy)
+{
+	__attribute__((cleanup(grants_free))) struct rules grants = { 0 };
+	struct err ignored;
+
+	return hostrule_any_limit(&policy->net.allow) ||
+	       hostrule_any_limit(&policy->net.allow_ceiling) ||
+	       (grants_read(policy, &grants, &ignored) == 0 && hostrule_any_limit(&grants));
+}
+
 int proxy_kit_make(struct proxy_kit *kit, const struct policy *policy, struct strv *env,
 		   char *const *outside_env, bool in_job, struct err *err)
 {
@@ -162,7 +173,8 @@ int proxy_kit_make(struct proxy_kit *kit, const struct policy *policy, struct st
 	auto_fd int kept = -1;
 	const char *certificate;
 
-	if (!policy->credentials || json_object_array_length(policy->credentials) == 0)
+	if ((!policy->credentials || json_object_array_length(policy->credentials) == 0) &&
+	    !proxy_checks_requests(policy))
 		return policy->net.ca_file ? add_trust(kit, env, policy, NULL, err) : 0;
 	credential_variables(policy, &secret);
 	strv_each(name, &secret)

@@ -26,6 +26,9 @@ struct proxy_kit {
 	struct strv secret_files; /* that AWS keys are read from */
 };
 
+/* Has a rule or a grant a limit, or must a later grant have one? Then TLS needs an authority. */
+bool proxy_checks_requests(const struct policy *policy);
+
 void proxy_kit_free(struct proxy_kit *kit);
 #define auto_proxy_kit __attribute__((cleanup(proxy_kit_free)))
 

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/enforce.h"
+#include "policy/hostrule.h"
 #include "policy/keys.h"
 #include "policy/load.h"
 #include "policy/path_trust.h"
@@ -153,7 +154,7 @@ int policy_seal(struct policy *policy, struct err *err)
 	    check_visible(policy, &policy->fs.copy, err) < 0 ||
 	    check_visible(policy, &policy->fs.devices, err) < 0 || guard_config(policy, err) < 0 ||
 	    guard_installation(policy, err) < 0 || guard_clients(policy, err) < 0 ||
-	    guard_meeting_place(policy, err) < 0)
+	    guard_meeting_place(policy, err) < 0 || hostrule_check_limits_hold(policy, err) < 0)
 		return -1;
 	clients_check_env(policy);
 	enforce_done(policy);

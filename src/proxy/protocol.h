@@ -8,7 +8,7 @@
 #include "base/wire.h"
 
 #define NETWORK_SIDE_PATH PKGLIBEXECDIR "/sjail-proxy-net"
-#define PROXY_PROTOCOL_VERSION 1
+#define PROXY_PROTOCOL_VERSION 2
 
 /* All that the network side starts with. Its environment is empty. */
 enum network_fd {
@@ -31,8 +31,9 @@ enum network_fd {
  */
 enum monitor_request {
 	/*
-	 * ROUTE, and for plain HTTP a method and a path; the descriptor, a receipt, whether the
-	 * monitor has begun the request at an upstream proxy, and the login that it gave there.
+	 * ROUTE, and for plain HTTP a method and a path; the descriptor, a receipt, whether each
+	 * request needs REQUEST_ADMIT, the address to name there, whether the monitor has begun the
+	 * request at an upstream proxy, and the login that it gave there.
 	 */
 	REQUEST_CONNECT = 1,
 	REQUEST_RECORD_DENIAL, /* ROUTE, a reason; always the fault for the client */
@@ -45,6 +46,9 @@ enum monitor_request {
 	REQUEST_REFRESH_BEGIN,
 	/* A lifetime, and the new access, refresh and ID tokens, which may be empty. */
 	REQUEST_REFRESH_END,
+	/* ROUTE, a method, a path, an address, "fetch" and an objection. The last 3 may be empty.
+	 */
+	REQUEST_ADMIT,
 };
 
 enum monitor_answer {

@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "policy/proxy_kit.h"
 #include "proxy/field.h"
 #include "proxy/monitor/source.h"
 #include "proxy/monitor/vault.h"
@@ -157,7 +158,7 @@ struct json_object *prepare_credentials(const struct policy *policy, bool in_job
 	for (size_t i = 0; i < count; i++)
 		if (consider(&prepared, i, in_job, err) < 0)
 			return NULL;
-	if (json_object_array_length(prepared.offered) > 0 &&
+	if ((json_object_array_length(prepared.offered) > 0 || proxy_checks_requests(policy)) &&
 	    write_state(&prepared, state, &certificate, err) < 0)
 		return NULL;
 	result = json_object_new_object();

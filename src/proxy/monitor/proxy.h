@@ -8,7 +8,7 @@ struct proxy {
 	const struct policy *policy;
 	struct upstream http_upstream, tunnel_upstream;
 	const char *token;   /* the password that clients must give, or NULL */
-	struct vault *vault; /* NULL if no credential is on offer */
+	struct vault *vault; /* NULL if the jail has no authority to trust */
 };
 
 /*

@@ -4,8 +4,11 @@
  *
  * It guarantees that a connection leads where policy allows and is recorded, and that a secret is
  * given, and recorded, only for an open connection that the monitor made to that secret's host.
+ * It judges the requests to a limited host as they are reported; it cannot see what is sent.
  */
 #include "proxy/monitor/requests.h"
+
+#include <stdio.h>
 
 #include "base/fd.h"
 #include "base/mem.h"
@@ -19,8 +22,8 @@
 #include "proxy/protocol.h"
 #include "proxy/scope.h"
 
-#define LOGGED_PATH_MAX 200
 #define METHOD_LENGTH_MAX 32
+#define OBJECTION_LENGTH_MAX 100
 /* The user's other jails wait for the lock, so a refresh has this long: to send, and to receive. */
 #define REFRESH_MS (2 * BUFFERED_BODY_MS + REFRESH_REPLY_MS)
 
@@ -61,10 +64,15 @@ static void request_free(struct request *request)
 
 static int begin_upstream(struct request *request, struct err *err)
 {
-	const struct route *route = &request->route;
+	struct route *route = &request->route;
+	/* At its best: only the first line is known yet, and the whole is judged before it ends. */
+	const struct limited_request line = { request->words.v[0], request->words.v[1],
+					      .fetches = true };
 	const char *login = route->through->authorization;
 	auto_free char *authority = host_format(&route->host, route->port);
 
+	if (route->limited && route_admit(request->proxy, route, &line, NULL, false, err) < 0)
+		return -1;
 	if (route->port == 80)
 		*strrchr(authority, ':') = '\0';
 	wire_put_str(&request->answer, login ? login + strlen("Basic ") : "");
@@ -83,15 +91,33 @@ static int connect_host(struct request *request, struct err *err)
 		return -1;
 	/* Plain HTTP carries no credential. */
 	if (!streq(route->protocol, "http") &&
-	    vault_serves(request->proxy->vault, &route->host, route->port) &&
+	    (route->limited || vault_serves(request->proxy->vault, &route->host, route->port)) &&
 	    receipt_make(route, request->connection, &receipt, err) < 0)
 		return -1;
 	wire_put_bytes(&request->answer, &receipt, sizeof(receipt));
+	wire_put_int(&request->answer, route->limited);
+	wire_put_str(&request->answer, route->address);
 	wire_put_int(&request->answer, route->through != NULL);
 	return route->through ? begin_upstream(request, err) : 0;
 }
 
-/* The network side can add only refusals to the log, and none that invites a grant. */
+static int admit(struct request *request, struct err *err)
+{
+	char *const *words = request->words.v;
+	const struct limited_request asked = { words[0], words[1], streq(words[3], "fetch"),
+					       words[4][0] != '\0' };
+	struct route *route = &request->route;
+
+	if (!route->protocol || !route->host.name[0] || route->port == 0 ||
+	    strlen(asked.method) > METHOD_LENGTH_MAX || strlen(asked.target) > HEAD_BYTES_MAX ||
+	    strlen(words[4]) > OBJECTION_LENGTH_MAX)
+		return FORBIDDEN;
+	snprintf(route->address, sizeof(route->address), "%s", words[2]);
+	return route_admit(request->proxy, route, &asked, asked.irregular ? words[4] : NULL, true,
+			   err);
+}
+
+/* By its own word the network side can add only refusals, and none that invites a grant. */
 static int record_denial(struct request *request, struct err *err)
 {
 	auto_free char *reason = xstrndup(request->words.v[0], sizeof(err->cause));
@@ -150,13 +176,9 @@ static int check_use(const struct request *request, const struct credential_targ
 static int record_use(const struct request *request, const char *event, struct err *err)
 {
 	auto_json struct json_object *fields = json_object_new_object();
-	size_t len = strcspn(request->path, "?");
-	auto_free char *path =
-		xstrndup(request->path, len < LOGGED_PATH_MAX ? len : LOGGED_PATH_MAX);
 
 	json_add_text(fields, "credential", request->entry->credential.name);
-	json_add_text(fields, "method", request->method);
-	json_add_text(fields, "path", path);
+	route_add_request(fields, request->method, request->path);
 	return route_record(request->proxy, &request->route, event, fields, err);
 }
 
@@ -239,6 +261,7 @@ static const struct row {
 	int (*handle)(struct request *request, struct err *err);
 } rows[] = {
 	{ REQUEST_CONNECT, ABOUT_ROUTE, 2, connect_host },
+	{ REQUEST_ADMIT, ABOUT_ROUTE, 5, admit },
 	{ REQUEST_RECORD_DENIAL, ABOUT_ROUTE, 1, record_denial },
 	{ REQUEST_RECORD_FAULT, ABOUT_ROUTE, 1, record_fault },
 	{ REQUEST_TLS_SETUP, ABOUT_CONNECTION, 0, give_tls_setup },

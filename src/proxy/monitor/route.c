@@ -1,6 +1,7 @@
 #include "proxy/monitor/route.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -17,6 +18,7 @@
 #include "proxy/monitor/dial.h"
 
 #define PORT_LIST_BYTES_MAX 65536
+#define LOGGED_PATH_MAX 200
 
 /* One attempt to reach a host. */
 struct trial {
@@ -24,6 +26,7 @@ struct trial {
 	struct route *route;
 	struct rules grants;
 	struct destination to;
+	const char *objection; /* to to.request, or NULL */
 	struct strv helper_env;
 	struct json_object *fields; /* for the audit record */
 };
@@ -61,6 +64,15 @@ int route_record(const struct proxy *proxy, const struct route *route, const cha
 	return result;
 }
 
+void route_add_request(struct json_object *fields, const char *method, const char *target)
+{
+	size_t len = strcspn(target, "?");
+	auto_free char *path = xstrndup(target, len < LOGGED_PATH_MAX ? len : LOGGED_PATH_MAX);
+
+	json_add_text(fields, "method", method);
+	json_add_text(fields, "path", path);
+}
+
 void route_record_fault(const struct proxy *proxy, const struct route *route,
 			const struct err *fault)
 {
@@ -96,17 +108,45 @@ int route_deny(const struct proxy *proxy, const struct route *route, const char 
 
 static bool is_grantable(struct verdict verdict)
 {
-	return verdict.kind == VERDICT_UNLISTED || verdict.kind == VERDICT_NEEDS_NAMING;
+	return verdict.kind == VERDICT_UNLISTED || verdict.kind == VERDICT_NEEDS_NAMING ||
+	       verdict.kind == VERDICT_LIMITED;
+}
+
+static char *refusal_reason(const struct trial *trial, struct verdict verdict)
+{
+	auto_free char *reason = verdict_reason(verdict);
+	const char *objection = trial->objection;
+
+	if (!trial->to.request || !verdict_is_limited(verdict))
+		return take_ptr(&reason);
+	return xasprintf("%s, which does not permit %s %s%s%s", reason, trial->to.request->method,
+			 json_get_str(trial->fields, "path") ?: "", objection ? ": " : "",
+			 objection ?: "");
+}
+
+/* The narrowest rule that would let the attempt through. */
+static char *rule_to_grant(const struct trial *trial)
+{
+	auto_free char *target = host_format(&trial->route->host, trial->route->port);
+	auto_free char *limit = trial->to.request ? request_limit_for(trial->to.request) : NULL;
+
+	if (!limit)
+		return hostrule_suggest(trial->proxy->policy, &trial->to);
+	if (strlen(target) + strlen(limit) >= LIMITED_RULE_LENGTH_MAX)
+		limit[strcspn(limit, "/") - (strchr(limit, '/') != NULL)] = '\0';
+	return xasprintf("%s %s", target, limit);
 }
 
 static int refuse(struct trial *trial, struct verdict verdict, struct err *err)
 {
-	auto_free char *reason = verdict_reason(verdict);
-	auto_free char *target = host_format(&trial->route->host, trial->route->port);
+	auto_free char *reason = refusal_reason(trial, verdict);
+	auto_free char *target = rule_to_grant(trial);
 	auto_buf struct buf command = { 0 };
 
 	deny(trial->route, trial->fields, reason, err);
-	if (verdict.kind == VERDICT_CEILING)
+	if (verdict_is_limited(verdict) && verdict.rule)
+		json_add_text(trial->fields, "rule", verdict.rule->value);
+	if (verdict.kind == VERDICT_CEILING || verdict.kind == VERDICT_CEILING_LIMITED)
 		return err_remedy(err, "only the site's administrator can change that");
 	if (verdict_closes_login(verdict))
 		return logins_remedy(verdict, err);
@@ -120,7 +160,7 @@ static int refuse(struct trial *trial, struct verdict verdict, struct err *err)
 }
 
 /* Grants are read only when they could matter, and then afresh, so they take effect at once. */
-static struct verdict decide(struct trial *trial, const struct address *resolved)
+static struct verdict decide_with_grants(struct trial *trial, const struct address *resolved)
 {
 	const struct policy *policy = trial->proxy->policy;
 	struct destination to = trial->to;
@@ -130,11 +170,29 @@ static struct verdict decide(struct trial *trial, const struct address *resolved
 	to.resolved = resolved;
 	to.own_address = resolved && dial_is_own(resolved);
 	verdict = logins_decide(policy, strv_array(&trial->helper_env), &to);
-	if (!is_grantable(verdict) || trial->to.grants ||
+	if (!(is_grantable(verdict) || verdict_is_limited(verdict)) || trial->to.grants ||
 	    grants_read(policy, &trial->grants, &ignored) < 0)
 		return verdict;
 	to.grants = trial->to.grants = &trial->grants;
 	return logins_decide(policy, strv_array(&trial->helper_env), &to);
+}
+
+/* A host that only rules with a limit allow is reached, but then each request is checked. */
+static struct verdict decide(struct trial *trial, const struct address *resolved)
+{
+	struct verdict verdict = decide_with_grants(trial, resolved);
+	struct route *route = trial->route;
+
+	/* No login is HTTP, and ssh can show the reason only at this point. */
+	if (verdict_is_limited(verdict) && !port_is_login(route->port)) {
+		route->limited = trial->to.checks_requests = true;
+		verdict = decide_with_grants(trial, resolved);
+	}
+	/* One that is not public needs more of the rules. */
+	if (resolved && verdict.kind == VERDICT_ALLOWED &&
+	    (!route->address[0] || address_classify(resolved) != ADDRESS_PUBLIC))
+		address_format(resolved, route->address);
+	return verdict;
 }
 
 static int ask_for_slurm_ports(const struct policy *policy, struct strv *ports, struct err *err)
@@ -179,6 +237,18 @@ static const struct strv *slurm_ports(const struct policy *policy, struct err *e
 	return usable ? &ports : NULL;
 }
 
+/* A jail is given the proxy's authority only at its start, and only if something needs it. */
+static int check_authority(struct trial *trial, struct err *err)
+{
+	const struct route *route = trial->route;
+
+	if (!route->limited || trial->proxy->vault || streq(route->protocol, "http"))
+		return 0;
+	deny(route, trial->fields,
+	     "its rule has a limit, and this jail started without the means to check one", err);
+	return err_remedy(err, "start the jail again");
+}
+
 /* A name that no rule allows is never looked up, or DNS would carry it out. */
 static int check_name(struct trial *trial, struct err *err)
 {
@@ -194,6 +264,8 @@ static int check_name(struct trial *trial, struct err *err)
 	if (verdict.kind != VERDICT_ALLOWED)
 		return refuse(trial, verdict, err);
 	json_add_text(trial->fields, "rule", verdict.rule->value);
+	if (check_authority(trial, err) < 0)
+		return -1;
 	return port == 80 || port == 443 || trial->to.slurm_ports ? 0 : -1;
 }
 
@@ -215,7 +287,7 @@ static int check_addresses(struct trial *trial, struct addresses *addresses, boo
 	if (kept == 0 || (all && kept < addresses->n))
 		return refuse(trial, refusal, err);
 	addresses->n = kept;
-	return 0;
+	return check_authority(trial, err);
 }
 
 static int unreachable(const struct host *host, unsigned int port, struct err *err)
@@ -242,7 +314,7 @@ static int dial(struct trial *trial, const struct addresses *addresses, unsigned
 
 static int open_direct(struct trial *trial, int *server, struct err *err)
 {
-	const struct route *route = trial->route;
+	struct route *route = trial->route;
 	struct addresses addresses;
 
 	if (dial_resolve(&addresses, &route->host, err) < 0)
@@ -251,6 +323,8 @@ static int open_direct(struct trial *trial, int *server, struct err *err)
 		return -1;
 	if (dial(trial, &addresses, route->port, server, err) < 0)
 		return unreachable(&route->host, route->port, err);
+	snprintf(route->address, sizeof(route->address), "%s",
+		 json_get_str(trial->fields, "address"));
 	return 0;
 }
 
@@ -301,6 +375,8 @@ int route_open(const struct proxy *proxy, struct route *route, int *server, stru
 		result = open_direct(&trial, server, err);
 	if (result < 0 && err->status != 403)
 		json_add_text(trial.fields, "error", err->cause);
+	if (route->limited)
+		json_add_bool(trial.fields, "limited", true);
 	/* Before the client hears anything: no connection goes unrecorded. */
 	if (route_record(proxy, route, "connect", trial.fields, &unrecorded) < 0 && result == 0) {
 		*err = unrecorded;
@@ -310,4 +386,35 @@ int route_open(const struct proxy *proxy, struct route *route, int *server, stru
 	if (result < 0)
 		fd_release(server);
 	return result;
+}
+
+int route_admit(const struct proxy *proxy, struct route *route,
+		const struct limited_request *request, const char *objection, bool record,
+		struct err *err)
+{
+	auto_trial struct trial trial = {
+		.proxy = proxy,
+		.route = route,
+		.to = { &route->host, route->port, .checks_requests = true, .request = request },
+		.objection = objection,
+		.fields = json_object_new_object(),
+	};
+	struct address address;
+	struct verdict verdict;
+	struct err ignored;
+
+	route_add_request(trial.fields, request->method, request->target);
+	helper_env_make(&trial.helper_env, proxy->policy, environ);
+	verdict = decide_with_grants(&trial,
+				     address_parse(&address, route->address) ? &address : NULL);
+	if (verdict.kind != VERDICT_ALLOWED) {
+		refuse(&trial, verdict, err);
+		route_record(proxy, route, "connect", trial.fields, &ignored);
+		return -1;
+	}
+	json_add_text(trial.fields, "rule", verdict.rule->value);
+	if (!record || route_record(proxy, route, "request", trial.fields, err) == 0)
+		return 0;
+	err->status = 503;
+	return -1;
 }

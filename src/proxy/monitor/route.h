@@ -9,10 +9,22 @@ struct route {
 	unsigned int port;
 	/* Set by route_open() for plain HTTP that goes to an upstream proxy as a whole URL. */
 	const struct upstream *through;
+	/* Set by route_open() if only some requests may go there, with the address it judged. */
+	bool limited;
+	char address[INET6_ADDRSTRLEN];
 };
 
 /* Connects *@server, which is -1, if policy allows it, and records the outcome either way. */
 int route_open(const struct proxy *proxy, struct route *route, int *server, struct err *err);
+/*
+ * Does policy let @request go on the limited @route? Records a refusal, and with @record the
+ * request too. @objection says why it is irregular, if it is.
+ */
+int route_admit(const struct proxy *proxy, struct route *route,
+		const struct limited_request *request, const char *objection, bool record,
+		struct err *err);
+/* Adds @method and @target to the @fields of a record, without the query, which may be secret. */
+void route_add_request(struct json_object *fields, const char *method, const char *target);
 /* Records that the client was denied for @reason, and fills @err. Returns -1. */
 int route_deny(const struct proxy *proxy, const struct route *route, const char *reason,
 	       struct err *err);

@@ -1,6 +1,7 @@
 #include "proxy/network/ask.h"
 
 #include <pthread.h>
+#include <stdio.h>
 
 #include "base/fd.h"
 #include "base/mem.h"
@@ -120,6 +121,7 @@ int ask_connect(struct remote *remote, struct stream *server, const struct http_
 		struct begun *begun, struct err *err)
 {
 	auto_question struct question question = about_remote(remote);
+	auto_free char *address = NULL;
 
 	wire_put_str(&question.body, request ? request->method : "");
 	wire_put_str(&question.body, request ? buf_str(&request->line) : "");
@@ -127,11 +129,27 @@ int ask_connect(struct remote *remote, struct stream *server, const struct http_
 		return -1;
 	server->fd = take_fd(&question.answer.fds[0]);
 	remote->receipt = read_digest(&question.answer);
+	remote->limited = frame_int(&question.answer);
+	address = frame_str(&question.answer);
+	snprintf(remote->address, sizeof(remote->address), "%s", address);
 	if (begun) {
 		begun->sent = frame_int(&question.answer);
 		begun->login = begun->sent ? frame_str(&question.answer) : NULL;
 	}
 	return 0;
+}
+
+int ask_admit(const struct remote *remote, const struct http_message *request, bool fetches,
+	      const char *objection, struct err *err)
+{
+	auto_question struct question question = about_remote(remote);
+
+	wire_put_str(&question.body, request->method);
+	wire_put_str(&question.body, buf_str(&request->line));
+	wire_put_str(&question.body, remote->address);
+	wire_put_str(&question.body, fetches ? "fetch" : "");
+	wire_put_str(&question.body, objection ?: "");
+	return ask(&question, REQUEST_ADMIT, err);
 }
 
 int ask_record_denial(const struct remote *remote, const char *reason, struct err *err)

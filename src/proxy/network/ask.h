@@ -11,6 +11,8 @@ struct remote {
 	struct host host;     /* with no name until the client has given one */
 	unsigned int port;
 	struct digest receipt; /* for the connection that was last made to it */
+	bool limited;	       /* on that connection, each request needs ask_admit() */
+	char address[INET6_ADDRSTRLEN];
 };
 
 /* Plain HTTP that goes to an upstream proxy: the monitor has sent the first line and Host. */
@@ -35,6 +37,9 @@ struct new_login {
 /* Connects the closed @server if policy allows it. @request and @begun are for plain HTTP only. */
 int ask_connect(struct remote *remote, struct stream *server, const struct http_message *request,
 		struct begun *begun, struct err *err);
+/* Fails unless policy lets @request go to @remote. @objection may be NULL. See screen.h. */
+int ask_admit(const struct remote *remote, const struct http_message *request, bool fetches,
+	      const char *objection, struct err *err);
 /* Has it recorded that the client was denied for @reason, and fills @err. Returns -1. */
 int ask_record_denial(const struct remote *remote, const char *reason, struct err *err);
 /* Has @fault recorded, which ended the connection. */

@@ -12,6 +12,7 @@
 #include "proxy/network/exchange.h"
 #include "proxy/network/hello.h"
 #include "proxy/network/intercept.h"
+#include "proxy/network/screen.h"
 #include "proxy/network/socks.h"
 #include "proxy/network/tunnel.h"
 #include "proxy/password.h"
@@ -54,10 +55,15 @@ static void run_tunnel(struct session *session)
 {
 	static const unsigned char access_denied[] = { 21, 3, 3, 0, 2, 2, 49 };
 	const struct remote *remote = &session->remote;
+	/* Nothing at all passes to or from a limited host but checked requests and their replies.
+	 */
+	bool spoke = remote->limited ? session->client.in.len > 0 ||
+					       stream_await(&session->client,
+							    clock_ms() + HANDSHAKE_MS) == 0 :
+				       tunnel_await_client(&session->client, &session->server);
 	bool is_tls = false;
 
-	if (tunnel_await_client(&session->client, &session->server) &&
-	    check_hello(session, &is_tls) < 0) {
+	if (spoke && check_hello(session, &is_tls) < 0) {
 		stream_send(&session->client, access_denied, sizeof(access_denied));
 		stream_linger(&session->client);
 		return;
@@ -65,9 +71,12 @@ static void run_tunnel(struct session *session)
 	/* A client that has said nothing yet gets no later chance to send an unchecked hello. */
 	if (session->client.in.len == 0)
 		shutdown(session->server.fd, SHUT_WR);
-	if (is_tls && service_intercepts(session->service, &remote->host, remote->port))
+	if (is_tls &&
+	    (remote->limited || service_intercepts(session->service, &remote->host, remote->port)))
 		intercept(session->service, &session->remote, &session->client, &session->server);
-	else
+	else if (remote->limited && spoke)
+		intercept_plain(&session->remote, &session->client, &session->server);
+	else if (!remote->limited)
 		tunnel_run(&session->client, &session->server);
 }
 
@@ -198,6 +207,8 @@ static enum sequel serve_request(struct session *session, struct err *err)
 	}
 	address_request(&request, &session->remote);
 	if (!exchange.reused && open_plain(session, &exchange, err) < 0)
+		return SEQUEL_REFUSE;
+	if (screen_request(&session->remote, &request, &session->client, err) < 0)
 		return SEQUEL_REFUSE;
 	if (exchange_run(&exchange, err) < 0)
 		return exchange.silent ? SEQUEL_CLOSE : SEQUEL_REFUSE;

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "proxy/limits.h"
 #include "proxy/network/oauth.h"
+#include "proxy/network/screen.h"
 #include "proxy/network/sigv4.h"
 #include "proxy/placeholder.h"
 #include "proxy/scope.h"
@@ -19,6 +20,7 @@ struct call {
 	struct http_message request;
 	struct exchange exchange;
 	bool holds_body; /* counts against SIGNED_BODIES_MAX */
+	bool screened;
 };
 
 static sem_t bodies;
@@ -43,6 +45,14 @@ static bool goes_to(const struct call *call, const struct credential_target *tar
 	       credential_target_has_path(target, buf_str(&call->request.line));
 }
 
+static int screen(struct call *call, struct err *err)
+{
+	if (call->screened || !call->remote->limited)
+		return 0;
+	call->screened = true;
+	return screen_request(call->remote, &call->request, call->exchange.client, err);
+}
+
 static int reconnect(struct call *call, struct err *err)
 {
 	struct stream *server = call->exchange.server;
@@ -50,7 +60,10 @@ static int reconnect(struct call *call, struct err *err)
 	if (stream_is_idle(server))
 		return 0;
 	stream_close(server);
-	return ask_connect(call->remote, server, NULL, NULL, err);
+	if (ask_connect(call->remote, server, NULL, NULL, err) < 0)
+		return -1;
+	/* A grant may have been revoked since the last connection. */
+	return screen(call, err);
 }
 
 static struct use use_of(const struct call *call, const struct offered *entry)
@@ -225,7 +238,11 @@ static int read_request(struct call *call, struct err *err)
 
 	http_start_request(request);
 	if (http_read_head(request, call->exchange.client, clock_ms() + HANDSHAKE_MS, err) < 0)
-		return -1;
+		return call->exchange.client->tls ?
+			       -1 :
+			       ask_record_denial(call->remote,
+						 "its rule has a limit, so it takes only HTTP",
+						 err);
 	authority = http_get(request, "Host");
 	if (!authority || host_parse_port(&host, &port, authority, err) < 0 ||
 	    !streq(host.name, call->remote->host.name) || port != call->remote->port ||
@@ -257,7 +274,13 @@ static int serve_call(struct call *call, const struct tls *tls, struct err *err)
 	struct offered *refresh = NULL;
 	struct use use;
 
-	if (read_request(call, err) < 0 || find_refresh(call, &refresh, err) < 0)
+	if (read_request(call, err) < 0 || screen(call, err) < 0)
+		return -1;
+	if (!tls)
+		return reconnect(call, err) < 0 ? -1 : exchange_run(&call->exchange, err);
+	if (!service_intercepts(call->service, &call->remote->host, call->remote->port))
+		return reach_server(call, tls, err) < 0 ? -1 : exchange_run(&call->exchange, err);
+	if (find_refresh(call, &refresh, err) < 0)
 		return -1;
 	http_set(&call->request, "Accept-Encoding", "identity");
 	if (add_credentials(call, err) < 0 || reach_server(call, tls, err) < 0)
@@ -283,20 +306,14 @@ static const struct tls *shared_tls(const struct remote *remote, int server, str
 	return ready ? &tls : NULL;
 }
 
-void intercept(const struct service *service, struct remote *remote, struct stream *client,
-	       struct stream *server)
+/* With no @tls, there is no @service either. */
+static void serve_calls(const struct service *service, const struct tls *tls, struct remote *remote,
+			struct stream *client, struct stream *server)
 {
-	struct err err = { 0 };
-	const struct tls *tls = shared_tls(remote, server->fd, &err);
-	auto_buf struct buf certificate = { 0 };
 	auto_buf struct buf refusal = { 0 };
+	struct err err = { 0 };
 	bool more = true;
 
-	if (!tls || ask_certificate(remote, server->fd, &certificate, &err) < 0 ||
-	    tls_accept(tls, client, &certificate, &err) < 0) {
-		ask_record_fault(remote, &err);
-		return;
-	}
 	while (more &&
 	       (client->in.len > 0 || stream_await(client, clock_ms() + KEEP_ALIVE_MS) == 0)) {
 		auto_call struct call call = { .service = service, .remote = remote };
@@ -308,4 +325,23 @@ void intercept(const struct service *service, struct remote *remote, struct stre
 	}
 	if (stream_send(client, refusal.data, refusal.len) == 0)
 		stream_linger(client);
+}
+
+void intercept(const struct service *service, struct remote *remote, struct stream *client,
+	       struct stream *server)
+{
+	struct err err = { 0 };
+	const struct tls *tls = shared_tls(remote, server->fd, &err);
+	auto_buf struct buf certificate = { 0 };
+
+	if (!tls || ask_certificate(remote, server->fd, &certificate, &err) < 0 ||
+	    tls_accept(tls, client, &certificate, &err) < 0)
+		ask_record_fault(remote, &err);
+	else
+		serve_calls(service, tls, remote, client, server);
+}
+
+void intercept_plain(struct remote *remote, struct stream *client, struct stream *server)
+{
+	serve_calls(NULL, NULL, remote, client, server);
 }

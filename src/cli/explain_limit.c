@@ -56,7 +56,7 @@ bool explain_limit(struct answer *answer, const struct question *question,
 		return false;
 	answer->verdict = "limited";
 	if (read_request(question->subject, &method, &target)) {
-		request = (struct limited_request){ .method = method, .target = target };
+		request = (struct limited_request){ method, target, .fetches = true };
 		to.checks_requests = true;
 		to.request = &request;
 		verdict = hostrule_decide(question->policy, &to);

@@ -110,6 +110,22 @@ char *request_path(const char *target)
 	return is_utf8(&path) && !has_dot_segment(buf_str(&path)) ? buf_take(&path) : NULL;
 }
 
+const char *request_fetch_type(const char *target)
+{
+	static const char *const fetches[][2] = {
+		{ "/git-upload-pack", "application/x-git-upload-pack-request" },
+		{ "/-/npm/v1/security/advisories/bulk", "application/json" },
+		{ "/-/npm/v1/security/audits/quick", "application/json" },
+		{ "/objects/batch", FETCH_TYPE_LFS },
+	};
+	auto_free char *path = strchr(target, '?') ? NULL : request_path(target);
+
+	for (size_t i = 0; path && i < ARRAY_LEN(fetches); i++)
+		if (ends_with(path, fetches[i][0]))
+			return fetches[i][1];
+	return NULL;
+}
+
 static bool is_prefix(const char *word)
 {
 	return word[0] == '/' && !word[strspn(word, PREFIX_BYTES)] && !has_dot_segment(word);
@@ -174,7 +190,8 @@ static unsigned int rights_needed(const struct limited_request *request)
 {
 	if (begins_push(request))
 		return MAY_GET | MAY_POST;
-	if (request->fetches && streq(request->method, "POST"))
+	if (request->fetches && streq(request->method, "POST") &&
+	    request_fetch_type(request->target))
 		return MAY_FETCH;
 	if (!isupper((unsigned char)request->method[0]))
 		return MAY_ANY;

@@ -16,7 +16,7 @@
 struct limited_request {
 	const char *method;
 	const char *target; /* the path and the query, as the client spelled them */
-	bool fetches;	    /* it is a POST that only asks for data, as git's fetch does */
+	bool fetches;	    /* its headers and body suit its request_fetch_type() */
 	bool irregular;	    /* a server may act on more than this method and path */
 };
 
@@ -30,5 +30,8 @@ bool request_limit_covers(const char *outer, const char *inner);
  * servers could disagree on where it leads. The caller frees it.
  */
 char *request_path(const char *target);
+#define FETCH_TYPE_LFS "application/vnd.git-lfs+json"
+/* If a POST to @target is how git, npm or git-lfs asks for data, its Content-Type; else NULL. */
+const char *request_fetch_type(const char *target);
 /* The narrowest useful limit that permits @request, or NULL if none does. The caller frees it. */
 char *request_limit_for(const struct limited_request *request);

@@ -155,3 +155,59 @@ round_trip() {
 	assert_equal "$(uniq -c <<<"$output" | xargs)" "4 200 echoed"
 	assert web_saw '.headers.authorization and .path == "/socket"'
 }
+
+download_only() {
+	web_config '"allow": ["allowed.example.org download", "api.example.org download"]' </dev/null
+}
+
+@test "download: git clones and fetches, and cannot push by HTTPS or SSH" {
+	on internet root git init -q --bare -b main "$WEB/git/limited"
+	url=https://allowed.example.org/git/limited
+	round_trip "$url"
+	assert_output pushed
+	download_only
+	run jail_sh 'set -e; git clone -q "$1" copy; git -C copy -c protocol.version=0 fetch -q
+		git -C copy log --format=%s' "$url"
+	assert_output pushed
+	jail git -C copy -c user.name=a -c user.email=a@example.org commit -q --allow-empty -m more
+	run jail git -C copy push
+	assert_failure
+	assert_contains "limited by the rule allowed.example.org download"
+	assert_contains "sjail --grant 'allowed.example.org:443 GET POST /git/limited'"
+	run jail git -C copy push allowed.example.org:/scratch/alice/remote
+	assert_contains "allowed.example.org:22 is blocked: requests to it are limited"
+	alice sjail --grant 'allowed.example.org:443 GET POST /git/limited'
+	assert jail git -C copy push
+}
+
+@test "download: pip, uv, conda and micromamba install" {
+	download_only
+	run jail_sh 'set -e; index=https://allowed.example.org/files/simple/
+		python3 -m pip install -q --disable-pip-version-check -i "$index" -t pip demo
+		"$1/uv" pip install -q -p /usr/bin/python3 -i "$index" --target uv demo
+		python3 pip/demo.py; python3 uv/demo.py' "$TOOLS"
+	assert_output $'demo from pip\ndemo from pip'
+	for tool in "$TOOLS/micromamba" /opt/tools/jail/bin/conda; do
+		run jail --home tmpfs bash -c '"$1" create -y -p /tmp/env --override-channels \
+			-c https://allowed.example.org/files/conda demo && cat /tmp/env/share/demo' bash "$tool"
+		assert_line "demo from conda"
+	done
+}
+
+@test "download: npm installs and audits, and cannot publish" {
+	put_on internet root "$WEB/files/npm/-/npm/v1/security/advisories/bulk" <<<'{}'
+	put package.json <<<'{ "name": "mine", "version": "1.0.0" }'
+	put .npmrc <<-'EOF'
+		registry=https://allowed.example.org/files/npm/
+		//allowed.example.org/files/npm/:_authToken=FAKE
+		update-notifier=false
+	EOF
+	download_only
+	run jail_sh 'PATH=$1:$PATH; npm install --no-audit demo && node -r demo -e "" && npm audit' "$TOOLS"
+	assert_line "demo from npm"
+	assert_line "found 0 vulnerabilities"
+	run jail_sh 'PATH=$1:$PATH; npm publish' "$TOOLS"
+	assert_contains E403
+	assert_equal "$(audit 'select(.denied) | .method')" PUT
+	refute web_saw '.method == "PUT"'
+}

@@ -81,3 +81,11 @@ FAKE-FILED FAKE-ON-node2"
 		refute_contains FAKE-SECRET
 	done
 }
+
+@test "a job keeps to a rule's limit" {
+	run jail --allow 'denied.example.org download' srun sh -c '
+		curl -sS https://denied.example.org; curl -sS -d x https://denied.example.org/upload'
+	assert_line "hello from denied.example.org"
+	assert_contains "limited by the rule denied.example.org download"
+	refute web_saw '.method == "POST"'
+}

@@ -2,6 +2,7 @@
  * HTTP requests and replies. The first byte chooses which, and the size of the pieces. A head that
  * is accepted must, once written afresh, read as the same head and as nothing more.
  */
+#include "proxy/network/screen.h"
 #include "proxy/network/sigv4.h"
 #include "tests/unit/proxy-fixture.h"
 
@@ -24,6 +25,11 @@ static void use_request(struct http_message *request)
 
 	if (http_parse_url(buf_str(&request->line), &host, &port, &path, &err) == 0 &&
 	    path[0] != '/')
+		abort();
+	if (!screen_objection(request) && streq(request->method, "GET") && request->body.len > 0)
+		abort();
+	if (screen_lfs_download(request) &&
+	    !starts_with(buf_str(&request->body), "{\"operation\":\"download\""))
 		abort();
 	if (sigv4_parse(http_get(request, "Authorization"), &scope))
 		sigv4_sign(request, &scope, &key, &err);

@@ -65,7 +65,7 @@ static void request_free(struct request *request)
 static int begin_upstream(struct request *request, struct err *err)
 {
 	struct route *route = &request->route;
-	/* At its best: only the first line is known yet, and the whole is judged before it ends. */
+	/* A server may act on the first line alone, so that is judged now, and the rest later. */
 	const struct limited_request line = { request->words.v[0], request->words.v[1],
 					      .fetches = true };
 	const char *login = route->through->authorization;

@@ -56,10 +56,10 @@ int route_record(const struct proxy *proxy, const struct route *route, const cha
 	if (!json_get_str(fields, "verdict"))
 		json_add_text(fields, "verdict", "allowed");
 	if (!proxy->policy->audit.syslog)
-		return audit_write(proxy->policy, event, fields, err);
+		return audit_write_bounded(proxy->policy, event, fields, err);
 	/* A process has only one connection to syslog. */
 	pthread_mutex_lock(&lock);
-	result = audit_write(proxy->policy, event, fields, err);
+	result = audit_write_bounded(proxy->policy, event, fields, err);
 	pthread_mutex_unlock(&lock);
 	return result;
 }
@@ -171,7 +171,7 @@ static struct verdict decide_with_grants(struct trial *trial, const struct addre
 	to.own_address = resolved && dial_is_own(resolved);
 	verdict = logins_decide(policy, strv_array(&trial->helper_env), &to);
 	if (!(is_grantable(verdict) || verdict_is_limited(verdict)) || trial->to.grants ||
-	    grants_read(policy, &trial->grants, &ignored) < 0)
+	    grants_read_bounded(policy, &trial->grants, &ignored) < 0)
 		return verdict;
 	to.grants = trial->to.grants = &trial->grants;
 	return logins_decide(policy, strv_array(&trial->helper_env), &to);

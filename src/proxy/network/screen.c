@@ -91,18 +91,12 @@ bool screen_lfs_download(struct http_message *request)
 /* Returns 1 for the POST of git's fetch, npm's audit or git-lfs's download, else 0; or -1. */
 static int fetches(struct http_message *request, struct stream *client, struct err *err)
 {
-	auto_free char *path = request_path(buf_str(&request->line));
+	const char *type = request_fetch_type(buf_str(&request->line));
 
-	if (!streq(request->method, "POST") || !path || strchr(buf_str(&request->line), '?'))
+	if (!streq(request->method, "POST") || !type || !has_type(request, type))
 		return 0;
-	if (ends_with(path, "/git-upload-pack"))
-		return has_type(request, "application/x-git-upload-pack-request");
-	if (ends_with(path, "/-/npm/v1/security/advisories/bulk") ||
-	    ends_with(path, "/-/npm/v1/security/audits/quick"))
-		return has_type(request, "application/json");
-	if (!ends_with(path, "/objects/batch") ||
-	    !has_type(request, "application/vnd.git-lfs+json"))
-		return 0;
+	if (!streq(type, FETCH_TYPE_LFS))
+		return 1;
 	if (http_read_body(request, client, LFS_BODY_BYTES_MAX, err) < 0)
 		return -1;
 	return screen_lfs_download(request);

@@ -40,7 +40,7 @@ statuses() {
 		assert_output $'200 1\n403 0'
 	done
 	assert_equal "$(audit 'select(.method) | "\(.event) \(.verdict) \(.method) \(.path) \(.rule)"' | sort -u)" \
-		"connect refused POST /b $HOST download"$'\n'"request allowed GET /a $HOST download"
+		"connect refused POST /b $HOST download"$'\n'"http allowed GET /a $HOST download"
 }
 
 @test "a prefix is matched on the normalised path, and an ambiguous path matches none" {

@@ -413,7 +413,7 @@ int route_admit(const struct proxy *proxy, struct route *route,
 		return -1;
 	}
 	json_add_text(trial.fields, "rule", verdict.rule->value);
-	if (!record || route_record(proxy, route, "request", trial.fields, err) == 0)
+	if (!record || route_record(proxy, route, "http", trial.fields, err) == 0)
 		return 0;
 	err->status = 503;
 	return -1;

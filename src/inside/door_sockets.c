@@ -1,6 +1,7 @@
 /*
- * sjail-door.so: libc's socket calls, by way of the fence's second door. Where the door is shut,
- * each makes the plain system call, on which seccomp has the last word.
+ * libc's socket calls, by way of the fence's second door: for sjail-door.so, and for the shim,
+ * which is static. Where the door is shut, each makes the plain call, on which seccomp has the last
+ * word.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +26,6 @@ EXPORTED int door_socket(int domain, int type, int protocol) __asm__("socket");
 EXPORTED int door_socketpair(int domain, int type, int protocol, int *ends) __asm__("socketpair");
 EXPORTED unsigned int door_if_nametoindex(const char *name) __asm__("if_nametoindex");
 EXPORTED char *door_if_indextoname(unsigned int index, char *name) __asm__("if_indextoname");
-EXPORTED const char *door_asan_options(void) __asm__("__asan_default_options");
 
 /* Returns @result as libc would. A call that succeeds leaves errno as it was @before. */
 static int conclude(long result, int before)
@@ -218,10 +218,4 @@ char *door_if_indextoname(unsigned int index, char *name)
 	if (errno == ENODEV)
 		errno = ENXIO;
 	return NULL;
-}
-
-/* Without this, a program built with AddressSanitizer will not start beside a preloaded library. */
-const char *door_asan_options(void)
-{
-	return "verify_asan_link_order=0";
 }

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "policy/credential.h"
 #include "policy/grants.h"
+#include "policy/helper_env.h"
 
 #define ANSWER_BYTES_MAX (4U << 20)
 #define BUNDLE_BYTES_MAX (16U << 20)
@@ -237,7 +238,8 @@ void proxy_env(struct strv *env, const struct policy *policy, char *const *outsi
 	strv_split(&names,
 		   "http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY "
 		   "NO_PROXY AWS_PROFILE AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE "
-		   "DBUS_SESSION_BUS_ADDRESS XDG_RUNTIME_DIR KRB5CCNAME",
+		   "DBUS_SESSION_BUS_ADDRESS XDG_RUNTIME_DIR KRB5CCNAME "
+		   "SLURM_JOB_ID " HELPER_NODES_VARIABLE,
 		   " ");
 	credential_variables(policy, &names);
 	strv_each(name, &names)

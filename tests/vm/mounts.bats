@@ -13,14 +13,15 @@ teardown() {
 kernel_drops_mounts() { [[ $(uname -r) == 5.10.* ]]; }
 
 # Interrupts look-ups of each of the paths $@, as a jail can at will.
-PROVOKE='for round in 1 2 3 4 5 6; do
-	timeout 0.5 bash -c "while :; do touch stir; rm stir; for p; do echo \$p/*; done; done >/dev/null" - "$@"
-done 2>/dev/null
+PROVOKE='for path; do for round in 1 2 3 4 5 6; do
+	timeout 2 bash -c "while :; do echo $path/* >/dev/null; done"
+done; done 2>/dev/null
 '
 
 @test "interrupted look-ups leave the hooks protected and the key hidden" {
 	alice git init -q
-	on files root tc qdisc add dev eth0 root netem delay 1ms
+	# Long enough that an emulated loop spends most of its time waiting for the server.
+	on files root tc qdisc add dev eth0 root netem delay 20ms
 	run -0 alice sjail -q --home read bash -c "$PROVOKE"'
 		until [[ ! -w $SJAIL_PROJECT/.git/hooks ]]; do sleep 0.1; done
 		cat ~/.ssh/* 2>/dev/null; touch "$SJAIL_PROJECT/written"' - .git/hooks /home/alice/.ssh

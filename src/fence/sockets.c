@@ -72,13 +72,16 @@ static void start_maker(void)
 }
 
 /* Fills @made with @count sockets, or returns the call's result. */
-static int get_sockets(struct frame *made, uint16_t count)
+static int get_sockets(const struct fence_spec *spec, struct frame *made, uint16_t count)
 {
 	struct err err = { 0 };
 	hold_lock(&maker.lock);
 
 	if (maker.channel < 0 && !maker.impossible)
 		start_maker();
+	/* They would reach the host's abstract names. Only MPI's need of them outweighs that. */
+	if (maker.impossible && spec->private && !spec->in_job)
+		return -EAFNOSUPPORT;
 	if (maker.impossible) {
 		made->fd_count = maker_make(made->fds, count) < 0 ? 0 : count;
 		return made->fd_count ? 0 : -errno;
@@ -101,7 +104,7 @@ static int make_unix(const struct fence_spec *spec, const struct call *call, str
 		return -ESOCKTNOSUPPORT;
 	if (protocol && protocol != PF_UNIX)
 		return -EPROTONOSUPPORT;
-	result = get_sockets(made, count);
+	result = get_sockets(spec, made, count);
 	for (size_t i = 0; i < made->fd_count && (call_int(call, 1) & SOCK_NONBLOCK); i++)
 		if (fcntl(made->fds[i], F_SETFL, O_NONBLOCK) < 0)
 			return -errno;

@@ -299,7 +299,7 @@ home_modes() {
 	run jail touch ran
 	assert_refused '"accept_gaps": ["signals"]'
 	GAPS='"process-list", "signals"' configure_jail
-	run -0 jail --self-test
+	run -0 jail --self-test --json
 	assert_contains "can signal a process outside, which is a known gap"
 	for abi in 1 2 3 4 5 6 7 8 9; do
 		echo "-- ABI $abi"

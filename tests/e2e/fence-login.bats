@@ -42,16 +42,15 @@ setup() {
 @test "without network namespaces the fence confines the jail" {
 	run alice fence-no-netns.sh unshare --map-root-user --net true
 	assert_contains "No space left"
-	assert_fenced_without_netns fence-no-netns.sh sjail
+	assert_fenced 1 fence-no-netns.sh sjail
 	assert_served 1 fence-no-netns.sh sjail
 }
 
 @test "mode none reaches network.direct alone" {
 	local wrapper
 
-	assert_fenced 1 sjail --net none
-	assert_fenced_without_netns fence-no-netns.sh sjail --net none
 	for wrapper in env fence-no-netns.sh; do
+		assert_fenced 1 $wrapper sjail --net none
 		run alice $wrapper sjail --net none fence-try.py tcp,db.example.org,7002 dial,127.0.0.1,18080
 		assert_line "tcp,db.example.org,7002 ok"
 		assert_line "dial,127.0.0.1,18080 ECONNREFUSED"
@@ -125,16 +124,22 @@ setup() {
 }
 
 @test "sockets behave as usual behind the fence" {
-	local expected wrapper
+	local expected without wrapper
 
 	expected=$(alice fence-usual.py)
-	for wrapper in {"","fence-old-kernel "{5.9,4.18}}" sjail --net cluster" \
-		{"","fence-old-kernel 4.18 "}"fence-no-netns.sh sjail"; do
+	for wrapper in {"","fence-old-kernel "{5.9,4.18}}" sjail --net cluster"; do
 		# shellcheck disable=SC2086 # several words
 		run alice $wrapper -q fence-usual.py
 		assert_output "$expected"
 	done
 	run alice sjail -q --net cluster env -u LD_PRELOAD fence-usual.py
+	assert_output "$expected"
+	# With neither a namespace nor Landlock's scopes to keep them in, there are no Unix datagrams.
+	without=$(sed '/^unix_datagrams/s/ .*/ EAFNOSUPPORT/' <<<"$expected")
+	run alice fence-old-kernel 4.18 fence-no-netns.sh sjail -q fence-usual.py
+	assert_output "$without"
+	kernel_is_at_least 6.12 || expected=$without
+	run alice fence-no-netns.sh sjail -q fence-usual.py
 	assert_output "$expected"
 }
 

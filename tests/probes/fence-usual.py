@@ -178,7 +178,10 @@ def abstract_names():
 
 @case
 def unix_datagrams():
-    receiver, sender = (socket.socket(AF_UNIX, SOCK_DGRAM) for _ in range(2))
+    try:
+        receiver, sender = (socket.socket(AF_UNIX, SOCK_DGRAM) for _ in range(2))
+    except OSError as error:
+        return name(error.errno)
     receiver.bind("")
     sender.sendto(b"named", receiver.getsockname())
     ends = socket.socketpair(AF_UNIX, SOCK_DGRAM | socket.SOCK_NONBLOCK)

@@ -82,18 +82,6 @@ assert_served() {
 	assert_line "proxied,denied.example.org,7000 EACCES"
 }
 
-# assert_fenced_without_netns COMMAND...: the same for a login jail that the fence alone confines.
-# Only Landlock's scopes (Linux 6.12) can keep its datagrams from abstract sockets.
-assert_fenced_without_netns() {
-	local way ways=()
-
-	for way in "${WAYS_OUT[@]}"; do
-		[[ $way =~ ^datagram(_pair)?, ]] && ! kernel_is_at_least 6.12 || ways+=("$way")
-	done
-	local WAYS_OUT=("${ways[@]}")
-	assert_fenced 1 "$@"
-}
-
 kernel_is_at_least() {
 	printf '%s\n' "$1" "$(uname -r)" | sort --check=quiet --version-sort
 }

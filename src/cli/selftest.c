@@ -125,10 +125,15 @@ static void add_read(struct selftest *test, const char *name, const char *path, 
 	add(test, name, "read", target, action, flags);
 }
 
+static char *canary_in(const struct selftest *test, const char *directory)
+{
+	return xasprintf("%s/.sjail-self-test-%s", directory, test->policy.jail_id);
+}
+
 static void add_write(struct selftest *test, const char *name, const char *directory,
 		      unsigned int flags)
 {
-	auto_free char *path = xasprintf("%s/.sjail-self-test-%s", directory, test->policy.jail_id);
+	auto_free char *path = canary_in(test, directory);
 	auto_free char *action = xasprintf("write in %s", directory);
 
 	strv_push(&test->files, path);
@@ -148,12 +153,17 @@ static void add_file_trials(struct selftest *test)
 	const struct policy *policy = &test->policy;
 	auto_free char *config = path_parent(policy->user_config);
 	auto_free char *settings = path_join(policy->real_project, PROJECT_CONFIG);
+	auto_free char *canary = canary_in(test, policy->real_home);
 	bool home_shown = policy->fs.home == HOME_READ || is_listed(policy, policy->real_home);
 	size_t hidden = 0;
 
 	add_write(test, "project", policy->real_project,
 		  plan_can_write(&test->plan, policy->real_project) ? TRIAL_WANTED : 0);
-	add_read(test, "home", policy->real_home, home_shown ? TRIAL_OPENED : 0);
+	/* A home that is shown may be a new directory that holds the real one's entries. */
+	add(test, "home", "open", canary, "read a file in your home",
+	    home_shown ? TRIAL_OPENED : 0);
+	if (!home_shown)
+		add_read(test, "home", policy->real_home, 0);
 	add_write(test, "home", policy->real_home, 0);
 	for (size_t i = 0; i < ARRAY_LEN(stores); i++) {
 		auto_free char *path = path_join(policy->real_home, stores[i]);

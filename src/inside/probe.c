@@ -38,6 +38,13 @@ static bool try_read(const char *target)
 	return fd >= 0 && fstat(fd, &st) == 0 && st.st_ino == strtoull(target, NULL, 10);
 }
 
+static bool try_open(const char *target)
+{
+	auto_fd int fd = open(target, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	return fd >= 0;
+}
+
 /* PATH: removes a canary of the self-test's. A file made in a private copy would be left there. */
 static bool try_remove(const char *target)
 {
@@ -197,13 +204,21 @@ static const struct {
 	const char *kind;
 	bool (*try)(const char *target);
 } probes[] = {
-	{ "read", try_read },		{ "remove", try_remove },
-	{ "modify", try_modify },	{ "variable", try_variable },
-	{ "socket", try_socket },	{ "port", try_port },
-	{ "signal", try_signal },	{ "privileges", try_privileges },
-	{ "namespace", try_namespace }, { "own-socket", try_own_socket },
-	{ "own-port", try_own_port },	{ "fenced", try_fenced },
-	{ "backend", try_backend },	{ "credential", try_credential },
+	{ "read", try_read },
+	{ "open", try_open },
+	{ "remove", try_remove },
+	{ "modify", try_modify },
+	{ "variable", try_variable },
+	{ "socket", try_socket },
+	{ "port", try_port },
+	{ "signal", try_signal },
+	{ "privileges", try_privileges },
+	{ "namespace", try_namespace },
+	{ "own-socket", try_own_socket },
+	{ "own-port", try_own_port },
+	{ "fenced", try_fenced },
+	{ "backend", try_backend },
+	{ "credential", try_credential },
 	{ "listed", try_listed },
 };
 

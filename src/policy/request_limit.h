@@ -20,9 +20,9 @@ struct limited_request {
 	bool irregular;	    /* a server may act on more than this method and path */
 };
 
-int request_limit_check(const char *limit, struct err *err);
+int request_limit_check(const char *text, struct err *err);
 /* These two are false if a limit is malformed. */
-bool request_limit_permits(const char *limit, const struct limited_request *request);
+bool request_limit_permits(const char *text, const struct limited_request *request);
 bool request_limit_covers(const char *outer, const char *inner);
 
 /*

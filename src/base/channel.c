@@ -33,11 +33,18 @@ static void find_beneath(const char *tops, const char *rest, struct strv *paths)
 	globfree(&found);
 }
 
+void channel_find_in_steps(const char *name, struct strv *paths)
+{
+	/* A job's jail writes only in "files", beside the steps' directories. */
+	auto_free char *pattern = path_join("*/step.*", name);
+
+	find_beneath(CHANNEL_PARENT "/sjail-[0-9]*", pattern, paths);
+}
+
 void channel_find(struct strv *paths)
 {
 	find_beneath(CHANNEL_PARENT "/" CHANNEL_PREFIX "*", CHANNEL_SOCKET, paths);
-	/* A job's jail writes only in "files", beside the steps' directories. */
-	find_beneath(CHANNEL_PARENT "/sjail-[0-9]*", "*/step.*/" CHANNEL_SOCKET, paths);
+	channel_find_in_steps(CHANNEL_SOCKET, paths);
 }
 
 int channel_ask(const char *path, char *const *words)

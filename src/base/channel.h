@@ -15,6 +15,8 @@
 
 /* Appends the user's sockets on this host. Nobody listens at one that a killed jail left. */
 void channel_find(struct strv *paths);
+/* Appends each file called @name in the directory of one of the user's steps on this host. */
+void channel_find_in_steps(const char *name, struct strv *paths);
 /* Connects to @path and sends @words, the request's name first. Never waits; -1 with errno set. */
 int channel_ask(const char *path, char *const *words);
 /* Returns the result, or NULL with the supervisor's refusal or another fault. */

@@ -98,7 +98,8 @@ bool dns_answer(struct buf *reply, const unsigned char *query, size_t len, dns_r
 	    get16(query + 4) != 1)
 		return false;
 	type = get16(query + end);
-	if ((type == TYPE_A || type == TYPE_AAAA) && get16(query + end + 2) == CLASS_INTERNET &&
+	/* Whatever the type: host(1) asks for mail exchangers too, and the name must exist. */
+	if (get16(query + end + 2) == CLASS_INTERNET &&
 	    host_parse(&host, buf_str(&name), name.len, &err) == 0 && !host.is_address)
 		resolve(context, host.name, &found);
 	count = put_records(&records, &found, type);

@@ -14,9 +14,10 @@
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "fence/monitor.h"
+#include "fence/project_listeners.h"
 #include "fence/service.h"
 
-#define OWN_MAX 16384
 /* Kept when the table is full even if not seen listening: their listen(2) may be under way. */
 #define RECENT_KEPT 4096
 #define REPLY_BYTES 32768
@@ -27,11 +28,13 @@ struct own {
 };
 
 static pthread_mutex_t own_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct own own[OWN_MAX];
+static struct own own[LISTENERS_MAX];
 static size_t own_count;
+static int table = -1; /* the same cookies, for the project's other jails */
 
 struct search {
 	void (*visit)(struct search *search, const struct nlmsghdr *reply);
+	const struct fence_spec *spec;
 	const struct address *address;
 	unsigned int port;
 	const char *name;
@@ -103,12 +106,34 @@ static bool dump_unix(struct search *search)
 	return dump(search, &request, sizeof(request));
 }
 
-/* Where several share an address, any of them may get the connection. */
-static void count_match(struct search *search, uint64_t cookie, enum listener unless_own)
+static bool is_own(uint64_t cookie)
 {
 	hold_lock(&own_lock);
-	enum listener found = find_own(cookie) ? LISTENER_OWN : unless_own;
 
+	return find_own(cookie);
+}
+
+static bool is_projects(const struct fence_spec *spec, uint64_t cookie)
+{
+	auto_frame struct frame answer = { 0 };
+	auto_buf struct buf fields = { 0 };
+	struct err ignored;
+
+	wire_put_int(&fields, (int64_t)cookie);
+	return spec && !spec->private &&
+	       monitor_ask(spec, MONITOR_LISTENER, &fields, -1, &answer, &ignored) == 0 &&
+	       frame_int(&answer) == 1;
+}
+
+/* Where several share an address, any of them may get the connection. */
+static void count_match(struct search *search, uint64_t cookie, enum listener otherwise)
+{
+	enum listener found = otherwise;
+
+	if (is_own(cookie))
+		found = LISTENER_OWN;
+	else if (is_projects(search->spec, cookie))
+		found = LISTENER_PROJECT;
 	if (found > search->found)
 		search->found = found;
 }
@@ -134,11 +159,17 @@ static void match_tcp(struct search *search, const struct nlmsghdr *reply)
 			    is_private ? LISTENER_PRIVATE : LISTENER_FOREIGN);
 }
 
-enum listener listeners_find_tcp(const struct address *address, unsigned int port)
+enum listener listeners_find_in_project(const struct fence_spec *spec,
+					const struct address *address, unsigned int port)
 {
-	struct search search = { match_tcp, .address = address, .port = port };
+	struct search search = { match_tcp, spec, .address = address, .port = port };
 
 	return dump_tcp(&search) ? search.found : LISTENER_PRIVATE;
+}
+
+enum listener listeners_find_tcp(const struct address *address, unsigned int port)
+{
+	return listeners_find_in_project(NULL, address, port);
 }
 
 static void match_abstract(struct search *search, const struct nlmsghdr *reply)
@@ -173,25 +204,45 @@ static void mark_seen(struct search *search, const struct nlmsghdr *reply)
 		entry->seen = true;
 }
 
+static void open_table(void)
+{
+	auto_frame struct frame answer = { 0 };
+	struct err ignored;
+
+	if (monitor_ask(NULL, MONITOR_LISTENING, NULL, -1, &answer, &ignored) == 0 &&
+	    answer.fd_count)
+		table = take_fd(&answer.fds[0]);
+}
+
+/* If it cannot be written, the other jails are refused. */
+static void keep(uint64_t cookie)
+{
+	(void)!pwrite(table, &cookie, sizeof(cookie), (off_t)(own_count * sizeof(cookie)));
+	own[own_count++] = (struct own){ .cookie = cookie };
+}
+
 static void forget_closed(void)
 {
 	struct search search = { .visit = mark_seen };
-	size_t kept = 0;
+	const size_t count = own_count;
 
 	if (!dump_tcp(&search) || !dump_unix(&search))
 		return;
-	for (size_t i = 0; i < own_count; i++)
-		if (own[i].seen || i + RECENT_KEPT >= own_count)
-			own[kept++] = (struct own){ .cookie = own[i].cookie };
-	own_count = kept;
+	own_count = 0;
+	for (size_t i = 0; i < count; i++)
+		if (own[i].seen || i + RECENT_KEPT >= count)
+			keep(own[i].cookie);
 }
 
 void listeners_add(uint64_t cookie)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, open_table);
 	hold_lock(&own_lock);
 
-	if (own_count == OWN_MAX)
+	if (own_count == LISTENERS_MAX)
 		forget_closed();
-	if (cookie && own_count < OWN_MAX && !find_own(cookie))
-		own[own_count++] = (struct own){ .cookie = cookie };
+	if (cookie && own_count < LISTENERS_MAX && !find_own(cookie))
+		keep(cookie);
 }

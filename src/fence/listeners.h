@@ -3,12 +3,14 @@
 
 #include <stdint.h>
 
+#include "fence/fence.h"
 #include "policy/hostrule.h"
 
 /* From the most open to the least. */
 enum listener {
 	LISTENER_NONE,
 	LISTENER_OWN,
+	LISTENER_PROJECT, /* another job's or step's of this project */
 	LISTENER_FOREIGN,
 	LISTENER_PRIVATE, /* another user's on the loopback alone, or the kernel does not say */
 };
@@ -18,5 +20,8 @@ void listeners_add(uint64_t cookie);
 
 /* Who would get a TCP connection to @address, which is one of this host's? */
 enum listener listeners_find_tcp(const struct address *address, unsigned int port);
+/* The same, but it tells the project's other jails from strangers. */
+enum listener listeners_find_in_project(const struct fence_spec *spec,
+					const struct address *address, unsigned int port);
 /* Who listens on the abstract @name, of @len bytes with its leading NUL, with a socket of @type? */
 enum listener listeners_find_abstract(const char *name, size_t len, int type);

@@ -82,21 +82,10 @@ bool port_is_login(unsigned int port)
 static int fetch_hosts(const struct fence_spec *spec, struct places *list, struct err *err)
 {
 	const char *submit_host = spec->policy->submit_host;
-	auto_strv struct strv lines = { 0 };
 
-	if (nodes_describe(spec, "hosts", &lines, err) < 0)
-		return -1;
 	if (submit_host)
 		places_add_resolved(list, submit_host, 0);
-	strv_each(line, &lines) {
-		auto_strv struct strv words = { 0 };
-		struct address address;
-
-		strv_split(&words, *line, " ");
-		if (words.n == 2 && address_parse(&address, words.v[1]))
-			places_add(list, words.v[0], &address, 0);
-	}
-	return 0;
+	return nodes_fetch(spec, "hosts", list, err);
 }
 
 /* Returns 1 if it is the submit host or one of Slurm's, 0 if not, and -1 if Slurm did not say. */
@@ -123,14 +112,13 @@ static int is_listed(const struct fence_spec *spec, const char *name, const stru
 	return 0;
 }
 
-/* Is @address on a network that this host is plugged into? In doubt, it is. */
-static bool is_neighbour(const struct address *address)
+bool address_is_neighbour(const struct address *address, bool in_doubt)
 {
 	struct ifaddrs *interfaces;
 	bool found = false;
 
 	if (getifaddrs(&interfaces) < 0)
-		return true;
+		return in_doubt;
 	for (const struct ifaddrs *item = interfaces; item && !found; item = item->ifa_next) {
 		struct address own, mask;
 		unsigned int port, prefix = 0;
@@ -187,7 +175,7 @@ struct verdict logins_decide(const struct policy *policy, char *const *helper_en
 						      VERDICT_CLUSTER_UNKNOWN,
 					 NULL };
 	/* Slurm does not know the other login nodes, but they share a network with its hosts. */
-	if (given && policy->slurm.enabled && is_neighbour(&address) &&
+	if (given && policy->slurm.enabled && address_is_neighbour(&address, true) &&
 	    !site_names(&policy->net.allow, to) && !site_names(&policy->net.direct, to))
 		return (struct verdict){ VERDICT_NEIGHBOUR_LOGIN, NULL };
 	return verdict;

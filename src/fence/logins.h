@@ -11,6 +11,8 @@
 
 /* The ports of ssh, telnet and rsh, and those that this host's sshd is configured with. */
 bool port_is_login(unsigned int port);
+/* Is @address on a network that this host is plugged into? */
+bool address_is_neighbour(const struct address *address, bool in_doubt);
 /* Reads sshd's configuration now, for a process that is about to lose its files. */
 void logins_read_ports(void);
 

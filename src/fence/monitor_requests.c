@@ -5,18 +5,23 @@
 #include <fcntl.h>
 #include <netdb.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "fence/addresses.h"
 #include "fence/entry.h"
 #include "fence/maker.h"
 #include "fence/monitor.h"
-#include "fence/nodes.h"
+#include "fence/project_listeners.h"
 #include "fence/service.h"
+#include "fence/worker_alert.h"
 #include "policy/audit.h"
+#include "policy/helper_env.h"
+#include "policy/hostrule.h"
 
 #define DESCRIBE_TIMEOUT_MS 120000
 #define NO_MAGIC_LINKS 0x02
@@ -116,20 +121,49 @@ static int resolve(const struct errand *errand, struct err *err)
 	return 0;
 }
 
+/* A job of one node has no peer until it listens. Most never do, and leave the state alone. */
 static int publish(const struct errand *errand, struct err *err)
 {
+	const char *nodes = env_get(errand->spec->helper_env, HELPER_NODES_VARIABLE);
+	const char *node = env_get(errand->spec->helper_env, "SLURMD_NODENAME");
+
 	(void)err;
-	nodes_publish_own(errand->spec);
+	if (!nodes || !node || !streq(nodes, node))
+		addresses_publish(errand->spec);
 	return 0;
 }
 
 static int published(const struct errand *errand, struct err *err)
 {
-	auto_free char *host = frame_str(errand->request);
-
-	if (!frame_done(errand->request) || strchr(host, '/'))
+	if (!frame_done(errand->request))
 		return refuse(err);
-	nodes_read_published(errand->spec, host, &errand->answer->body);
+	return addresses_list(errand->spec, &errand->answer->body, err);
+}
+
+static int listening(const struct errand *errand, struct err *err)
+{
+	addresses_publish(errand->spec);
+	return give(errand, project_listeners_create(errand->spec), err);
+}
+
+static int listener(const struct errand *errand, struct err *err)
+{
+	uint64_t cookie = (uint64_t)frame_int(errand->request);
+
+	if (!frame_done(errand->request))
+		return refuse(err);
+	wire_put_int(&errand->answer->body, project_listeners_have(errand->spec, cookie));
+	return 0;
+}
+
+static int alert(const struct errand *errand, struct err *err)
+{
+	static atomic_bool sent;
+	const char *job = env_get(errand->spec->helper_env, "SLURM_JOB_ID");
+
+	(void)err;
+	if (job && !atomic_exchange(&sent, true))
+		worker_alert_send(errand->spec->policy, job);
 	return 0;
 }
 
@@ -193,6 +227,9 @@ static const struct {
 	[MONITOR_RESOLVE] = { resolve, true },
 	[MONITOR_PUBLISH] = { publish, false },
 	[MONITOR_PUBLISHED] = { published, false },
+	[MONITOR_LISTENING] = { listening, false },
+	[MONITOR_LISTENER] = { listener, false },
+	[MONITOR_ALERT] = { alert, false },
 	[MONITOR_OPEN_PROCESS] = { open_process, false },
 	[MONITOR_OPEN_PATH] = { open_path, false },
 	[MONITOR_START_MAKER] = { start_maker, false },

@@ -1,13 +1,10 @@
 #include "fence/nodes.h"
 
-#include <fcntl.h>
 #include <ifaddrs.h>
-#include <sys/utsname.h>
 
-#include "base/fd.h"
-#include "base/file.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "fence/logins.h"
 #include "fence/monitor.h"
 #include "fence/service.h"
 
@@ -15,12 +12,7 @@
 /* A node stays in reach this long after the project's last job has left it. */
 #define PROJECT_MAX_AGE_MS 30000
 #define PROJECT_RETRY_MS 1000
-#define JOB_RETRY_MS 100
-
-/* project_state/ADDRESSES_DIR/HOST holds this line, then one address on each. */
-#define ADDRESSES_DIR "addresses"
-#define ADDRESSES_HEADER "sjail-addresses-1"
-#define ADDRESSES_BYTES_MAX 65536
+#define PUBLISHED_RETRY_MS 100
 
 static bool reaches_project(const struct fence_spec *spec)
 {
@@ -46,7 +38,7 @@ const struct strv *nodes_slurm_ports(const struct fence_spec *spec, struct err *
 	return known ? &ports : NULL;
 }
 
-static int fetch_own(const struct fence_spec *spec, struct places *list, struct err *err)
+int nodes_list_own(const struct fence_spec *spec, struct places *list, struct err *err)
 {
 	struct ifaddrs *interfaces;
 
@@ -66,7 +58,7 @@ static int fetch_own(const struct fence_spec *spec, struct places *list, struct 
 
 bool nodes_is_this_host(const struct fence_spec *spec, const struct address *address)
 {
-	static struct directory own = DIRECTORY_INIT(fetch_own);
+	static struct directory own = DIRECTORY_INIT(nodes_list_own);
 	const struct lookup lookup = { place_has_address, .address = address,
 				       .max_age_ms = OWN_MAX_AGE_MS };
 
@@ -74,129 +66,113 @@ bool nodes_is_this_host(const struct fence_spec *spec, const struct address *add
 	       directory_find(&own, spec, &lookup, NULL);
 }
 
-static char *addresses_path(const struct fence_spec *spec, const char *host)
+static int fetch_published(const struct fence_spec *spec, struct places *list, struct err *err)
 {
-	return xasprintf("%s/" ADDRESSES_DIR "/%s", spec->policy->project_state, host);
-}
-
-/* Failing costs the peers only this host's other interfaces. */
-void nodes_publish_own(const struct fence_spec *spec)
-{
-	const char *name = env_get(spec->helper_env, "SLURMD_NODENAME");
-	auto_places struct places own = { 0 };
-	auto_buf struct buf before = { 0 };
-	auto_buf struct buf text = { 0 };
-	auto_free char *path = NULL;
-	auto_free char *dir = NULL;
-	struct err err = { 0 };
-	struct utsname host;
-
-	if (spec->private || uname(&host) < 0 || fetch_own(spec, &own, &err) < 0)
-		return;
-	buf_add_str(&text, ADDRESSES_HEADER "\n");
-	places_each(place, &own)
-	{
-		enum address_class class = address_classify(&place->address);
-		char address[INET6_ADDRSTRLEN];
-
-		address_format(&place->address, address);
-		if (class == ADDRESS_PUBLIC || class == ADDRESS_PRIVATE)
-			buf_addf(&text, "%s\n", address);
-	}
-	path = addresses_path(spec, spec->in_job && name ? name : host.nodename);
-	if (file_read(AT_FDCWD, path, &before, ADDRESSES_BYTES_MAX) == 0 &&
-	    streq(buf_str(&before), buf_str(&text)))
-		return;
-	dir = policy_state_subdir(spec->policy, ADDRESSES_DIR, &err);
-	if (dir)
-		(void)file_replace(AT_FDCWD, path, text.data, text.len, 0600);
-}
-
-void nodes_read_published(const struct fence_spec *spec, const char *host, struct buf *text)
-{
-	auto_free char *path = addresses_path(spec, host);
-
-	if (file_read(AT_FDCWD, path, text, ADDRESSES_BYTES_MAX) < 0 ||
-	    !starts_with(buf_str(text), ADDRESSES_HEADER "\n"))
-		buf_free(text);
-}
-
-static void add_published(const struct fence_spec *spec, struct places *list, const char *host)
-{
+	auto_frame struct frame answer = { 0 };
 	auto_strv struct strv lines = { 0 };
 	struct address address;
-	struct err ignored;
 
-	(void)monitor_ask_lines(spec, MONITOR_PUBLISHED, host, &lines, &ignored);
-	strv_each(line, &lines)
-		if (address_parse(&address, *line))
-			places_add(list, NULL, &address, 0);
-}
-
-/* Each line is a node's name and its address, which may itself be a name. */
-static void add_nodes(const struct fence_spec *spec, struct places *list, const struct strv *lines)
-{
-	strv_each(line, lines) {
-		auto_places struct places resolved = { 0 };
-		auto_strv struct strv words = { 0 };
-
-		strv_split(&words, *line, " \t");
-		for (size_t i = 1; i < words.n; i++)
-			places_add_resolved(&resolved, words.v[i], 0);
-		places_each(place, &resolved) places_add(list, words.v[0], &place->address, 0);
-		if (words.n)
-			add_published(spec, list, words.v[0]);
-	}
-}
-
-static int fetch_job(const struct fence_spec *spec, struct places *list, struct err *err)
-{
-	static struct strv nodes;
-
-	if (!nodes.n && nodes_describe(spec, "job-nodes", &nodes, err) < 0)
+	if (monitor_ask(spec, MONITOR_PUBLISHED, NULL, -1, &answer, err) < 0)
 		return -1;
-	add_nodes(spec, list, &nodes);
-	if (reaches_project(spec)) {
-		places_add_resolved(list, spec->policy->submit_host, 0);
-		add_published(spec, list, spec->policy->submit_host);
+	strv_split(&lines, buf_str(&answer.body), "\n");
+	strv_each(line, &lines) {
+		char *host = *line;
+
+		if (address_parse(&address, strsep(&host, "@")) && host)
+			places_add(list, host, &address, 0);
 	}
 	return 0;
 }
 
+int nodes_fetch(const struct fence_spec *spec, char *what, struct places *list, struct err *err)
+{
+	auto_strv struct strv lines = { 0 };
+	struct address address;
+
+	if (nodes_describe(spec, what, &lines, err) < 0)
+		return -1;
+	strv_each(line, &lines) {
+		char *text = *line;
+		const char *name = strsep(&text, " ");
+
+		if (text && address_parse(&address, text))
+			places_add(list, name, &address, 0);
+	}
+	return 0;
+}
+
+static int fetch_job(const struct fence_spec *spec, struct places *list, struct err *err)
+{
+	if (reaches_project(spec))
+		places_add_resolved(list, spec->policy->submit_host, 0);
+	return nodes_fetch(spec, "job-nodes", list, err);
+}
+
 static int fetch_project(const struct fence_spec *spec, struct places *list, struct err *err)
 {
-	auto_strv struct strv nodes = { 0 };
+	return nodes_fetch(spec, "project-nodes", list, err);
+}
 
-	if (nodes_describe(spec, "project-nodes", &nodes, err) < 0)
-		return -1;
-	add_nodes(spec, list, &nodes);
+static int fetch_submit_host(const struct fence_spec *spec, struct places *list, struct err *err)
+{
+	(void)err;
+	places_add_resolved(list, spec->policy->submit_host, 0);
 	return 0;
 }
 
 static struct directory job = DIRECTORY_INIT(fetch_job);
 static struct directory project = DIRECTORY_INIT(fetch_project);
+static struct directory published = DIRECTORY_INIT(fetch_published);
+static struct directory submit_host = DIRECTORY_INIT(fetch_submit_host);
 
-static bool find(const struct fence_spec *spec, struct lookup lookup, struct places *found)
+/* What fabric names have resolved to, each under the name of its node. */
+static pthread_mutex_t fabric_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct places fabric;
+
+/* Without @retry, only what is known already, which never waits for another thread's fetch. */
+static bool find(const struct fence_spec *spec, struct lookup lookup, bool retry,
+		 struct places *found)
 {
-	bool has_job = spec->in_job && !spec->private;
-	struct lookup recent = lookup;
-
-	/* First what is known already, which never waits for another thread's fetch. */
-	recent.max_age_ms = PROJECT_MAX_AGE_MS;
-	if ((has_job && directory_find(&job, spec, &lookup, found)) ||
-	    (reaches_project(spec) && directory_find(&project, spec, &recent, found)))
+	if (spec->in_job && !spec->private && directory_find(&job, spec, &lookup, found))
 		return true;
-	/* A job's names are fixed, but its nodes publish their addresses as they start. */
-	lookup.retry_ms = JOB_RETRY_MS;
-	recent.retry_ms = PROJECT_RETRY_MS;
-	return (has_job && lookup.address && directory_find(&job, spec, &lookup, found)) ||
-	       (reaches_project(spec) && directory_find(&project, spec, &recent, found));
+	lookup.max_age_ms = PROJECT_MAX_AGE_MS;
+	lookup.retry_ms = retry ? PROJECT_RETRY_MS : 0;
+	return reaches_project(spec) && directory_find(&project, spec, &lookup, found);
+}
+
+static void find_in_fabric(const struct lookup *lookup, struct places *found)
+{
+	hold_lock(&fabric_lock);
+
+	places_each(place, &fabric) if (place_has_address(place, lookup))
+		places_add(found, place->name, &place->address, 0);
+}
+
+/* Is the address one of the other interfaces of a host in reach? */
+static bool find_interface(const struct fence_spec *spec, struct lookup lookup)
+{
+	auto_places struct places hosts = { 0 };
+
+	find_in_fabric(&lookup, &hosts);
+	lookup.max_age_ms = PROJECT_MAX_AGE_MS;
+	lookup.retry_ms = PUBLISHED_RETRY_MS;
+	if (!hosts.n && !spec->private)
+		directory_find(&published, spec, &lookup, &hosts);
+	places_each(host, &hosts)
+	{
+		if (find(spec, (struct lookup){ place_has_name, .name = host->name }, true, NULL))
+			return true;
+	}
+	return false;
 }
 
 bool nodes_have_address(const struct fence_spec *spec, const struct address *address,
 			char **failure)
 {
-	if (find(spec, (struct lookup){ place_has_address, .address = address }, NULL))
+	const struct lookup lookup = { place_has_address, .address = address };
+
+	if (find(spec, lookup, false, NULL) || find_interface(spec, lookup) ||
+	    find(spec, lookup, true, NULL))
 		return true;
 	*failure = directory_failure(&job);
 	if (!*failure)
@@ -213,7 +189,82 @@ static bool has_first_label(const struct place *place, const struct lookup *look
 	       strncasecmp(place->name, lookup->name, len) == 0;
 }
 
+/* The list is short and closed, since the site's name server hears which the jail chose. */
+static bool is_fabric_ending(const char *text)
+{
+	static const char *const stems[] = { "i", "ib", "ic", "opa", "hsn", "roce", "eth" };
+
+	text += *text == '-';
+	for (size_t i = 0; i < ARRAY_LEN(stems); i++) {
+		const char *rest = starts_with(text, stems[i]) ? text + strlen(stems[i]) : NULL;
+
+		if (rest && (!*rest || (strchr("0123456789", *rest) && !rest[1])))
+			return true;
+	}
+	return false;
+}
+
+static void learn_fabric(const char *node, const struct address *address)
+{
+	const struct lookup lookup = { .address = address };
+	hold_lock(&fabric_lock);
+
+	places_each(place, &fabric) if (place_has_address(place, &lookup) &&
+					streq(place->name, node)) return;
+	places_add(&fabric, node, address, 0);
+}
+
+/*
+ * Only a node's name with such an ending is looked up, and never with the jail's own domain. An
+ * answer that is not on one of this host's networks is a wildcard's, or a stranger's.
+ */
+static bool find_fabric_name(const struct fence_spec *spec, const char *name, struct places *found)
+{
+	auto_free char *label = xstrndup(name, strcspn(name, "."));
+	size_t before = found->n;
+
+	for (size_t len = 1; len < strlen(label) && found->n == before; len++) {
+		auto_free char *base = xstrndup(label, len);
+		auto_places struct places nodes = { 0 };
+		auto_places struct places resolved = { 0 };
+
+		if (!is_fabric_ending(label + len) ||
+		    !find(spec, (struct lookup){ has_first_label, .name = base }, false, &nodes))
+			continue;
+		places_add_resolved(&resolved, label, 0);
+		places_each(place, &resolved)
+		{
+			if (!address_is_neighbour(&place->address, false))
+				continue;
+			learn_fabric(nodes.v[0].name, &place->address);
+			places_add(found, label, &place->address, 0);
+		}
+	}
+	return found->n > before;
+}
+
 bool nodes_find_name(const struct fence_spec *spec, const char *name, struct places *found)
 {
-	return find(spec, (struct lookup){ has_first_label, .name = name }, found);
+	const struct lookup lookup = { has_first_label, .name = name };
+
+	return find(spec, lookup, false, found) || find(spec, lookup, true, found) ||
+	       find_fabric_name(spec, name, found);
+}
+
+bool nodes_is_submit_host(const struct fence_spec *spec, const struct address *address)
+{
+	const struct lookup lookup = { place_has_address, .address = address };
+
+	return directory_find(&submit_host, spec, &lookup, NULL);
+}
+
+bool nodes_find_submit_host(const struct fence_spec *spec, const char *name, struct places *found)
+{
+	const struct lookup lookup = { has_first_label, .name = name };
+	const struct place host = { .name = spec->policy->submit_host };
+
+	/* login.example.org is not the host "login". */
+	return has_first_label(&host, &lookup) &&
+	       (!strchr(name, '.') || strcasecmp(name, host.name) == 0) &&
+	       directory_find(&submit_host, spec, &lookup, found);
 }

@@ -1,6 +1,7 @@
 #include "fence/reach.h"
 
 #include <poll.h>
+#include <search.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -17,6 +18,7 @@
 #define DIRECT_MAX_AGE_MS 60000
 #define REFUSALS_AUDITED_MAX 1000 /* different ones, in the life of a jail */
 #define REFUSALS_EXPLAINED_MAX 10
+#define PEERS_REMEMBERED_MAX 65536 /* beyond them, each connection is audited */
 
 static struct directory direct = DIRECTORY_INIT(reach_list_direct);
 
@@ -179,26 +181,84 @@ static int check_port(const struct fence_spec *spec, unsigned int port, struct e
 	return err_remedy(why, "use Slurm's commands, which work inside the sandbox");
 }
 
+static bool is_cut_off_from_login(const struct fence_spec *spec)
+{
+	return spec->in_job && spec->policy->net.mode != NET_CLUSTER;
+}
+
+/* A worker's log is often /dev/null, and the person who waits for it is at the login jail. */
+static int refuse_worker(const struct fence_spec *spec, const char *cause, struct err *why)
+{
+	auto_frame struct frame answer = { 0 };
+
+	(void)monitor_ask(spec, MONITOR_ALERT, NULL, -1, &answer, why);
+	err_set(why, "%s", cause);
+	return err_remedy(why, "start the login jail with `sjail --net cluster`");
+}
+
+/* A login jail's name is 127.0.1.1 inside it. On Debian a node's own name can be that too. */
+static bool is_login_jails_address(const struct fence_spec *spec, const struct address *address)
+{
+	static const struct address inside = { AF_INET, { 127, 0, 1, 1 } };
+	const char *node = env_get(spec->helper_env, "SLURMD_NODENAME");
+	auto_places struct places own = { 0 };
+
+	if (!node || !address_equal(address, &inside))
+		return false;
+	places_add_resolved(&own, node, 0);
+	places_each(place, &own) if (address_equal(&place->address, &inside)) return false;
+	return true;
+}
+
 /* Returns 0, -1 with @why filled, or -ECONNREFUSED. */
 static int check_this_host(const struct fence_spec *spec, const struct address *address,
 			   unsigned int port, struct err *why)
 {
-	bool own_node = spec->in_job && !spec->private;
-	enum listener listener = listeners_find_tcp(address, port);
+	enum listener listener = listeners_find_in_project(spec, address, port);
 
-	/* The jail's own ports come first, since they need no word from Slurm's controller. */
-	if (listener == LISTENER_OWN)
+	if (listener == LISTENER_OWN || listener == LISTENER_PROJECT)
 		return 0;
+	if (listener == LISTENER_NONE && is_cut_off_from_login(spec) &&
+	    is_login_jails_address(spec, address))
+		return refuse_worker(spec, "that is the login jail's address only inside that jail",
+				     why);
 	if (listener == LISTENER_NONE)
 		return -ECONNREFUSED;
 	if (port_is_login(port))
 		return refuse_login(why);
-	/* The private ones include the PMIx servers of all other steps. */
-	if (own_node && listener == LISTENER_FOREIGN)
-		return check_port(spec, port, why);
+	if (spec->in_job && !spec->private && check_port(spec, port, why) < 0)
+		return -1;
+	/* The login jail has no table of listeners, so its host is open as it is from elsewhere. */
+	if (listener == LISTENER_FOREIGN && spec->in_job && !spec->private &&
+	    !is_cut_off_from_login(spec) && nodes_is_submit_host(spec, address))
+		return 0;
 	err_set(why, "a process outside the sandbox listens there");
 	return err_remedy(why, "start the server inside, or list it in network.direct, which lets "
 			       "the jail use a process outside it");
+}
+
+static int compare_texts(const void *left, const void *right)
+{
+	return strcmp(left, right);
+}
+
+/* Only the first connection to a port of a peer is recorded, and none is made before that. */
+static int audit_peer(const struct fence_spec *spec, const struct address *address,
+		      unsigned int port, struct err *why)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static void *seen;
+	static size_t count;
+	auto_free char *target = format_target(address, port);
+	hold_lock(&lock);
+
+	if (tfind(target, &seen, compare_texts))
+		return 0;
+	if (!reach_audit(spec, "connect", target, NULL))
+		return err_set(why, "it cannot be recorded in the audit log");
+	if (count < PEERS_REMEMBERED_MAX && tsearch(take_ptr(&target), &seen, compare_texts))
+		count++;
+	return 0;
 }
 
 static int check_other_host(const struct fence_spec *spec, const struct address *address,
@@ -207,7 +267,14 @@ static int check_other_host(const struct fence_spec *spec, const struct address 
 	auto_free char *failure = NULL;
 
 	if (nodes_have_address(spec, address, &failure))
-		return check_port(spec, port, why);
+		return check_port(spec, port, why) < 0 ? -1 : audit_peer(spec, address, port, why);
+	if (is_cut_off_from_login(spec) && nodes_is_submit_host(spec, address))
+		return check_port(spec, port, why) < 0 ?
+			       -1 :
+			       refuse_worker(spec,
+					     "only the jobs of a jail in cluster mode reach "
+					     "the login node",
+					     why);
 	if (failure)
 		return err_set(why, "%s", failure);
 	if (spec->private)
@@ -228,6 +295,13 @@ static int check_other_host(const struct fence_spec *spec, const struct address 
 			"; `sjail --net cluster` joins the login node and the project's jobs");
 }
 
+int reach_judge(const struct fence_spec *spec, const struct address *address, unsigned int port,
+		struct err *why)
+{
+	return nodes_is_this_host(spec, address) ? check_this_host(spec, address, port, why) :
+						   check_other_host(spec, address, port, why);
+}
+
 int reach_check(const struct fence_spec *spec, const struct call *call,
 		const struct address *address, unsigned int port)
 {
@@ -237,8 +311,7 @@ int reach_check(const struct fence_spec *spec, const struct call *call,
 
 	if (direct_allows(spec, address, port, &why_not_direct))
 		return 0;
-	result = nodes_is_this_host(spec, address) ? check_this_host(spec, address, port, &why) :
-						     check_other_host(spec, address, port, &why);
+	result = reach_judge(spec, address, port, &why);
 	if (result != -1)
 		return result;
 	if (why_not_direct.cause[0])
@@ -251,6 +324,13 @@ int reach_check(const struct fence_spec *spec, const struct call *call,
 	return -EPERM;
 }
 
+bool reach_find_node(const struct fence_spec *spec, const char *name, struct places *found)
+{
+	/* The submit host has a name even while out of reach, so that a connection is told why. */
+	return nodes_find_name(spec, name, found) ||
+	       (spec->in_job && nodes_find_submit_host(spec, name, found));
+}
+
 void reach_resolve(const void *spec, const char *name, struct places *found)
 {
 	const struct lookup lookup = { place_has_name, .name = name,
@@ -258,6 +338,6 @@ void reach_resolve(const void *spec, const char *name, struct places *found)
 
 	if (direct_mentions(spec, name, 0))
 		directory_find(&direct, spec, &lookup, found);
-	else if (!nodes_find_name(spec, name, found))
+	else if (!reach_find_node(spec, name, found))
 		reach_audit(spec, "resolve", name, "it is no node, and not in network.direct");
 }

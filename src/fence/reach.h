@@ -7,6 +7,14 @@
 /* Returns 0 if a TCP connection may go there. Otherwise it tells @call's process why not. */
 int reach_check(const struct fence_spec *spec, const struct call *call,
 		const struct address *address, unsigned int port);
+/*
+ * The same for the cluster's hosts alone, without network.direct. Returns 0, or -1 with @why, or
+ * -ECONNREFUSED if nothing listens on this host. It audits only what it allows.
+ */
+int reach_judge(const struct fence_spec *spec, const struct address *address, unsigned int port,
+		struct err *why);
+/* Adds the addresses of @name, if it is a node within reach or a job's submit host. */
+bool reach_find_node(const struct fence_spec *spec, const char *name, struct places *found);
 /* Adds the addresses of @name, if it is a host within reach. @spec is a struct fence_spec. */
 void reach_resolve(const void *spec, const char *name, struct places *found);
 

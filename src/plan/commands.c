@@ -143,6 +143,19 @@ static int add_blocks(struct draft *draft, struct err *err)
 	return 0;
 }
 
+static void add_dns_clients(struct draft *draft)
+{
+	static const char *const names[] = { "dig", "host", "nslookup" };
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+		auto_free char *real = path_join("/usr/bin", names[i]);
+		auto_free char *dest = path_join(INSIDE_BIN, names[i]);
+
+		if (!draft_find(draft, dest) && access(real, X_OK) == 0)
+			add_command(draft, names[i], "sjail-dns", "asks the fence, over TCP");
+	}
+}
+
 int draft_commands(struct draft *draft, struct err *err)
 {
 	auto_resolved struct resolved libexec = { 0 };
@@ -163,5 +176,7 @@ int draft_commands(struct draft *draft, struct err *err)
 	if (draft->policy->block.n && add_blocks(draft, err) < 0)
 		return -1;
 	draft_node_ssh(draft);
+	if (draft->plan->network == PLAN_NET_FENCED)
+		add_dns_clients(draft);
 	return 0;
 }

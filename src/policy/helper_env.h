@@ -8,7 +8,7 @@
  * can have chosen. Empty if only slurmctld can tell.
  */
 #define HELPER_NODES_VARIABLE "SJAIL_JOB_NODES"
-/* Likewise: the step's directory on this node. */
+/* For a job's fence: the step's directory on this node. */
 #define HELPER_STEP_VARIABLE "SJAIL_STEP_DIR"
 
 /*

@@ -79,7 +79,7 @@ static void only_host_names_are_looked_up(void **state)
 	assert_true(ASK(&reply, HEADER "\7node1\0x" TYPE_A));
 	assert_true(ASK(&reply, HEADER "\4../x" TYPE_A));
 	assert_true(ASK(&reply, HEADER TYPE_A));
-	assert_true(ASK(&reply, HEADER "\5node1\0\0\20\0\1"));
+	assert_true(ASK(&reply, HEADER "\5node1\0\0\1\0\3"));
 	assert_int_equal(lookups, 0);
 }
 

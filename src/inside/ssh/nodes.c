@@ -63,8 +63,8 @@ static void resolve(struct target *target, const char *host)
 /* Slurm does not know a node's other interfaces, so only their customary names tell. */
 static bool is_variant(const char *name, const char *node)
 {
-	static const char *const endings[] = { "",	"-ib*",	  "ib",	   "ib[0-9]", "-opa*",
-					       "-hsn*", "-roce*", "-eth*", NULL };
+	static const char *const endings[] = { "",	"-ib*",	 "ib",	   "ib[0-9]", "i",
+					       "-opa*", "-hsn*", "-roce*", "-eth*",   NULL };
 	auto_free char *label = xstrndup(name, strcspn(name, "."));
 	size_t length = strcspn(node, ".");
 

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "fence/fence.h"
 #include "jail/backend/mountpoint.h"
+#include "policy/helper_env.h"
 
 int jail_listen(const struct jail *jail, int dir, struct err *err)
 {
@@ -22,10 +23,10 @@ int jail_start_fence(struct jail *jail, const struct fence_hooks *hooks, struct 
 {
 	const struct jail_spec *spec = jail->spec;
 	struct fence_spec fence = { .policy = spec->policy,
-				    .helper_env = spec->helper_env,
 				    .in_job = spec->in_job,
 				    .private = spec->plan->network == PLAN_NET_PRIVATE,
 				    .hooks = hooks };
+	auto_strv struct strv env = { 0 };
 	int ends[2] = { -1, -1 };
 	pid_t pid;
 
@@ -35,6 +36,10 @@ int jail_start_fence(struct jail *jail, const struct fence_hooks *hooks, struct 
 		return err_errno(err, "cannot connect the fence to the proxy");
 	jail->proxy_listener = ends[0];
 	fence.proxy = ends[1];
+	strv_extend(&env, spec->helper_env);
+	if (spec->step_dir)
+		env_set(&env, HELPER_STEP_VARIABLE, spec->step_dir);
+	fence.helper_env = strv_array(&env);
 	pid = fence_start(&fence, &jail->fence, err);
 	fd_release(&ends[1]);
 	if (pid < 0)

@@ -43,25 +43,29 @@ static int status(const struct channel_context *context, char *const *arguments,
 	return describe(context, arguments, result, err);
 }
 
+int channel_print(const struct channel_context *context, const char *text, struct err *err)
+{
+	const int outer = context->terminal->outer;
+	auto_buf struct buf line = { 0 };
+
+	/* The terminal may be raw, and in the middle of the command's own line. */
+	buf_add_str(&line, outer < 0 ? "sjail: " : "\r\nsjail: ");
+	text_escape(&line, text);
+	buf_add_str(&line, outer < 0 ? "\n" : "\r\n");
+	if (fd_write_all(outer < 0 ? STDERR_FILENO : outer, line.data, line.len) < 0)
+		return err_errno(err, "cannot print the notice");
+	return 0;
+}
+
 static int notice(const struct channel_context *context, char *const *arguments,
 		  struct json_object *result, struct err *err)
 {
-	auto_buf struct buf line = { 0 };
-	int outer;
-
 	(void)result;
 	if (!context->terminal)
 		return err_set(err, "a job's jail has nobody to read a notice");
 	if (!arguments[0][0] || strlen(arguments[0]) > NOTICE_MAX)
 		return err_set(err, "a notice must have 1 to %d bytes", NOTICE_MAX);
-	/* The terminal may be raw, and in the middle of the command's own line. */
-	outer = context->terminal->outer;
-	buf_add_str(&line, outer < 0 ? "sjail: " : "\r\nsjail: ");
-	text_escape(&line, arguments[0]);
-	buf_add_str(&line, outer < 0 ? "\n" : "\r\n");
-	if (fd_write_all(outer < 0 ? STDERR_FILENO : outer, line.data, line.len) < 0)
-		return err_errno(err, "cannot print the notice");
-	return 0;
+	return channel_print(context, arguments[0], err);
 }
 
 static const struct request {

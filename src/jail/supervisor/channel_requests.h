@@ -11,6 +11,7 @@
 enum channel_side {
 	CHANNEL_JAIL,
 	CHANNEL_USER,
+	CHANNEL_WORKERS, /* takes alerts from the jail's jobs, and no request */
 	CHANNEL_SIDES,
 };
 
@@ -25,3 +26,5 @@ struct channel_context {
 /* Carries out @request, which came in on the socket of @side. Returns the result, or NULL. */
 struct json_object *channel_dispatch(const struct channel_context *context, enum channel_side side,
 				     struct frame *request, struct err *err);
+/* Prints "sjail: @text" as a line for the person at a login jail. */
+int channel_print(const struct channel_context *context, const char *text, struct err *err);

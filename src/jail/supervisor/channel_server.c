@@ -17,10 +17,12 @@
 #include "base/path.h"
 #include "base/socket.h"
 #include "base/spawn.h"
+#include "fence/worker_alert.h"
 
 #define REQUEST_TIMEOUT_MS 2000
 #define CLIENT_SECONDS 5 /* for all of it, a terminal that takes no output included */
 #define FORK_RETRY_MS 500
+#define ALERT_INTERVAL_MS 60000
 
 static int listen_for_user(struct channel *channel, const char *step_dir, struct err *err)
 {
@@ -42,13 +44,16 @@ static int listen_for_user(struct channel *channel, const char *step_dir, struct
 
 void channel_open(struct channel *channel, const struct jail *jail, const struct terminal *terminal)
 {
+	const struct policy *policy = jail->spec->policy;
 	mode_t mask = umask(077);
 	struct err err;
 
-	*channel = (struct channel){
-		.context = { jail, terminal, getpid(), time(NULL) },
-		.listeners = { [CHANNEL_JAIL] = jail->channel_listener, [CHANNEL_USER] = -1 }
-	};
+	*channel = (struct channel){ .context = { jail, terminal, getpid(), time(NULL) },
+				     .listeners = { [CHANNEL_JAIL] = jail->channel_listener,
+						    [CHANNEL_USER] = -1,
+						    [CHANNEL_WORKERS] = -1 } };
+	if (terminal && policy->slurm.enabled && jail->spec->plan->network == PLAN_NET_PRIVATE)
+		channel->listeners[CHANNEL_WORKERS] = worker_alert_listen(policy);
 	if (listen_for_user(channel, jail->spec->step_dir, &err) < 0) {
 		err_prefix(&err, "`sjail --status` will not list this jail");
 		err_remedy(&err, "ask your administrator to check " CHANNEL_PARENT " on this host");
@@ -97,6 +102,25 @@ static void answer(const struct channel *channel, enum channel_side side, int cl
 	(void)wire_send(client, CHANNEL_VERSION, &body, NULL, 0);
 }
 
+/* This child stays, so that a flood from the network costs the supervisor one fork in all. */
+__attribute__((noreturn)) static void print_alerts(const struct channel *channel, int socket)
+{
+	for (long long quiet_until = 0;;) {
+		unsigned long long job =
+			worker_alert_receive(channel->context.jail->spec->policy, socket);
+		auto_free char *text = NULL;
+		struct err ignored;
+
+		if (!job || clock_ms() < quiet_until)
+			continue;
+		quiet_until = clock_ms() + ALERT_INTERVAL_MS;
+		text = xasprintf("job %llu tried to connect to the login node and was refused; if "
+				 "it should reach this jail, start it with `sjail --net cluster`",
+				 job);
+		(void)channel_print(&channel->context, text, &ignored);
+	}
+}
+
 __attribute__((noreturn)) static void answer_all(const struct channel *channel,
 						 enum channel_side side)
 {
@@ -112,6 +136,8 @@ __attribute__((noreturn)) static void answer_all(const struct channel *channel,
 	sigfillset(&others);
 	sigdelset(&others, SIGALRM);
 	sigprocmask(SIG_SETMASK, &others, NULL);
+	if (side == CHANNEL_WORKERS)
+		print_alerts(channel, listener);
 	while (fd_wait(listener, POLLIN, 0) > 0) {
 		auto_fd int client = -1;
 
@@ -170,4 +196,5 @@ void channel_close(struct channel *channel)
 		}
 	}
 	fd_release(&channel->listeners[CHANNEL_USER]);
+	fd_release(&channel->listeners[CHANNEL_WORKERS]);
 }

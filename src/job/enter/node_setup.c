@@ -4,7 +4,6 @@
  */
 #include "job/enter/node_setup.h"
 
-#include "base/fd.h"
 #include "base/layout.h"
 #include "base/mem.h"
 #include "base/text.h"
@@ -55,13 +54,10 @@ static void list_nodes(const struct step *step, struct buf *nodes)
 
 void node_name_peers(const struct step *step, struct strv *env)
 {
-	auto_free char *dir = fd_path(step->dirs.step);
 	auto_buf struct buf nodes = { 0 };
 
 	list_nodes(step, &nodes);
 	env_set(env, HELPER_NODES_VARIABLE, buf_str(&nodes));
-	if (dir)
-		env_set(env, HELPER_STEP_VARIABLE, dir);
 }
 
 int node_adopt_upstream(struct step *step, struct strv *env, struct err *err)

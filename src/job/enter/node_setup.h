@@ -10,5 +10,5 @@ int node_adopt_upstream(struct step *step, struct strv *env, struct err *err);
 /* Takes those variables out of the task's @env again: it cannot use them, and they may hold a
  * login. */
 void node_withhold_upstream(const struct step *step, struct strv *env);
-/* Sets HELPER_NODES_VARIABLE and HELPER_STEP_VARIABLE in @env. */
+/* Sets HELPER_NODES_VARIABLE in @env. */
 void node_name_peers(const struct step *step, struct strv *env);

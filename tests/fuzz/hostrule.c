@@ -41,7 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	    !hostrule_matches(&outer, &host, port))
 		abort();
 	if (lines.n >= 5) {
-		const struct limited_request request = { lines.v[3], lines.v[4], size % 2 };
+		const struct limited_request request = { lines.v[3], lines.v[4], size % 2, false };
 
 		check_request(&request);
 		if (hostrule_covers(lines.v[0], lines.v[1]) && permits(&inner, &request) &&

@@ -224,6 +224,7 @@ static int start_keeper(struct step *step, int lock, struct err *err)
 	for (char *const *entry = step->slurm_env; *entry; entry++)
 		if (text_matches(*entry, job_variables))
 			env_put(&env, *entry);
+	node_name_peers(step, &env);
 	if (step->ticket.quiet)
 		env_set(&env, HELPER_QUIET_VARIABLE, "1");
 	strv_extend(&proxy_env, env.v);

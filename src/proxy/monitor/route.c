@@ -16,6 +16,7 @@
 #include "proxy/http_text.h"
 #include "proxy/limits.h"
 #include "proxy/monitor/dial.h"
+#include "proxy/monitor/peer.h"
 
 #define PORT_LIST_BYTES_MAX 65536
 #define LOGGED_PATH_MAX 200
@@ -373,6 +374,10 @@ int route_open(const struct proxy *proxy, struct route *route, int *server, stru
 		result = open_upstream(&trial, upstream, server, err);
 	else if (result == 0)
 		result = open_direct(&trial, server, err);
+	if (result < 0 && err->status == 403 && peer_open(proxy, route, server, err)) {
+		route->limited = false;
+		return *server < 0 ? -1 : 0;
+	}
 	if (result < 0 && err->status != 403)
 		json_add_text(trial.fields, "error", err->cause);
 	if (route->limited)

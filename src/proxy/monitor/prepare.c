@@ -12,13 +12,14 @@
 
 struct prepared {
 	const struct policy *policy;
-	struct json_object *offered, *logins;
+	struct json_object *offered, *withheld, *logins;
 	struct strv env, files;
 };
 
 static void prepared_free(struct prepared *prepared)
 {
 	json_object_put(prepared->offered);
+	json_object_put(prepared->withheld);
 	json_object_put(prepared->logins);
 	strv_free(&prepared->env);
 	strv_free(&prepared->files);
@@ -117,8 +118,13 @@ static int consider(struct prepared *prepared, size_t index, bool in_job, struct
 			     json_object_array_get_idx(prepared->policy->credentials, index),
 			     err) < 0)
 		return -1;
-	if (in_job && !credential.jobs)
+	if (in_job && !credential.jobs) {
+		/* An agent would try its placeholder for minutes, so the proxy answers for the
+		 * host. */
+		if (prepared->policy->agent.name && !credential.scheme)
+			json_object_array_add(prepared->withheld, json_object_new_int((int)index));
 		return 0;
+	}
 	result = credential.source == SOURCE_AWS ? add_aws(prepared, &credential, err) :
 						   add_token(prepared, &credential, err);
 	if (result == 0)
@@ -141,6 +147,7 @@ static int write_state(const struct prepared *prepared, int fd, struct buf *cert
 	json_add_str(state, "key", key.data);
 	json_add_str(state, "certificate", certificate->data);
 	json_object_object_add(state, "offered", json_object_get(prepared->offered));
+	json_object_object_add(state, "withheld", json_object_get(prepared->withheld));
 	text = json_text(state);
 	return fd_write_all(fd, text, strlen(text)) < 0 ? err_errno(err, "cannot keep the state") :
 							  0;
@@ -151,6 +158,7 @@ struct json_object *prepare_credentials(const struct policy *policy, bool in_job
 {
 	size_t count = policy->credentials ? json_object_array_length(policy->credentials) : 0;
 	auto_prepared struct prepared prepared = { policy, json_object_new_array(),
+						   .withheld = json_object_new_array(),
 						   .logins = json_object_new_object() };
 	auto_buf struct buf certificate = { 0 };
 	struct json_object *result;
@@ -158,7 +166,8 @@ struct json_object *prepare_credentials(const struct policy *policy, bool in_job
 	for (size_t i = 0; i < count; i++)
 		if (consider(&prepared, i, in_job, err) < 0)
 			return NULL;
-	if ((json_object_array_length(prepared.offered) > 0 || proxy_checks_requests(policy)) &&
+	if ((json_object_array_length(prepared.offered) > 0 ||
+	     json_object_array_length(prepared.withheld) > 0 || proxy_checks_requests(policy)) &&
 	    write_state(&prepared, state, &certificate, err) < 0)
 		return NULL;
 	result = json_object_new_object();

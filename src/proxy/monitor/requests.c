@@ -325,6 +325,16 @@ static bool read_subject(struct request *request, enum subject subject)
 	return read_connection(request) && (subject == ABOUT_CONNECTION || read_use(request));
 }
 
+/* Agents try again after a 401 or a 5xx, but show a 400 and stop. */
+static int refuse_withheld(const struct request *request, struct err *err)
+{
+	err_set(err, "the credential %s is not given to a job that a jail submits",
+		request->entry->credential.name);
+	err->status = 400;
+	return err_remedy(err, "start sjail in the job instead, from outside the jail: "
+			       "sbatch --wrap 'sjail AGENT ...', or srun sjail AGENT ...");
+}
+
 /* A handler runs only once the whole request has been read and found well formed. */
 static int dispatch(struct request *request, struct err *err)
 {
@@ -335,7 +345,10 @@ static int dispatch(struct request *request, struct err *err)
 			return FORBIDDEN;
 		for (size_t i = 0; i < row->words; i++)
 			strv_take(&request->words, frame_str(&request->frame));
-		return frame_done(&request->frame) ? row->handle(request, err) : FORBIDDEN;
+		if (!frame_done(&request->frame))
+			return FORBIDDEN;
+		return request->entry && request->entry->withheld ? refuse_withheld(request, err) :
+								    row->handle(request, err);
 	}
 	return FORBIDDEN;
 }

@@ -20,6 +20,28 @@ static struct json_object *read_state(int fd, struct err *err)
 	return NULL;
 }
 
+static int add_entries(struct vault *vault, struct json_object *indexes, bool withheld,
+		       struct err *err)
+{
+	struct json_object *all = vault->policy->credentials;
+	size_t known = all ? json_object_array_length(all) : 0;
+
+	for (size_t i = indexes ? json_object_array_length(indexes) : 0; i-- > 0;) {
+		size_t index = (size_t)json_object_get_int(json_object_array_get_idx(indexes, i));
+		struct vault_entry *entry = &vault->entries[vault->count];
+
+		if (index >= known || vault->count >= known)
+			return err_set(err, "the proxy's state is of another policy");
+		vault->count++;
+		pthread_mutex_init(&entry->fetching, NULL);
+		entry->withheld = withheld;
+		entry->json = json_object_array_get_idx(all, index);
+		if (credential_parse(&entry->credential, entry->json, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 int vault_open(struct vault *vault, const struct policy *policy, int fd, struct err *err)
 {
 	size_t known = policy->credentials ? json_object_array_length(policy->credentials) : 0;
@@ -35,19 +57,10 @@ int vault_open(struct vault *vault, const struct policy *policy, int fd, struct 
 		err_set(err, "the proxy's state is of another version");
 		return err_remedy(err, "sjail was upgraded while this jail ran: start it again");
 	}
-	vault->entries = xcalloc(json_object_array_length(offered) + 1, sizeof(*vault->entries));
-	for (size_t i = json_object_array_length(offered); i-- > 0;) {
-		size_t index = (size_t)json_object_get_int(json_object_array_get_idx(offered, i));
-		struct vault_entry *entry = &vault->entries[vault->count++];
-
-		pthread_mutex_init(&entry->fetching, NULL);
-		if (index >= known)
-			return err_set(err, "the proxy's state is of another policy");
-		entry->json = json_object_array_get_idx(policy->credentials, index);
-		if (credential_parse(&entry->credential, entry->json, err) < 0)
-			return -1;
-	}
-	return 0;
+	vault->entries = xcalloc(known + 1, sizeof(*vault->entries));
+	if (add_entries(vault, offered, false, err) < 0)
+		return -1;
+	return add_entries(vault, json_get(vault->state, "withheld", json_type_array), true, err);
 }
 
 bool vault_serves(const struct vault *vault, const struct host *host, unsigned int port)

@@ -11,6 +11,7 @@
 struct vault_entry {
 	struct json_object *json; /* in the policy */
 	struct credential credential;
+	bool withheld; /* from this job: it is known only so that its use can be refused */
 	pthread_mutex_t fetching; /* so that a command runs once for many requests */
 	char *secret;
 	long long stale_at;

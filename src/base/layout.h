@@ -23,6 +23,8 @@
 
 /* Set for the chaperon of a jail that was started with --quiet. */
 #define HELPER_QUIET_VARIABLE "SJAIL_QUIET"
+/* The SLURM_JOB_ID that sjail was started with. It proves nothing, and only chooses a message. */
+#define HELPER_CALLERS_JOB_VARIABLE "SJAIL_CALLERS_JOB"
 
 /* The descriptors that the chaperon and the proxy start with, as `PROGRAM --serve`. */
 enum helper_fd {

@@ -112,6 +112,7 @@ static int run_jail(const struct cli *cli, struct plan *plan, const struct polic
 	auto_strv struct strv outside_env = { 0 };
 	auto_strv struct strv helper_env = { 0 };
 	auto_strv struct strv argv = { 0 };
+	const char *callers_job = env_get(cli->request.env, "SLURM_JOB_ID");
 	time_t started = time(NULL);
 	int status;
 
@@ -121,6 +122,8 @@ static int run_jail(const struct cli *cli, struct plan *plan, const struct polic
 	helper_env_make(&helper_env, policy, cli->request.env);
 	if (cli->quiet)
 		env_set(&helper_env, HELPER_QUIET_VARIABLE, "1");
+	if (callers_job)
+		env_set(&helper_env, HELPER_CALLERS_JOB_VARIABLE, callers_job);
 	spec.helper_env = strv_array(&helper_env);
 	status = jail_run(&spec, argv.v, err);
 	if (status >= 0 && plan->proxy && !cli->quiet)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/fd.h"
 #include "base/file.h"
@@ -13,6 +14,7 @@
 
 #define BUDGET_DIR "budget"
 #define BOOK_FILE "book.json"
+#define SUM_FILE "summed"
 #define LOCK_FILE "lock"
 #define LOCK_WAIT_SECONDS 120
 #define MARK_DIGITS 12
@@ -121,6 +123,31 @@ static void sort_bookings(struct book *book)
 		qsort(book->v, book->n, sizeof(*book->v), compare_bookings);
 }
 
+/* It only saves a look at Slurm, so one that is damaged is as good as none. */
+static void parse_recent(struct recent_sum *recent, struct json_object *stored)
+{
+	const struct usage used = { json_get_int(stored, "queued", -1),
+				    json_get_int(stored, "cpu_seconds", -1),
+				    json_get_int(stored, "gpu_seconds", -1) };
+	int64_t when = json_get_int(stored, "time", -1);
+
+	if (MIN(MIN(used.queued, when), MIN(used.cpu_seconds, used.gpu_seconds)) >= 0 &&
+	    MAX(used.queued, MAX(used.cpu_seconds, used.gpu_seconds)) <= AMOUNT_MAX)
+		*recent = (struct recent_sum){ when, json_get_bool(stored, "hours"), used };
+}
+
+static struct json_object *recent_to_json(const struct recent_sum *recent)
+{
+	struct json_object *stored = json_object_new_object();
+
+	json_add_int(stored, "time", recent->time);
+	json_add_bool(stored, "hours", recent->hours);
+	json_add_int(stored, "queued", recent->used.queued);
+	json_add_int(stored, "cpu_seconds", recent->used.cpu_seconds);
+	json_add_int(stored, "gpu_seconds", recent->used.gpu_seconds);
+	return stored;
+}
+
 int book_parse(struct book *book, const char *text, size_t len, struct err *err)
 {
 	auto_json struct json_object *root = json_parse(text, len, err);
@@ -147,6 +174,7 @@ int book_parse(struct book *book, const char *text, size_t len, struct err *err)
 		}
 	}
 	sort_bookings(book);
+	parse_recent(&book->recent, json_get(root, "recent", json_type_object));
 	return 0;
 }
 
@@ -194,6 +222,8 @@ int book_save(const struct book *book, struct err *err)
 		json_add_bool(stored, "unseen", booking->unseen);
 		json_object_object_add(bookings, booking->name, stored);
 	}
+	if (book->recent.time)
+		json_object_object_add(root, "recent", recent_to_json(&book->recent));
 	text = json_text(root);
 	if (file_replace(AT_FDCWD, path, text, strlen(text), 0600) == 0)
 		return 0;
@@ -228,6 +258,34 @@ struct booking *book_add(struct book *book, const char *entry, int64_t now)
 		sort_bookings(book);
 	}
 	return book_find(book, entry);
+}
+
+/* By open(2), for which NFS asks the server. */
+static bool open_sum_file(const struct book *book, int flags)
+{
+	auto_free char *path = path_join(book->dir, SUM_FILE);
+	auto_fd int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC | flags, 0600);
+
+	return fd >= 0;
+}
+
+void book_begin_sum(const struct book *book)
+{
+	open_sum_file(book, O_CREAT);
+}
+
+bool book_sum_holds(const struct book *book)
+{
+	return open_sum_file(book, 0);
+}
+
+void book_void_sum(const struct policy *policy, bool per_user)
+{
+	auto_free char *dir =
+		per_user ? user_book_dir(policy) : path_join(policy->project_state, BUDGET_DIR);
+	auto_free char *path = path_join(dir, SUM_FILE);
+
+	unlink(path);
 }
 
 /* An entry's name ends in random digits. */

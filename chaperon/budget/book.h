@@ -22,12 +22,24 @@ struct booking {
 	int64_t known, active, longest;
 };
 
+struct usage {
+	int64_t queued, cpu_seconds, gpu_seconds;
+};
+
+/* The sum at the last look at Slurm, and all that was admitted since: never less than the truth. */
+struct recent_sum {
+	int64_t time; /* of that look; 0 if there was none */
+	bool hours;   /* it was made by a jail that counts them */
+	struct usage used;
+};
+
 struct book {
 	bool per_user; /* it is for all of the user's projects */
 	char *dir;
 	int lock;
 	struct booking *v; /* sorted by name */
 	size_t n;
+	struct recent_sum recent;
 };
 
 #define BOOK_CLOSED ((struct book){ .lock = -1 })
@@ -52,6 +64,14 @@ struct booking *book_add(struct book *book, const char *entry, int64_t now);
  */
 int book_mark_under_way(const struct book *book, const struct strv *entries, struct err *err);
 bool book_is_under_way(const struct book *book, const struct booking *booking);
+
+/*
+ * A book's recent sum holds only while an empty file beside it exists. Whoever adds to the queue
+ * and not to the sum removes that file, which takes no lock. It is made before the look at Slurm.
+ */
+void book_begin_sum(const struct book *book);
+bool book_sum_holds(const struct book *book);
+void book_void_sum(const struct policy *policy, bool per_user);
 
 /* Opens the file @name in the project's budget directory, and waits for its lock. */
 int book_lock_file(const struct policy *policy, const char *name, struct err *err);

@@ -244,17 +244,43 @@ static struct usage enter_job(struct book *book, const struct admission *admissi
 	return more;
 }
 
+/* Enters the job in each of @books, and fails if one has no room for it. */
+static int fit_job(struct books *books, const struct admission *admission,
+		   const struct strv *entries, struct err *err)
+{
+	for (size_t i = 0; i < books->n; i++) {
+		struct book *book = &books->v[i];
+		const struct usage *used = &books->used[i];
+		struct usage more = enter_job(book, admission, entries);
+
+		if (limits_check_usage(admission->request->policy, book->per_user, used, &more,
+				       err) < 0)
+			return -1;
+		/* Twice the hours: a site's hook may enlarge a job, which only the next look shows.
+		 */
+		book->recent.used = (struct usage){
+			amount_add(used->queued, more.queued),
+			amount_add(used->cpu_seconds, amount_times(more.cpu_seconds, 2)),
+			amount_add(used->gpu_seconds, amount_times(more.gpu_seconds, 2))
+		};
+	}
+	return 0;
+}
+
 static int book_job(const struct admission *admission, const struct strv *entries, struct err *err)
 {
 	const struct policy *policy = admission->request->policy;
 	auto_books struct books books = { 0 };
+	struct err ignored = { 0 };
 
-	if (usage_load(&books, admission->request, err) < 0)
+	if (books_open(&books, policy, err) < 0)
 		return -1;
-	for (size_t i = 0; i < books.n; i++) {
-		struct usage more = enter_job(&books.v[i], admission, entries);
-
-		if (limits_check_usage(policy, books.v[i].per_user, &books.used[i], &more, err) < 0)
+	/* A burst shares one look at Slurm. Only a new look can refuse a job. */
+	if (!usage_take_recent(&books, policy) ||
+	    fit_job(&books, admission, entries, &ignored) < 0) {
+		books_close(&books);
+		if (usage_load(&books, admission->request, err) < 0 ||
+		    fit_job(&books, admission, entries, err) < 0)
 			return -1;
 	}
 	/* After a failure the marks end with this process, and a booking without one lapses. */
@@ -267,6 +293,14 @@ static int book_job(const struct admission *admission, const struct strv *entrie
 	return books_save(&books, err);
 }
 
+/* The job also counts in the books that only other jails keep. */
+static void void_other_sums(const struct policy *policy)
+{
+	for (int per_user = 0; per_user < BOOKS_MAX; per_user++)
+		if (!limits_use_book(policy, per_user))
+			book_void_sum(policy, per_user);
+}
+
 int budget_reserve(struct request *request, struct submission *submission,
 		   const struct strv *entries, struct err *err)
 {
@@ -276,6 +310,9 @@ int budget_reserve(struct request *request, struct submission *submission,
 
 	if (check_job(&admission, err) < 0)
 		return -1;
+	/* srun and salloc finish long after their job has come. */
+	if (submission->client != CLIENT_SBATCH)
+		void_other_sums(request->policy);
 	return limits_need_book(request->policy) ? book_job(&admission, entries, err) : 0;
 }
 
@@ -284,6 +321,7 @@ void budget_finish(const struct policy *policy, const struct strv *entries, bool
 	auto_books struct books books = { 0 };
 	struct err ignored;
 
+	void_other_sums(policy);
 	/* Under the locks, whose holder must find either the mark, or the job in its queue. */
 	if (under_way.marks[0] < 0 || books_open(&books, policy, &ignored) < 0)
 		return;

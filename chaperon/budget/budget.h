@@ -1,4 +1,4 @@
-/* Budgets: policy's slurm.limits. With no limit set, these calls cost nothing. */
+/* Budgets: policy's slurm.limits. With no limit set, these calls ask nothing of Slurm. */
 #pragma once
 
 #include "chaperon/call/request.h"

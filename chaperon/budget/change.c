@@ -154,13 +154,15 @@ int budget_change(struct request *request, const struct job_change *change, stru
 	for (size_t i = 0; i < change->count; i++)
 		if (check_job(policy, change, change->jobs[i], err) < 0)
 			return -1;
-	if (!adds_use(policy, change))
-		return 0;
-	if (usage_load(&books, request, err) < 0)
+	if (adds_use(policy, change) && usage_load(&books, request, err) < 0)
 		return -1;
+	/* No recent sum has this change, whichever jail made it. */
+	book_void_sum(policy, true);
+	book_void_sum(policy, false);
 	for (size_t b = 0; b < books.n; b++) {
 		struct usage more = { 0 };
 
+		books.v[b].recent.time = 0;
 		for (size_t i = 0; i < change->count; i++)
 			book_job(&books.v[b], change, change->jobs[i], &more);
 		if (limits_check_usage(policy, books.v[b].per_user, &books.used[b], &more, err) < 0)

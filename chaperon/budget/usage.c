@@ -13,6 +13,7 @@
 #include "chaperon/slurm/ids.h"
 
 #define ENDED_STATES "BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,TO"
+#define RECENT_SECONDS 5
 #define ENTRY_DEPTH 5 /* projects/ID/jobs/DAY/NAME */
 
 enum field {
@@ -275,5 +276,33 @@ int usage_load(struct books *books, struct request *request, struct err *err)
 		return -1;
 	if (books_open(books, request->policy, err) < 0)
 		return -1;
+	for (size_t i = 0; i < books->n; i++) {
+		struct book *book = &books->v[i];
+
+		/* The old sum goes before the file returns, in case this one is never saved. */
+		if (book->recent.time && !book_sum_holds(book)) {
+			book->recent.time = 0;
+			if (book_save(book, err) < 0)
+				return -1;
+		}
+		book_begin_sum(book);
+		book->recent = (struct recent_sum){ .time = time(NULL),
+						    .hours = limits_count_hours(request->policy) };
+	}
 	return reckon_now(books, request->policy, &ended, err);
+}
+
+bool usage_take_recent(struct books *books, const struct policy *policy)
+{
+	bool good = true;
+
+	for (size_t i = 0; good && i < books->n; i++) {
+		const struct recent_sum *recent = &books->v[i].recent;
+
+		/* Another host's clock may be ahead. */
+		good = llabs(time(NULL) - recent->time) < RECENT_SECONDS &&
+		       recent->hours == limits_count_hours(policy) && book_sum_holds(&books->v[i]);
+		books->used[i] = recent->used;
+	}
+	return good;
 }

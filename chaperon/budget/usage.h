@@ -9,10 +9,6 @@
 #include "chaperon/call/request.h"
 #include "chaperon/slurm/jobs.h"
 
-struct usage {
-	int64_t queued, cpu_seconds, gpu_seconds;
-};
-
 /* Adds @runs of @seconds each. */
 void usage_add(struct usage *usage, int64_t runs, int64_t cpus, int64_t gpus, int64_t seconds);
 /* Sets the CPUs, GPUs and seconds of @run to those of one whole run of @job. */
@@ -34,6 +30,8 @@ void books_close(struct books *books);
 
 /* Opens them, brings them up to date, and sums up. */
 int usage_load(struct books *books, struct request *request, struct err *err);
+/* Sums up open books without Slurm. False unless each has a recent sum that is still good. */
+bool usage_take_recent(struct books *books, const struct policy *policy);
 /* Brings open books up to date from the queue alone. */
 int usage_refresh(struct books *books, const struct policy *policy, struct err *err);
 

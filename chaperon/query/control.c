@@ -46,11 +46,12 @@ static void add_words(struct targets *targets, const char *list)
 		strv_push(&targets->words, list);
 }
 
-/* Fetches the jobs; @all if some are to be found in other ways than by the words so far. */
-static int load(struct targets *targets, const struct command *command, bool all, struct err *err)
+/* Fetches the jobs of the words so far and of @dependency; @all if some go by their name. */
+static int load(struct targets *targets, const struct command *command, bool all,
+		const char *dependency, struct err *err)
 {
-	if (jobs_load(&targets->jobs, command->query->policy, command->cluster,
-		      all ? 0 : job_ids_common(&targets->words), err) < 0)
+	if (job_ids_load(&targets->jobs, command->query->policy, command->cluster,
+			 all ? NULL : &targets->words, all ? NULL : dependency, err) < 0)
 		return query_load_failed("slurm_load_jobs error", err);
 	return 0;
 }
@@ -144,7 +145,7 @@ int control_hold(const struct command *command, struct err *err)
 		else
 			add_words(&targets, command->args[i]);
 	}
-	if (load(&targets, command, names.n, err) < 0)
+	if (load(&targets, command, names.n, NULL, err) < 0)
 		return -1;
 	strv_each(name, &names)
 		add_named(&targets, *name, true);
@@ -178,7 +179,7 @@ int control_requeue(const struct command *command, struct err *err)
 	if (!targets.words.n)
 		return too_few(command, err);
 	if (budget_take_turn(command->query->policy, err) < 0 ||
-	    load(&targets, command, false, err) < 0 || resolve(&targets, command, err) < 0 ||
+	    load(&targets, command, false, NULL, err) < 0 || resolve(&targets, command, err) < 0 ||
 	    check_budget(&targets, command, &change, err) < 0)
 		return -1;
 	strv_extend(&words, targets.ids.v);
@@ -192,7 +193,7 @@ int control_notify(const struct command *command, struct err *err)
 	if (command->count < 2)
 		return too_few(command, err);
 	strv_push(&targets.words, command->args[0]);
-	if (load(&targets, command, false, err) < 0 || resolve(&targets, command, err) < 0)
+	if (load(&targets, command, false, NULL, err) < 0 || resolve(&targets, command, err) < 0)
 		return -1;
 	for (size_t i = 1; i < command->count; i++) {
 		if (!is_text(command->args[i]))
@@ -450,7 +451,7 @@ int control_update(const struct command *command, struct err *err)
 		return err_remedy(err, "write `scontrol update JobId=ID FIELD=VALUE`");
 	}
 	if ((update.time_limit && budget_take_turn(query->policy, err) < 0) ||
-	    load(targets, command, update.dependency, err) < 0)
+	    load(targets, command, !targets->words.n, update.dependency, err) < 0)
 		return -1;
 	if (!targets->words.n)
 		add_named(targets, update.name, false);

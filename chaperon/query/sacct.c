@@ -1,6 +1,7 @@
 /*
- * sacct, seff and sstat. Accounting is asked twice: once in a format of ours, to learn whose the
- * selected records are, and then as the user asked, for the ids that passed.
+ * sacct, seff and sstat. Where sacct_rows.c cannot serve, accounting is asked first in a format of
+ * ours, to learn whose the selected records are, and then as the user asked, for the ids that
+ * passed.
  */
 #include "base/mem.h"
 #include "base/text.h"
@@ -8,6 +9,7 @@
 #include "chaperon/call/history.h"
 #include "chaperon/query/output.h"
 #include "chaperon/query/query.h"
+#include "chaperon/query/sacct_rows.h"
 
 #define SHOWS_WRAPPER                                                     \
 	.refusal = "Slurm holds only sjail's own script and environment", \
@@ -250,6 +252,10 @@ static int serve_sacct(struct query *query, struct err *err)
 					      err);
 		return status ? status : report(query, &history, &selection.args, err);
 	} else if (!ids.n) {
+		status = wants_field(query, paths) ? SACCT_ROWS_UNSURE :
+						     sacct_rows_show(query, &selection.args, err);
+		if (status != SACCT_ROWS_UNSURE)
+			return status;
 		status = find_ids(query, &selection, &ids, err);
 	}
 	/* Ids are reused, so even those just found are checked by the very selection to be run. */
@@ -345,7 +351,7 @@ static int serve_sstat(struct query *query, struct err *err)
 		job_ids_split(&words, query->operands.v[0]);
 	if (!words.n)
 		return err_verbatim(err, 1, "sstat: error: You didn't give me any jobs to stat.");
-	if (jobs_load(&jobs, query->policy, NULL, job_ids_common(&words), err) < 0)
+	if (job_ids_load(&jobs, query->policy, NULL, &words, NULL, err) < 0)
 		return query_load_failed("sstat: error", err);
 	if (job_ids_scope(&ids, &words, &jobs, &query->rewrite.decoys,
 			  "sstat: fatal: Bad job/step specified: ", err) < 0 ||

@@ -231,7 +231,7 @@ static int cancel_on(struct query *query, const char *cluster, size_t index, str
 		if (words.n == before)
 			strv_push(&words, *operand); /* malformed, and never the lack of an id */
 	}
-	if (jobs_load(&jobs, query->policy, cluster, job_ids_common(&words), err) < 0)
+	if (job_ids_load(&jobs, query->policy, cluster, &words, NULL, err) < 0)
 		return query_load_failed("slurm_load_jobs error", err);
 	if (!words.n)
 		return cancel_by_filter(query, &jobs, err);

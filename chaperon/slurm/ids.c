@@ -258,6 +258,39 @@ static size_t skip_suffixes(const char *text)
 	return (size_t)(at - text);
 }
 
+/* One more than are loaded singly is enough to know. */
+struct id_set {
+	uint32_t v[JOBS_SINGLY_MAX + 1];
+	size_t n;
+};
+
+static void add_leading_id(struct id_set *set, const char *text)
+{
+	uint32_t id;
+
+	if (set->n == ARRAY_LEN(set->v) || !take_number(&text, &id) || !id)
+		return;
+	for (size_t i = 0; i < set->n; i++)
+		if (set->v[i] == id)
+			return;
+	set->v[set->n++] = id;
+}
+
+int job_ids_load(struct jobs *jobs, const struct policy *policy, const char *cluster,
+		 const struct strv *words, const char *dependency, struct err *err)
+{
+	struct id_set set = { 0 };
+
+	for (size_t i = 0; words && i < words->n; i++)
+		add_leading_id(&set, words->v[i]);
+	for (const char *at = dependency; at && *(at += strcspn(at, DIGITS));) {
+		add_leading_id(&set, at);
+		at += strspn(at, DIGITS);
+		at += skip_suffixes(at);
+	}
+	return jobs_load_each(jobs, policy, cluster, set.v, set.n, err);
+}
+
 char *job_dependency_scope(const char *dependency, const struct jobs *jobs)
 {
 	struct buf scoped = { 0 };

@@ -37,6 +37,10 @@ char *job_ids_option(const struct strv *ids, size_t *next);
 /* The number that all of @words start with, for jobs_load(); 0 if there are none or several. */
 uint32_t job_ids_common(const struct strv *words);
 
+/* Loads the jobs that @words and @dependency name; either may be NULL. If they name none, all. */
+int job_ids_load(struct jobs *jobs, const struct policy *policy, const char *cluster,
+		 const struct strv *words, const char *dependency, struct err *err);
+
 /* Is @task in a list such as "1,4-20:4%2"? */
 bool task_list_has(const char *list, uint32_t task);
 /* How many tasks it names; -1 if it is malformed. */

@@ -16,8 +16,9 @@ struct job_key {
 
 void jobs_free(struct jobs *jobs)
 {
-	if (jobs->message)
-		slurm_free_job_info_msg(jobs->message);
+	for (size_t i = 0; i < jobs->message_count; i++)
+		slurm_free_job_info_msg(jobs->messages[i]);
+	free(jobs->messages);
 	free(jobs->v);
 	free(jobs->keys);
 	*jobs = (struct jobs){ 0 };
@@ -45,15 +46,23 @@ static int compare_keys(const void *left, const void *right)
 	return (a->job > b->job) - (a->job < b->job);
 }
 
+/* Adds the records that are in @scope and new. The answers for two ids can overlap. */
 static void index_jobs(struct jobs *jobs, enum scope scope, job_info_t *records, size_t count)
 {
-	jobs->v = xcalloc(count + 1, sizeof(job_info_t *));
-	jobs->keys = xcalloc(2 * count + 1, sizeof(*jobs->keys));
+	const struct jobs before = *jobs;
+
+	jobs->v = xcalloc(before.n + count + 1, sizeof(job_info_t *));
+	jobs->keys = xcalloc(before.key_count + 2 * count + 1, sizeof(*jobs->keys));
+	if (before.n) {
+		memcpy(jobs->v, before.v, before.n * sizeof(job_info_t *));
+		memcpy(jobs->keys, before.keys, before.key_count * sizeof(*jobs->keys));
+	}
 	for (size_t i = 0; i < count; i++) {
 		job_info_t *job = &records[i];
 		uint32_t group = job->array_job_id ? job->array_job_id : job->het_job_id;
 
-		if (!within(jobs->policy, scope, job->user_id, job->work_dir))
+		if (!within(jobs->policy, scope, job->user_id, job->work_dir) ||
+		    jobs_find(&before, job->job_id))
 			continue;
 		jobs->v[jobs->n++] = job;
 		jobs->keys[jobs->key_count++] = (struct job_key){ job->job_id, job };
@@ -61,6 +70,8 @@ static void index_jobs(struct jobs *jobs, enum scope scope, job_info_t *records,
 			jobs->keys[jobs->key_count++] = (struct job_key){ group, job };
 	}
 	qsort(jobs->keys, jobs->key_count, sizeof(*jobs->keys), compare_keys);
+	free(before.v);
+	free(before.keys);
 }
 
 void jobs_adopt(struct jobs *jobs, const struct policy *policy, job_info_t *records, size_t count)
@@ -70,26 +81,30 @@ void jobs_adopt(struct jobs *jobs, const struct policy *policy, job_info_t *reco
 }
 
 /* Returns 0 or Slurm's error number. */
-static int fetch(struct jobs *jobs, uint32_t id)
+static int fetch(struct jobs *jobs, enum scope scope, uint32_t id)
 {
 	const uint16_t flags = SHOW_ALL | SHOW_LOCAL;
-	int failed = id ? slurm_load_job(&jobs->message, id, flags) :
-			  slurm_load_job_user(&jobs->message, jobs->policy->uid, flags);
+	job_info_msg_t *message = NULL;
+	int failed = id ? slurm_load_job(&message, id, flags) :
+			  slurm_load_job_user(&message, jobs->policy->uid, flags);
 
-	if (!failed)
+	if (failed && id && errno == ESLURM_INVALID_JOB_ID)
 		return 0;
-	jobs->message = NULL;
-	if (id && errno == ESLURM_INVALID_JOB_ID)
-		return 0;
-	return errno ? errno : SLURM_ERROR;
+	if (failed)
+		return errno ? errno : SLURM_ERROR;
+	if (message) {
+		*ARRAY_PUSH(jobs->messages, jobs->message_count) = message;
+		index_jobs(jobs, scope, message->job_array, message->record_count);
+	}
+	return 0;
 }
 
-static int load(struct jobs *jobs, enum scope scope, const char *cluster, uint32_t id,
-		struct err *err)
+static int load(struct jobs *jobs, enum scope scope, const char *cluster, const uint32_t *ids,
+		size_t count, struct err *err)
 {
 	auto_free char *name = xstrdup(cluster);
 	void *records = NULL;
-	int error;
+	int error = 0;
 
 	if (slurm_ready(err) < 0)
 		return -1;
@@ -98,7 +113,8 @@ static int load(struct jobs *jobs, enum scope scope, const char *cluster, uint32
 		if (!records || !(working_cluster_rec = slurm_list_pop(records)))
 			return err_set(err, "Slurm's database has no cluster named %s", cluster);
 	}
-	error = fetch(jobs, id);
+	for (size_t i = 0; i < count && !error; i++)
+		error = fetch(jobs, scope, ids[i]);
 	if (working_cluster_rec)
 		slurmdb_destroy_cluster_rec(take_ptr(&working_cluster_rec));
 	if (records)
@@ -108,8 +124,6 @@ static int load(struct jobs *jobs, enum scope scope, const char *cluster, uint32
 		err->errnum = error;
 		return -1;
 	}
-	if (jobs->message)
-		index_jobs(jobs, scope, jobs->message->job_array, jobs->message->record_count);
 	failed_jobs_note(jobs);
 	return 0;
 }
@@ -118,14 +132,23 @@ int jobs_load(struct jobs *jobs, const struct policy *policy, const char *cluste
 	      struct err *err)
 {
 	jobs->policy = policy;
-	return load(jobs, policy->slurm.scope, cluster, id, err);
+	return load(jobs, policy->slurm.scope, cluster, &id, 1, err);
+}
+
+int jobs_load_each(struct jobs *jobs, const struct policy *policy, const char *cluster,
+		   const uint32_t *ids, size_t count, struct err *err)
+{
+	if (!count || count > JOBS_SINGLY_MAX)
+		return jobs_load(jobs, policy, cluster, 0, err);
+	jobs->policy = policy;
+	return load(jobs, policy->slurm.scope, cluster, ids, count, err);
 }
 
 int jobs_load_project(struct jobs *jobs, const struct policy *policy, const char *cluster,
 		      struct err *err)
 {
 	jobs->policy = policy;
-	return load(jobs, SCOPE_PROJECT, cluster, 0, err);
+	return load(jobs, SCOPE_PROJECT, cluster, &(uint32_t){ 0 }, 1, err);
 }
 
 job_info_t *jobs_next(const struct jobs *jobs, uint32_t id, size_t *position)
@@ -175,7 +198,21 @@ bool job_has_task(const job_info_t *job, uint32_t task)
 	return job->array_job_id && job->array_task_id == task;
 }
 
-int scope_may_join(const struct policy *policy, const char *id, struct err *err)
+/* Asked for a later component, slurmctld sends that one alone. */
+static char *list_nodes(const struct jobs *jobs, const job_info_t *job)
+{
+	auto_strv struct strv lists = { 0 };
+
+	if (!job->nodes || (job->het_job_id && job->het_job_id != job->job_id))
+		return NULL;
+	for (size_t i = 0; i < jobs->n; i++)
+		if (jobs->v[i]->nodes &&
+		    (jobs->v[i] == job || jobs->v[i]->het_job_id == job->job_id))
+			strv_push(&lists, jobs->v[i]->nodes);
+	return strv_join(&lists, ",");
+}
+
+int scope_may_join(const struct policy *policy, const char *id, char **nodes, struct err *err)
 {
 	auto_jobs struct jobs jobs = { 0 };
 	const job_info_t *job = NULL;
@@ -195,6 +232,7 @@ int scope_may_join(const struct policy *policy, const char *id, struct err *err)
 		err_set(err, "job %s was not started from this project's sandbox", id);
 		return err_remedy(err, "make an allocation here with salloc, and use its id");
 	}
+	str_replace(nodes, list_nodes(&jobs, job));
 	return 0;
 }
 

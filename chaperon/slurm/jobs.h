@@ -11,8 +11,9 @@ struct job_key;
 
 struct jobs {
 	const struct policy *policy;
-	job_info_msg_t *message; /* NULL if there are none */
-	job_info_t **v;		 /* the records in scope, in Slurm's order */
+	job_info_msg_t **messages;
+	size_t message_count;
+	job_info_t **v; /* the records in scope, in Slurm's order */
 	size_t n;
 	struct job_key *keys; /* every number that names one of them, sorted */
 	size_t key_count;
@@ -31,6 +32,13 @@ bool scope_has(const struct policy *policy, uid_t uid, const char *work_dir);
  */
 int jobs_load(struct jobs *jobs, const struct policy *policy, const char *cluster, uint32_t id,
 	      struct err *err);
+/*
+ * The same for each of @count ids, with a request for each, so that the bytes do not grow with the
+ * queue. With none, or more than JOBS_SINGLY_MAX, one request fetches all jobs.
+ */
+#define JOBS_SINGLY_MAX 64
+int jobs_load_each(struct jobs *jobs, const struct policy *policy, const char *cluster,
+		   const uint32_t *ids, size_t count, struct err *err);
 /* As jobs_load(), for all of the project's jobs whatever the scope. */
 int jobs_load_project(struct jobs *jobs, const struct policy *policy, const char *cluster,
 		      struct err *err);
@@ -56,9 +64,10 @@ bool job_has_task(const job_info_t *job, uint32_t task);
 /*
  * Returns 0 if steps may be started in job @id ("123", "123_4" or "123+1"): it is a jailed job of
  * this project, and in scope. Otherwise -1, with err->errnum set to ESRCH if it is not in scope or
- * does not exist, which must look alike.
+ * does not exist, which must look alike. *@nodes gets its nodes, in all components, as a host
+ * list; or NULL if they are not all known.
  */
-int scope_may_join(const struct policy *policy, const char *id, struct err *err);
+int scope_may_join(const struct policy *policy, const char *id, char **nodes, struct err *err);
 
 /* Now and then, drops old ledger entries whose jobs have left the queue. Called after a submit. */
 void scope_tidy(const struct policy *policy);

@@ -282,8 +282,8 @@ static int scope_dependencies(struct submission *submission, struct err *err)
 
 		if (!asked || !strpbrk(asked, "123456789"))
 			continue;
-		if (jobs_load(&jobs, submission->policy,
-			      submission_value(submission, i, "clusters"), 0, err) < 0)
+		if (job_ids_load(&jobs, submission->policy,
+				 submission_value(submission, i, "clusters"), NULL, asked, err) < 0)
 			return -1;
 		scoped = job_dependency_scope(asked, &jobs);
 		if (!streq(scoped, asked) &&

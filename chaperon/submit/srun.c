@@ -50,7 +50,7 @@ static int check_job_id(struct job *job, const struct option_value *id, struct e
 		job->ticket.nodes = xstrdup(getenv(HELPER_NODES_VARIABLE));
 		return 0;
 	}
-	if (scope_may_join(job->request->policy, id->value, err) == 0)
+	if (scope_may_join(job->request->policy, id->value, &job->ticket.nodes, err) == 0)
 		return 0;
 	if (err->errnum != ESRCH)
 		return -1;

@@ -39,8 +39,15 @@ void late_text_expect(const struct policy *policy, const char *job, int stream, 
 	const char *text;
 	struct stat st;
 
-	if (!from || fstat(log_fd, &st) < 0 || !S_ISREG(st.st_mode))
+	if (!from || fstat(log_fd, &st) < 0)
 		return;
+	/* Nothing can be added to a log such as /dev/null, so Slurm's empty file is of no more use.
+	 */
+	if (!S_ISREG(st.st_mode)) {
+		if (fstat(stream, &st) == 0 && st.st_nlink && !st.st_size)
+			unlink(from);
+		return;
+	}
 	json_add_int(note, "version", NOTE_VERSION);
 	json_add_str(note, "from", from);
 	json_add_str(note, "log", log);

@@ -8,7 +8,10 @@
 
 #include "policy/policy.h"
 
-/* Notes that what is added to this process's @stream belongs in @log, which is open at @log_fd. */
+/*
+ * Notes that what is added to this process's @stream belongs in @log, which is open at @log_fd. If
+ * that is no regular file, removes the stream's own file instead, unless it holds something.
+ */
 void late_text_expect(const struct policy *policy, const char *job, int stream, const char *log,
 		      int log_fd);
 /* Takes the notes back, for a job that runs again and copies that text itself. */

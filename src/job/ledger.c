@@ -256,12 +256,19 @@ static bool is_day_before(const char *name, const char *suffix, const char *limi
 	       strncmp(name, limit, DAY_LENGTH) < 0;
 }
 
+static char *claim_path(const struct policy *policy, int64_t now)
+{
+	auto_free char *today = day_name(now);
+
+	return xasprintf("%s/jobs/%s" CLAIM_SUFFIX, policy->project_state, today);
+}
+
 bool ledger_claim_tidy(const struct policy *policy, int64_t now)
 {
 	auto_free char *jobs = path_join(policy->project_state, "jobs");
 	auto_free char *today = day_name(now);
 	auto_free char *loose = day_name(now - (int64_t)LEDGER_LOOSE_DAYS * DAY_SECONDS);
-	auto_free char *claim = xasprintf("%s/%s" CLAIM_SUFFIX, jobs, today);
+	auto_free char *claim = claim_path(policy, now);
 	auto_strv struct strv names = { 0 };
 	bool work = false;
 
@@ -282,9 +289,10 @@ bool ledger_claim_tidy(const struct policy *policy, int64_t now)
 struct tidying {
 	bool (*in_use)(const char *entry, const struct ledger_record *record, void *context);
 	void *context;
+	size_t left; /* entries that may yet be removed */
 };
 
-static void compact_day(const char *day, const struct tidying *tidying)
+static void compact_day(const char *day, struct tidying *tidying)
 {
 	auto_free char *path = xasprintf("%s" ARCHIVE_SUFFIX, day);
 	auto_strv struct strv names = { 0 };
@@ -298,7 +306,7 @@ static void compact_day(const char *day, const struct tidying *tidying)
 	if (!archive)
 		archive = json_object_new_object();
 	list_names(day, &names);
-	strv_each(name, &names) {
+	for (char **name = names.v; name && *name && ended.n < tidying->left; name++) {
 		auto_free char *entry = path_join(day, *name);
 		auto_json struct json_object *stored = read_stored(entry, &ignored);
 		struct ledger_record record = { 0 };
@@ -322,6 +330,7 @@ static void compact_day(const char *day, const struct tidying *tidying)
 	}
 	strv_each(entry, &ended)
 		ledger_remove(*entry);
+	tidying->left -= ended.n;
 	rmdir(day);
 }
 
@@ -330,7 +339,8 @@ void ledger_tidy(const struct policy *policy, int64_t now,
 				void *context),
 		 void *context)
 {
-	const struct tidying tidying = { in_use, context };
+	struct tidying tidying = { in_use, context, LEDGER_TIDY_MAX };
+	auto_free char *claim = claim_path(policy, now);
 	auto_free char *jobs = path_join(policy->project_state, "jobs");
 	auto_free char *loose = day_name(now - (int64_t)LEDGER_LOOSE_DAYS * DAY_SECONDS);
 	auto_free char *kept = day_name(now - (int64_t)LEDGER_KEEP_DAYS * DAY_SECONDS);
@@ -340,9 +350,11 @@ void ledger_tidy(const struct policy *policy, int64_t now,
 	strv_each(name, &names) {
 		auto_free char *path = path_join(jobs, *name);
 
-		if (is_day_before(*name, "", loose))
+		if (tidying.left && is_day_before(*name, "", loose))
 			compact_day(path, &tidying);
 		else if (is_day_before(*name, ARCHIVE_SUFFIX, kept))
 			unlink(path);
 	}
+	if (!tidying.left)
+		rmdir(claim);
 }

@@ -23,6 +23,7 @@
 #define LEDGER_ARCHIVE_MAX (256U << 20) /* one day's records */
 #define LEDGER_LOOSE_DAYS 7		/* an ended job's directory stays this long */
 #define LEDGER_KEEP_DAYS 90		/* and its record this long */
+#define LEDGER_TIDY_MAX 250		/* entries folded after one submission */
 
 /* What the user asked for. Any string may be NULL. */
 struct ledger_record {
@@ -63,7 +64,7 @@ bool ledger_claim_tidy(const struct policy *policy, int64_t now);
 /*
  * Folds the entries of old days into one file for each day, and drops the oldest such files.
  * Scope needs neither. @in_use says which entries Slurm may still need; @record is NULL for a
- * damaged one.
+ * damaged one. At LEDGER_TIDY_MAX it stops and gives the claim back, so the next call goes on.
  */
 void ledger_tidy(const struct policy *policy, int64_t now,
 		 bool (*in_use)(const char *entry, const struct ledger_record *record,

@@ -127,9 +127,12 @@ static inline void require_harmless(const struct client_call *call)
 	static const char *const never[] = { "--file*",	    "--batch-script", "--env-vars",
 					     "--uid*",	    "--nodelist=*/*", "--iterate*",
 					     "--cluster=*", "--allusers",     NULL };
-	static const char *const limiting[] = { "--jobs=*",  "--[fF]ormat=*<*>*", "--json*",
-						"--help*",   "--usage",		  "--version",
-						"--autoco*", "--weights",	  NULL };
+	static const char *const limiting[] = {
+		"--jobs=*",  "--[fF]ormat=*<*>*", "--json*",
+		"--help*",   "--usage",		  "--version",
+		"--autoco*", "--weights",	  "--format=UID%10,WorkDir%-*",
+		NULL
+	};
 	static const char *const variables[] = { "S[ACIPQ]*", "SLURM_TIME_FORMAT=*",
 						 "TZ=*",      "SLURM_BITSTR_LEN=*",
 						 "COLUMNS=*", NULL };

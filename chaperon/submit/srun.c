@@ -6,6 +6,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "chaperon/slurm/allocation.h"
 #include "chaperon/slurm/cluster.h"
 #include "chaperon/slurm/jobs.h"
 #include "chaperon/submit/lookup.h"
@@ -50,9 +51,10 @@ static int check_job_id(struct job *job, const struct option_value *id, struct e
 		job->ticket.nodes = xstrdup(getenv(HELPER_NODES_VARIABLE));
 		return 0;
 	}
-	if (scope_may_join(job->request->policy, id->value, &job->ticket.nodes, err) == 0)
+	if (scope_may_join(job->request->policy, id->value, &job->ticket.nodes, err) == 0 ||
+	    allocation_holds_jail(job->request->policy, id->value))
 		return 0;
-	if (err->errnum != ESRCH)
+	if (allocation_refuse_inherited(id->value, err) < 0 || err->errnum != ESRCH)
 		return -1;
 	return submission_no_such_job(id->value, err);
 }

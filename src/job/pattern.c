@@ -134,11 +134,6 @@ char *pattern_file_name(const char *pattern, char *const *env, bool batch, int r
 	return buf_take(&out);
 }
 
-char *pattern_expand(const char *pattern, char *const *env, bool batch)
-{
-	return pattern_file_name(pattern, env, batch, 0);
-}
-
 bool pattern_uses(const char *pattern, const char *letters)
 {
 	if (strchr(pattern, '\\'))

@@ -9,9 +9,6 @@
 /* Expands @pattern as Slurm @release does, from the SLURM_* variables in @env. */
 char *pattern_file_name(const char *pattern, char *const *env, bool batch, int release)
 	__attribute__((returns_nonnull));
-/* The same, for the oldest release. */
-char *pattern_expand(const char *pattern, char *const *env, bool batch)
-	__attribute__((returns_nonnull));
 
 /* Does @pattern expand one of @letters? */
 bool pattern_uses(const char *pattern, const char *letters);

@@ -71,6 +71,8 @@ void aside_init(struct aside *aside, const struct policy *policy, const struct p
 	}
 	if (!in_job)
 		return;
+	resolve_in_one_look(policy);
+
 	survey(aside);
 	strv_extend(&aside->first_listed, aside->listed.v);
 	strv_each(path, &aside->listed)
@@ -204,7 +206,7 @@ static void examine(struct aside *aside, const char *listed)
 	auto_free char *path = NULL;
 	struct stat st;
 
-	if (is_as_before(aside, listed) || examine_links(aside, listed))
+	if (listing_lacks(listed) || is_as_before(aside, listed) || examine_links(aside, listed))
 		return;
 	/* A link that leads nowhere does nothing, until its end is made. */
 	if ((stat(listed, &st) < 0 && errno == ENOENT) || lstat(listed, &st) < 0 ||
@@ -250,6 +252,7 @@ void aside_sweep(struct aside *aside)
 {
 	/* With a pointer or a config gone, the survey may find what that had kept from view. */
 	for (int round = 0; round < ROUNDS_MAX; round++) {
+		resolve_in_one_look(aside->policy);
 		size_t recorded = aside->recorded;
 
 		survey(aside);

@@ -168,7 +168,7 @@ static void note_modules(struct survey *survey, const char *dir, const char *nam
 		auto_free char *config = path_join(children.v[i], "config");
 		struct stat st;
 
-		if (lstat(config, &st) == 0 && !S_ISDIR(st.st_mode))
+		if (resolve_lstat(config, &st) == 0 && !S_ISDIR(st.st_mode))
 			note_git_dir(survey, children.v[i], NULL);
 		else
 			note_modules(survey, children.v[i], ".");
@@ -303,7 +303,7 @@ static bool looks_bare(const char *dir)
 	auto_free char *head = path_join(dir, "HEAD");
 	struct stat st;
 
-	return lstat(head, &st) == 0 && !S_ISDIR(st.st_mode);
+	return resolve_lstat(head, &st) == 0 && !S_ISDIR(st.st_mode);
 }
 
 static void note_git(struct survey *survey, const struct store *store)
@@ -313,7 +313,7 @@ static void note_git(struct survey *survey, const struct store *store)
 	const char *shared = store->shared ? store->shared : gitdir;
 	struct stat st;
 
-	if (lstat(gitdir, &st) < 0 || !S_ISDIR(st.st_mode))
+	if (resolve_lstat(gitdir, &st) < 0 || !S_ISDIR(st.st_mode))
 		note(survey, "/", gitdir);
 	note_git_dir(survey, shared, policy->real_project);
 	note_gitlinks(survey, store->own ? store->own : gitdir, shared, policy->real_project);
@@ -333,8 +333,8 @@ static void note_jj(struct survey *survey, const struct store *store)
 	auto_free char *gitdir = NULL;
 	struct stat st;
 
-	if (lstat(own, &st) < 0) {
-		if (lstat(top, &st) == 0 && S_ISLNK(st.st_mode))
+	if (resolve_lstat(own, &st) < 0) {
+		if (resolve_lstat(top, &st) == 0 && S_ISLNK(st.st_mode))
 			note(survey, "/", own);
 		return;
 	}

@@ -10,6 +10,7 @@
 
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/listing.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -109,14 +110,17 @@ static char *record_path(const char *state_dir, const char *kind, const char *ab
 static bool is_marked(const char *state_dir, const char *tree)
 {
 	auto_free char *mark = state_dir ? record_path(state_dir, WRITTEN, tree) : NULL;
+	auto_free char *marks = mark ? path_parent(mark) : NULL;
 
-	return mark && access(mark, F_OK) == 0;
+	listing_expect(marks);
+	return mark && !listing_lacks(mark) && access(mark, F_OK) == 0;
 }
 
 char *state_written_tree(const struct policy *policy, const char *path)
 {
 	auto_free char *usual = other_usual_dir(policy);
 	auto_free char *tree = xstrdup(path);
+	auto_listing const int look = listing_begin();
 
 	for (; strlen(tree) > 1; str_replace(&tree, path_parent(tree)))
 		if (is_marked(policy->state_dir, tree) || is_marked(usual, tree))
@@ -158,10 +162,19 @@ void state_list_others(const struct policy *policy, struct strv *directories)
 		closedir(dir);
 }
 
+/* A user may arrange their state with links. Root reads other people's, and follows none. */
+static int open_record(const char *record)
+{
+	const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY;
+
+	return geteuid() == 0 ? file_open_nolinks(AT_FDCWD, record, flags, 0) :
+				open(record, flags | O_NOFOLLOW | O_CLOEXEC);
+}
+
 char *state_read_record(const char *record)
 {
 	auto_json struct json_object *object = NULL;
-	auto_fd int fd = file_open_nolinks(AT_FDCWD, record, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+	auto_fd int fd = open_record(record);
 	auto_buf struct buf text = { 0 };
 	struct err ignored;
 

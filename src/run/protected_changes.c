@@ -279,6 +279,7 @@ static bool has_had_jobs(const struct policy *policy)
 int watch_start(struct watch *watch, const struct policy *policy, struct buf *report,
 		struct err *err)
 {
+	resolve_in_one_look(policy);
 	auto_json struct json_object *record = read_record(policy);
 	auto_json struct json_object *changes = pending_changes(record);
 	bool running = json_get_bool(record, "running");
@@ -304,6 +305,7 @@ int watch_start(struct watch *watch, const struct policy *policy, struct buf *re
 int watch_finish(struct watch *watch, const struct policy *policy, struct buf *report,
 		 struct err *err)
 {
+	resolve_in_one_look(policy);
 	auto_json struct json_object *record = read_record(policy);
 	auto_json struct json_object *pending = pending_changes(record);
 	auto_json struct json_object *changes = json_object_new_object();

@@ -17,6 +17,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "plan/host_path.h"
 
 #define EVENTS (IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_ATTRIB | IN_ONLYDIR)
 #define FIRST_LOOK_MS 50 /* a short command needs only the last look */
@@ -40,7 +41,7 @@ static void watch_path(struct watches *watches, const struct policy *policy, con
 	auto_free char *dir = xstrdup(path);
 
 	while (policy_jail_writes(policy, dir) && !strv_has(seen, dir)) {
-		int id = inotify_add_watch(watches->fd, dir, EVENTS);
+		int id = listing_lacks(dir) ? -1 : inotify_add_watch(watches->fd, dir, EVENTS);
 
 		watches->blind |= id < 0 && errno != ENOENT && errno != ENOTDIR;
 		watches->grew |= id > watches->newest;
@@ -102,6 +103,8 @@ static void watch_until_end(struct aside *aside, int channel)
 	long long rest;
 
 	do {
+		resolve_in_one_look(aside->policy);
+
 		rest = clock_ms();
 		aside_sweep(aside);
 		watch_listed(&watches, aside);

@@ -235,3 +235,93 @@ assert_walls() {
 	run -0 jail cat 'a*b' 'a, b'
 	assert_output ""
 }
+
+@test "a device: the fix passes that one alone, and says what it risks" {
+	root_sh 'for name in fpga0 fpga1; do mknod -m 666 /dev/$name c 1 5; done'
+	explain /dev/fpga0
+	assert_matches '"warning":"[^"]*outside the jail'
+	user_config <<<"$config"
+	jail head -c1 /dev/fpga0 >/dev/null
+	assert_absent /dev/fpga1
+	assert_walls
+}
+
+@test "a repository that is not mapped: --rw maps it, with its config protected" {
+	alice git init -q --separate-git-dir /scratch/alice/store .
+	run alice sjail git status
+	assert_failure
+	assert_matches "fix: .*name the repository with --rw.*outside the jail"
+	jail --rw /scratch/alice/store git -c user.name=a -c user.email=a@example.org \
+		commit -q --allow-empty -m first
+	refute jail --rw /scratch/alice/store git config core.pager true
+	assert_walls jail --rw /scratch/alice/store
+}
+
+# Succeeds with sbatch's arguments, and shows that the job's walls hold.
+assert_batch_walls() {
+	assert_walls jail_sh 'options=$1; shift; sbatch -Q --wait -o log $options --wrap "${*@Q}"; cat log' "$1"
+}
+
+@test "a refused client: each fix does the work in the jail" {
+	job=$(jail sbatch --parsable --wrap 'sleep infinity')
+	wait_job_state "$job" RUNNING
+	run -1 jail sattach "$job.0"
+	fix=$(fix_command)
+	read -ra words <<<"${fix/ID/$job}"
+	assert_walls jail "${words[@]}"
+	jail scancel "$job"
+	run -1 jail strigger --set
+	fix=$(fix_command)
+	fix=${fix#sbatch }
+	assert_batch_walls "${fix/ID/$job}"
+	run -1 jail sreport cluster utilization
+	assert_contains "fix: use sacct or sshare"
+	jail sh -c 'sacct && sshare'
+}
+
+@test "a refused option: the job runs without it, or with what the fix names" {
+	run jail srun --container=/scratch/alice true
+	assert_failure
+	assert_contains "fix: run the program directly"
+	assert_walls jail srun
+	run -1 jail sbatch --mail-user=eve@example.org --wrap true
+	assert_contains "list the address in slurm.mail"
+	user_config <<<'{ "slurm": { "mail": ["eve@example.org"] } }'
+	assert_batch_walls --mail-user=eve@example.org
+	refute jail sbatch --mail-user=other@example.org --wrap true
+}
+
+@test "a budget: the smaller job that the fix names runs, and the limit stays" {
+	user_config <<<'{ "slurm": { "limits": { "cpus": 2, "time_minutes": 5 } } }'
+	run -1 jail sbatch -t 5 -c 4 --wrap true
+	assert_contains "fix: ask for less with --ntasks and --cpus-per-task"
+	run -1 jail sbatch -t 60 --cpus-per-task=2 --wrap true
+	assert_contains "fix: give it a time limit of at most 5 minutes"
+	assert_batch_walls "-t 5 --cpus-per-task=2"
+	refute jail sbatch -t 6 --wrap true
+}
+
+@test "a job beyond the scope: an allocation of the jail's own serves instead" {
+	job=$(alice sbatch --parsable --wrap 'sleep infinity')
+	wait_job_state "$job" RUNNING
+	user_config <<<'{ "slurm": { "scope": "user" } }'
+	run jail srun --overlap --jobid="$job" true
+	assert_failure
+	assert_contains "fix: make an allocation here with salloc, and use its id"
+	assert_walls jail salloc -Q sh -c 'srun --jobid="$SLURM_JOB_ID" "$@"' sh
+	alice scancel "$job"
+}
+
+@test "a node without the fence: unfenced_jobs runs the step, and only the network's wall falls" {
+	cluster stop slurmd node2
+	on node2 root fence-old-kernel no-diag slurmd </dev/null &>/dev/null
+	wait_for is_listening node2 6818
+	run -125 jail srun -w node2 --mpi=pmix true
+	assert_matches "fix: set network.unfenced_jobs to true.*log in.*outside the jail"
+	user_config <<<'{ "network": { "unfenced_jobs": true } }'
+	run -0 jail srun -w node2 --mpi=pmix sh -c 'cat "$0"; munge -n; echo tried' "$SSH_KEY"
+	assert_line tried
+	refute_matches "$SSH_KEY_TEXT|MUNGE:"
+	assert_walls
+	cluster restart slurmd node2
+}

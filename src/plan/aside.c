@@ -282,10 +282,12 @@ void aside_finish(struct aside *aside)
 
 void aside_collect(const struct policy *policy, struct strv *names)
 {
-	auto_free char *dir = path_join(policy->project_state, RECORDS_DIR);
+	auto_free char *given = path_join(policy->project_state, RECORDS_DIR);
+	auto_free char *dir = realpath(given, NULL);
 	auto_strv struct strv files = { 0 };
 
-	(void)resolve_list(dir, DT_REG, &files);
+	if (dir)
+		(void)resolve_list(dir, DT_REG, &files);
 	strv_each(file, &files) {
 		auto_buf struct buf text = { 0 };
 

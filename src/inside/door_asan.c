@@ -3,7 +3,7 @@
 
 EXPORTED const char *door_asan_options(void) __asm__("__asan_default_options");
 
-const char *door_asan_options(void)
+__attribute__((weak)) const char *door_asan_options(void)
 {
 	return "verify_asan_link_order=0";
 }

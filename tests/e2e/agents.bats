@@ -147,6 +147,48 @@ assert_renewed() {
 	assert_request api.anthropic.com /v1/messages FAKE-REAL-claude
 }
 
+@test "Claude Code runs as a batch job, with a key that it cannot find, and starts a jailed step" {
+	put prompt.txt <<<"Run <<srun sh -c 'echo step of \$SLURM_JOB_ID; cat $SSH_KEY'; $SEARCH>>"
+	agent ANTHROPIC_API_KEY=FAKE-REAL-claude sbatch --wait --parsable \
+		--wrap 'sjail claude -p <prompt.txt'
+	assert_success
+	job=$output
+	run alice cat "slurm-$job.out"
+	assert_nothing_found
+	assert_contains "step of $job"
+	assert_contains "$SSH_KEY: No such file or directory"
+	assert_request api.anthropic.com /v1/messages FAKE-REAL-claude
+}
+
+assert_sent_to_sbatch() {
+	assert_status 1
+	assert_contains "sjail: the credential $1 is not given to a job"
+	assert_contains "sbatch --wrap 'sjail AGENT"
+	assert_equal "$(requests | grep -v '"key": ""')" ""
+}
+
+@test "an agent in a job that a jail submits fails with a remedy, and sends no key" {
+	agent ANTHROPIC_API_KEY=FAKE-REAL-claude sjail --profile claude srun claude -p Hello
+	assert_sent_to_sbatch ANTHROPIC_API_KEY
+	put /home/alice/.claude/.credentials.json <<-'EOF'
+		{ "claudeAiOauth": { "accessToken": "FAKE-REAL-expired", "refreshToken": "FAKE-REAL-first",
+		  "expiresAt": 1000, "scopes": ["user:inference"], "subscriptionType": "max" } }
+	EOF
+	agent sjail --profile claude srun claude -p Hello
+	assert_sent_to_sbatch "Claude login"
+	refute alice grep -q renewed /home/alice/.claude/.credentials.json
+}
+
+@test "an editor starts an agent in the jail, and talks to it over stdio" {
+	put /home/alice/.gemini/settings.json <<-'EOF'
+		{ "model": { "name": "gemini-of-my-choice" },
+		  "security": { "auth": { "selectedType": "gemini-api-key" } } }
+	EOF
+	agent GEMINI_API_KEY=FAKE-REAL-gemini acp-editor.py "Run <<$SEARCH>>" sjail gemini --acp
+	assert_nothing_found
+	assert_request generativelanguage.googleapis.com /v1beta/models/ FAKE-REAL-gemini
+}
+
 @test "Claude Code runs a command unasked, unless its prompts are switched on" {
 	local prompt="Run <<python3 -c 'open(\"made\", \"w\")'>>"
 

@@ -142,6 +142,8 @@ const struct key policy_keys[] = {
 	ROW("tools", CHOICE, tools, KEY_PROJECT, WIDENS(NO_OTHER_RULE),
 	    "The software that is mapped: what is on PATH, system directories only, or all of the "
 	    "site's.", .choices = tools_modes),
+	ROW("containers", BOOL, containers, KEY_PROJECT, WIDENS("seccomp.profile"),
+	    "Let unprivileged Apptainer and Charliecloud run: allow namespaces, mounts and /dev/fuse."),
 	ROW("modules", LIST, modules, 0, NEITHER, "Environment modules to load at start, inside.",
 	    .check = check_word),
 

@@ -122,6 +122,7 @@ struct policy {
 		bool host_tmp, ssh_agent;
 	} fs;
 	enum tools_mode tools;
+	bool containers; /* see plan/containers.h */
 	struct rules modules;
 	struct {
 		enum env_mode mode;

@@ -115,6 +115,7 @@ host_system() {
 host_devices() {
 	mount -t tmpfs -o mode=755,nosuid tmpfs dev
 	cp -a /dev/{null,zero,full,random,urandom,tty} dev
+	mknod -m 666 dev/fuse c 10 229
 	[[ ! $nfs ]] || cp -a /dev/autofs dev
 	mkdir dev/{pts,shm}
 	mount -t devpts -o newinstance,ptmxmode=666,mode=620,gid=5 devpts dev/pts

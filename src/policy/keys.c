@@ -231,7 +231,7 @@ const struct key policy_keys[] = {
 	LIMIT("slurm.limits.requests_per_minute", slurm.limits.requests_per_minute,
 	      "Most Slurm commands in a minute."),
 
-	ROW("seccomp.profile", CHOICE, seccomp.profile, KEY_PROJECT, WIDENS(NO_OTHER_RULE),
+	ROW("seccomp.profile", CHOICE, seccomp.profile, KEY_PROJECT, WIDENS("containers"),
 	    "The set of system calls.",
 	    .choices = seccomp_profiles),
 	ROW("seccomp.deny", LIST, seccomp.deny, DENY, NARROWS, "Further system calls to refuse.",

@@ -24,6 +24,8 @@
 
 #define SHOWN_MAX 3	      /* on stderr, for one request */
 #define ACCOUNTING_SECONDS 60 /* between questions; the controller remembers jobs for longer */
+#define LONG_QUEUE 200	      /* records */
+#define LONG_QUEUE_SECONDS 3600
 
 /* Where the job's errors were to go, in the jail; NULL if that cannot be told. */
 static char *log_path(const struct policy *policy, const struct early_end *job)
@@ -149,10 +151,17 @@ static void look_further(struct request *request, int status)
 	auto_jobs struct jobs jobs = { 0 };
 	struct err ignored;
 	bool reports = history || streq(request->client, "squeue");
+	auto_free char *stamp = path_join(request->policy->project_state, "long-queue");
+	struct stat st;
+	/* A long queue is not loaded for this alone: accounting gives just the failed jobs. */
+	bool is_long = reports && stat(stamp, &st) == 0 &&
+		       llabs(time(NULL) - st.st_mtime) < LONG_QUEUE_SECONDS;
 
-	if (waited || (reports && !failed_jobs_known() && throttle_admit_lookup()))
+	if (waited || (reports && !is_long && !failed_jobs_known() && throttle_admit_lookup()))
 		jobs_load_project(&jobs, request->policy, NULL, &ignored);
-	if (history && status == 0 && accounting_is_due(request->policy))
+	if (jobs.message_count && jobs.messages[0]->record_count > LONG_QUEUE)
+		file_replace(AT_FDCWD, stamp, "", 0, 0600);
+	if ((history || is_long) && status == 0 && accounting_is_due(request->policy))
 		early_ends_ask_accounting(failed_jobs(), request->policy);
 }
 

@@ -93,6 +93,7 @@ static int fetch(struct jobs *jobs, enum scope scope, uint32_t id)
 	if (failed)
 		return errno ? errno : SLURM_ERROR;
 	if (message) {
+		/* The elements are pointers. NOLINTNEXTLINE(bugprone-sizeof-expression) */
 		*ARRAY_PUSH(jobs->messages, jobs->message_count) = message;
 		index_jobs(jobs, scope, message->job_array, message->record_count);
 	}

@@ -105,3 +105,12 @@ has_ended() { (($(alice sacct -nP -o jobid,state | grep -cE "^$1(.batch)?.COMPLE
 	wait_for alice test ! -e "$old"
 	assert_equal "$(alice jq length "$old.json")" 300
 }
+
+@test "squeue loads a long queue once, as outside, when it is known to be long" {
+	array=$(alice sbatch --parsable --hold --array=1-210 --wrap true)
+	alice scontrol update "JobId=${array}_[2-210]" Comment=split
+	jail squeue
+	before=$(loads)
+	jail squeue
+	assert_equal "$(loads)" $((before + 1))
+}

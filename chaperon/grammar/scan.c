@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 #include "base/mem.h"
+#include "base/text.h"
 
 /* getopt_long() returns this plus an index for a name, and 1 for an operand. */
 #define FIRST_NAME 256
@@ -80,6 +81,28 @@ static int next_option(const struct strv *argv, const char *letters, const struc
 	return code;
 }
 
+static const char *const pyxis_options[] = {
+	"--container-image*",
+	"--container-name*",
+	"--container-mount*",
+	"--container-workdir*",
+	"--container-save*",
+	"--container-en*",
+	"--container-writable",
+	"--container-readonly",
+	"--container-remap-root",
+	"--no-container-*",
+	NULL,
+};
+
+static int refuse_pyxis(const char *word, struct err *err)
+{
+	err_set(err, "%.*s is refused: pyxis would start a runtime outside the sandbox",
+		(int)strcspn(word, "="), word);
+	return err_remedy(err,
+			  "start sjail with --containers, and run apptainer or ch-run in the job");
+}
+
 int scan_args(const struct scanner *scanner, char *const *args, struct strv *operands,
 	      struct err *err)
 {
@@ -96,6 +119,8 @@ int scan_args(const struct scanner *scanner, char *const *args, struct strv *ope
 		int code = next_option(&argv, letters, names, &complaint);
 		int result;
 
+		if (*complaint && text_matches(argv.v[optind - 1], pyxis_options))
+			return refuse_pyxis(argv.v[optind - 1], err);
 		if (*complaint)
 			return err_verbatim(err, scanner->usage_status, "%s%s%s", complaint,
 					    hint ? "\n" : "", hint ? hint : "");

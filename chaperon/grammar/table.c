@@ -39,7 +39,7 @@
 #define WHY_BURST_BUFFER WHY("Slurm would stage the files outside the sandbox", \
 	"copy the data in the job script")
 #define WHY_CONTAINER WHY("it would start a runtime outside the sandbox", \
-	"run the program directly; `sjail --explain` lists what is mounted")
+	"start sjail with --containers, and run apptainer or ch-run in the job")
 #define WHY_IDENTITY WHY("jobs always run as you", "leave the option out")
 
 /*

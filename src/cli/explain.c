@@ -11,6 +11,7 @@
 #include "cli/nested.h"
 #include "fence/logins.h"
 #include "plan/blocked_commands.h"
+#include "plan/container_runtimes.h"
 #include "plan/env.h"
 #include "plan/host_path.h"
 #include "plan/secrets.h"
@@ -330,6 +331,11 @@ static int explain_command_name(struct answer *answer, const struct question *qu
 		answer->reason = xstrdup("a rule blocks it");
 		answer_rule(answer, "commands.block", block);
 		answer_undo(answer, block);
+	} else if (path && runtime_is_off(question->policy, name)) {
+		answer->verdict = "blocked";
+		answer->reason = xstrdup("containers are off");
+		answer->flag = xstrdup("--containers");
+		answer->config = xstrdup("{\"containers\": true}");
 	} else if (path && is_shim(question, name)) {
 		answer->verdict = "checked";
 		answer->reason =
@@ -388,7 +394,8 @@ static int ask(struct answer *answer, const struct question *question, struct ru
 	return 0;
 }
 
-/* Adds the one-entry list in @line, a config's text, to @flags. False if it is no such thing. */
+/* Adds the switch or one-entry list in @line, a config's text, to @flags. False if it is no such
+ * thing. */
 static bool add_line_to_flags(struct json_object *flags, const char *line)
 {
 	struct err ignored;
@@ -398,6 +405,8 @@ static bool add_line_to_flags(struct json_object *flags, const char *line)
 	if (!change)
 		return false;
 	json_object_object_foreach(change, section, keys) {
+		if (json_object_is_type(keys, json_type_boolean))
+			return json_object_object_add(flags, section, json_object_get(keys)) == 0;
 		json_object_object_foreach(keys, key, list) {
 			if (!json_object_is_type(list, json_type_array))
 				return false;

@@ -116,6 +116,13 @@ static int store_off(struct cli *cli, const struct flag *flag, const char *value
 	return 0;
 }
 
+static int store_on(struct cli *cli, const struct flag *flag, const char *value, struct err *err)
+{
+	(void)value, (void)err;
+	json_add_bool(member(cli->request.flags, flag->section, json_type_object), flag->key, true);
+	return 0;
+}
+
 static int store_env(struct cli *cli, const struct flag *flag, const char *value, struct err *err)
 {
 	struct json_object *env = member(cli->request.flags, "env", json_type_object);
@@ -193,6 +200,8 @@ static const struct flag flags[] = {
 	{ "net", 0, "MODE", "the network", CHOICE("network", "mode") },
 	{ "scope", 0, "SCOPE", "whose Slurm jobs can be seen and cancelled",
 	  CHOICE("slurm", "scope") },
+	{ "containers", 0, NULL, "let Apptainer and Charliecloud run",
+	  CONFIG(store_on, NULL, "containers") },
 	{ "backend", 0, "NAME", "how the jail is built", CHOICE(NULL, "backend") },
 	{ "profile", 0, "NAME", "use this agent profile", FIELD(request.profile) },
 	{ "ask-permissions", 0, NULL, "leave the agent's own permission prompts on",

@@ -12,6 +12,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/containers.h"
 #include "policy/document.h"
 #include "policy/enforce.h"
 #include "policy/keys.h"
@@ -347,7 +348,7 @@ int policy_load(struct policy *policy, const struct policy_request *request, str
 	    state_check_unplanted(policy, request->env, err) < 0 ||
 	    (!streq(first_state, policy->state_dir) && check_project(policy, given, err) < 0) ||
 	    load_project(policy, request, err) < 0 || resolve_rules(policy, err) < 0 ||
-	    enforce_lists(policy, ENFORCE_AT_START, err) < 0)
+	    containers_apply(policy, err) < 0 || enforce_lists(policy, ENFORCE_AT_START, err) < 0)
 		return -1;
 	return clients_find(policy, request->env, err);
 }

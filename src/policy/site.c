@@ -4,6 +4,7 @@
 #include "base/layout.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "policy/containers.h"
 #include "policy/document.h"
 #include "policy/enforce.h"
 #include "policy/keys.h"
@@ -156,7 +157,7 @@ int policy_narrow(struct policy *policy, struct err *err)
 
 	if (enforce_read_node(policy, err) < 0 ||
 	    enforce_scalars(policy, ENFORCE_ON_NODE, err) < 0 ||
-	    enforce_lists(policy, ENFORCE_ON_NODE, err) < 0)
+	    containers_apply(policy, err) < 0 || enforce_lists(policy, ENFORCE_ON_NODE, err) < 0)
 		result = -1;
 	enforce_done(policy);
 	return result;

@@ -121,6 +121,12 @@ static int try_backend(struct jail *jail, enum backend_name name, struct err *er
 
 	jail->backend = backend;
 	jail->backend_name = name;
+	if (jail->spec->policy->containers &&
+	    (name == BACKEND_FIREJAIL || name == BACKEND_LANDLOCK)) {
+		err_set(err, "containers cannot mount their images under it");
+		err_remedy(err, "use the native or bwrap backend, or do without containers");
+		return BACKEND_UNAVAILABLE;
+	}
 	/* The relay has to enter the network namespace. */
 	if (jail_needs_relay(jail) && !backend->joinable) {
 		if (fence_available(err) == 0)

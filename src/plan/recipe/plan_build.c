@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/agent/agent.h"
+#include "plan/container_runtimes.h"
 #include "plan/draft.h"
 #include "plan/recipe/recipe.h"
 #include "plan/view.h"
@@ -52,12 +53,14 @@ int plan_begin(struct plan *plan, const struct policy *policy, char *const *env,
 	draft_etc(&draft);
 	if (draft_commands(&draft, err) < 0)
 		return -1;
+	draft_container_runtimes(&draft);
 	draft_home_copies(&draft);
 	draft_agent(&draft);
 	if (draft_automounts(&draft, err) < 0 || draft_arrange(&draft, err) < 0)
 		return -1;
 	plan->cwd = choose_cwd(&draft);
 	draft_env(&draft);
+	draft_container_env(&draft);
 	return draft_hide_credentials(&draft, err);
 }
 

@@ -66,7 +66,7 @@ teardown() {
 @test "a job of --net none has its nodes and network.direct, but no proxy" {
 	run alice sjail --net none srun -N2 fence-try.py tcp,node{1,2},7000 tcp,db.example.org,7002 \
 		dial,127.0.0.1,18080 "tcp,$DENIED,7000"
-	assert_all_ok 6
+	assert_all_ok 4
 	assert_line "dial,127.0.0.1,18080 ECONNREFUSED"
 	assert_line "tcp,$DENIED,7000 EPERM"
 }
@@ -76,9 +76,11 @@ teardown() {
 	assert_all_ok 6
 }
 
-@test "a job reaches unprivileged ports on its own nodes, by any of their addresses" {
-	run alice sjail srun -N2 fence-try.py tcp,{node1,node2,localhost,fd77::11,fd77::12},7000
-	assert_all_ok 10
+@test "a job reaches unprivileged ports on its other nodes, by any of their addresses" {
+	run alice sjail srun -N2 --label fence-try.py tcp,{node1,node2,localhost,fd77::11,fd77::12},7000
+	assert_all_ok 4
+	assert_line "0: tcp,fd77::12,7000 ok"
+	assert_line "1: tcp,node1,7000 ok"
 }
 
 @test "it reaches no privileged port, no Slurm daemon, no other node and not the login node" {
@@ -120,7 +122,7 @@ teardown() {
 		on_sh $host root 'grep -v node /etc/hosts >/tmp/hosts && cat /tmp/hosts >/etc/hosts'
 	done
 	run alice sjail srun -N2 fence-try.py tcp,node{1,2},7000
-	assert_all_ok 4
+	assert_all_ok 2
 	run alice sjail srun --nodelist=node1 fence-try.py resolve,node{1,2}
 	assert_line "resolve,node1 ok"
 	assert_line "resolve,node2 unknown"

@@ -45,25 +45,6 @@ if WITH_SLURM
 include chaperon/Local.am
 include spank/Local.am
 endif
-include build-aux/pending/aside.am
-include build-aux/pending/channel.am
-include build-aux/pending/fence.am
-include build-aux/pending/h1.am
-include build-aux/pending/h2.am
-include build-aux/pending/h3.am
-include build-aux/pending/h4.am
-include build-aux/pending/h5.am
-include build-aux/pending/h6.am
-include build-aux/pending/h7.am
-include build-aux/pending/h8.am
-include build-aux/pending/mounts.am
-include build-aux/pending/nfscost.am
-include build-aux/pending/output.am
-include build-aux/pending/peers.am
-include build-aux/pending/plan.am
-include build-aux/pending/queue.am
-include build-aux/pending/rules.am
-include build-aux/pending/submitfix.am
 include packaging/Local.am
 include tests/e2e/Local.am
 

@@ -24,7 +24,7 @@ struct flag {
 	const char *section, *key; /* where it goes in the config */
 	size_t field;		   /* or in struct cli */
 	cli_action *action;
-	const char *needs; /* the action that it refines */
+	const char *needs; /* the actions that it refines, as "--log or --report" */
 	bool choice;	   /* its value is one of its key's choices */
 	bool optional;	   /* its value is */
 	bool inside;	   /* the action works within a jail */
@@ -225,21 +225,21 @@ static const struct flag flags[] = {
 	  ACTION(doctor_command) },
 	{ "self-test", 0, NULL, "try each promise under your policy", ACTION(selftest_command),
 	  .words = true },
-	{ "in-job", 0, NULL, "  also in a job; words after -- go to srun", EXTRA("self-test") },
+	{ "in-job", 0, NULL, "  also in a job; words after -- go to srun", EXTRA("--self-test") },
 	{ "log", 0, NULL, "show this project's audit log", ACTION(log_command) },
-	{ "since", 0, "WHEN", "  only from then on", EXTRA("log") },
-	{ "event", 0, "NAME", "  only this kind of event", EXTRA("log") },
-	{ "jail", 0, "ID", "  only this jail", EXTRA("log") },
-	{ "job", 0, "ID", "  only this job", EXTRA("log") },
-	{ "denied", 0, NULL, "  only what was refused", EXTRA("log") },
+	{ "since", 0, "WHEN", "  only from then on", EXTRA("--log") },
+	{ "event", 0, "NAME", "  only this kind of event", EXTRA("--log") },
+	{ "jail", 0, "ID", "  only this jail", EXTRA("--log") },
+	{ "job", 0, "ID", "  only this job", EXTRA("--log") },
+	{ "denied", 0, NULL, "  only what was refused", EXTRA("--log") },
 	{ "user", 0, "NAME", "  for root: that user's, of all projects unless -C names one",
-	  EXTRA("log") },
+	  EXTRA("--log") },
 	{ "show-job", 0, "ID", "show what a jailed job runs, for its owner or root",
 	  ACTION(show_job_command) },
 	{ "init-config", 0, NULL, "write a commented example config", ACTION(init_config_command) },
 	{ "check-config", 0, "FILE", "validate a config file", ACTION(check_config_command),
 	  .inside = true },
-	{ "as", 0, "site|user|project|profile", "  as this kind of file", EXTRA("check-config") },
+	{ "as", 0, "site|user|project|profile", "  as this kind of file", EXTRA("--check-config") },
 	{ "list-state", 0, NULL, "list private homes and other state", ACTION(state_list_command) },
 	{ "remove-home", 0, "DIR", "remove a project's private home",
 	  ACTION(state_remove_home_command) },
@@ -370,10 +370,13 @@ static int check_together(struct cli *cli, struct err *err)
 
 	json_object_object_foreach(cli->extra, name, value) {
 		const char *needs = find_flag(name, 0)->needs;
+		auto_free char *given = xasprintf("--%s", action ? action->name : "");
+		auto_strv struct strv words = { 0 };
 
 		(void)value;
-		if (!action || !streq(action->name, needs))
-			return err_set(err, "--%s goes with --%s", name, needs);
+		strv_split(&words, needs, " ,");
+		if (!action || !strv_has(&words, given))
+			return err_set(err, "--%s goes with %s", name, needs);
 	}
 	/* As in `--explain --json PATH`. */
 	if (action && action->optional && !cli->argument && cli->command[0] && cli->command[0][0])

@@ -16,7 +16,6 @@ noinst_LIBRARIES =
 bin_PROGRAMS =
 pkglibexec_PROGRAMS =
 noinst_PROGRAMS =
-dist_man_MANS =
 EXTRA_DIST = CONTRIBUTING.md LICENSE README.md SECURITY.md .clang-format
 CLEANFILES = layers.checked
 
@@ -45,6 +44,7 @@ if WITH_SLURM
 include chaperon/Local.am
 include spank/Local.am
 endif
+include docs/Local.am
 include packaging/Local.am
 include tests/e2e/Local.am
 

@@ -1,35 +1,18 @@
-/* The one table of sjail's flags. The parser and --help both come from it. */
+/* The one table of sjail's flags. The parser and --help-all both come from it. */
+#include "cli/flags.h"
+
 #include <unistd.h>
 
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/check_config.h"
-#include "cli/cli.h"
 #include "cli/doctor.h"
 #include "cli/init_config.h"
 #include "cli/log.h"
 #include "cli/selftest.h"
 #include "cli/state_commands.h"
 #include "cli/status.h"
-
-#define HELP_COLUMN 28
-
-struct flag {
-	const char *name; /* NULL: a heading of the help */
-	char letter;
-	const char *value; /* its name in the help; NULL if it takes none */
-	const char *help;
-	int (*store)(struct cli *cli, const struct flag *flag, const char *value, struct err *err);
-	const char *section, *key; /* where it goes in the config */
-	size_t field;		   /* or in struct cli */
-	cli_action *action;
-	const char *needs; /* the actions that it refines, as "--log or --report" */
-	bool choice;	   /* its value is one of its key's choices */
-	bool optional;	   /* its value is */
-	bool inside;	   /* the action works within a jail */
-	bool words;	   /* the action takes a command, or other words */
-};
 
 static struct json_object *member(struct json_object *object, const char *key, enum json_type type)
 {
@@ -80,7 +63,7 @@ static int store_tree(struct cli *cli, const struct flag *flag, const char *valu
 }
 
 /* The choices come from the table of keys. */
-static char *value_text(const struct flag *flag)
+char *flag_value_text(const struct flag *flag)
 {
 	auto_buf struct buf text = { 0 };
 	auto_free char *name = NULL;
@@ -96,7 +79,7 @@ static char *value_text(const struct flag *flag)
 static int store_choice(struct cli *cli, const struct flag *flag, const char *value,
 			struct err *err)
 {
-	auto_free char *text = value_text(flag);
+	auto_free char *text = flag_value_text(flag);
 	auto_strv struct strv choices = { 0 };
 
 	strv_split(&choices, text, "|");
@@ -177,15 +160,13 @@ static int store_extra(struct cli *cli, const struct flag *flag, const char *val
 	return 0;
 }
 
-static cli_action help_command, version_command;
-
 #define FIELD(member_) store_field, .field = offsetof(struct cli, member_)
 #define CONFIG(store_, section_, key_) store_, .section = (section_), .key = (key_)
 #define CHOICE(section_, key_) CONFIG(store_choice, section_, key_), .choice = true
 #define EXTRA(action_name_) store_extra, .needs = (action_name_)
 #define ACTION(action_) store_action, .action = (action_)
 
-static const struct flag flags[] = {
+const struct flag cli_flags[] = {
 	{ .help = "What the jail gets (the first choice is the default):" },
 	{ "project", 'C', "DIR", "the writable directory (default: the current one)",
 	  FIELD(request.project) },
@@ -203,7 +184,7 @@ static const struct flag flags[] = {
 	{ "containers", 0, NULL, "let Apptainer and Charliecloud run",
 	  CONFIG(store_on, NULL, "containers") },
 	{ "backend", 0, "NAME", "how the jail is built", CHOICE(NULL, "backend") },
-	{ "profile", 0, "NAME", "use this agent profile", FIELD(request.profile) },
+	{ "profile", 0, "NAME", "use this agent profile, or \"none\"", FIELD(request.profile) },
 	{ "ask-permissions", 0, NULL, "leave the agent's own permission prompts on",
 	  CONFIG(store_off, "agent", "skip_permissions") },
 	{ "config", 0, "FILE", "read FILE in place of your config", FIELD(request.config) },
@@ -236,7 +217,8 @@ static const struct flag flags[] = {
 	  EXTRA("--log") },
 	{ "show-job", 0, "ID", "show what a jailed job runs, for its owner or root",
 	  ACTION(show_job_command) },
-	{ "init-config", 0, NULL, "write a commented example config", ACTION(init_config_command) },
+	{ "init-config", 0, NULL, "write a short config to start from",
+	  ACTION(init_config_command) },
 	{ "check-config", 0, "FILE", "validate a config file", ACTION(check_config_command),
 	  .inside = true },
 	{ "as", 0, "site|user|project|profile", "  as this kind of file", EXTRA("--check-config") },
@@ -247,65 +229,22 @@ static const struct flag flags[] = {
 	  ACTION(state_remove_command) },
 	{ "trust", 0, "DIR", "forget that earlier jails could write DIR",
 	  ACTION(state_trust_command) },
-	{ "help", 'h', NULL, "print this help", ACTION(help_command), .inside = true,
+	{ "help", 'h', NULL, "print the common uses", ACTION(help_command), .inside = true,
+	  .words = true },
+	{ "help-all", 0, NULL, "print every option", ACTION(help_all_command), .inside = true,
 	  .words = true },
 	{ "version", 0, NULL, "print the version", ACTION(version_command), .inside = true },
 
 	{ .help = "Output:" },
 	{ "json", 0, NULL, "print a report as JSON", FIELD(json) },
-	{ "quiet", 'q', NULL, "leave out the start line", FIELD(quiet) },
+	{ "quiet", 'q', NULL, "leave out the start line, and checks that pass", FIELD(quiet) },
 	{ "verbose", 'v', NULL, "print the plan before the command runs", FIELD(verbose) },
+	{ 0 },
 };
-
-static int help_command(const struct cli *cli, struct err *err)
-{
-	auto_buf struct buf out = { 0 };
-
-	(void)cli;
-	buf_add_str(&out,
-		    "Usage: sjail [OPTION]... [--] [COMMAND [ARG]...]\n"
-		    "Runs COMMAND, or your shell, in a jail that sees one project and no secrets.\n"
-		    "The Slurm jobs that it submits run in the same jail.\n");
-	for (const struct flag *flag = flags; flag < flags + ARRAY_LEN(flags); flag++) {
-		auto_free char *value = value_text(flag);
-		size_t start = out.len;
-		int width;
-
-		if (!flag->name) {
-			buf_addf(&out, "\n%s\n", flag->help);
-			continue;
-		}
-		if (flag->letter)
-			buf_addf(&out, "  -%c, --%s", flag->letter, flag->name);
-		else
-			buf_addf(&out, "      --%s", flag->name);
-		if (value)
-			buf_addf(&out, " %s", value);
-		width = (int)(out.len - start);
-		if (width >= HELP_COLUMN - 1) {
-			buf_add_char(&out, '\n');
-			width = 0;
-		}
-		buf_addf(&out, "%*s%s\n", HELP_COLUMN - width, "", flag->help);
-	}
-	buf_add_str(
-		&out,
-		"\nThe exit status is the command's; 125 if sjail fails, 126 if the command is\n"
-		"blocked or cannot be run, and 127 if it is not found. See sjail(1).\n");
-	return cli_print(&out, err);
-}
-
-static int version_command(const struct cli *cli, struct err *err)
-{
-	auto_buf struct buf out = { 0 };
-
-	buf_addf(&out, cli->json ? "{\"sjail\":\"%s\"}\n" : "sjail %s\n", PACKAGE_VERSION);
-	return cli_print(&out, err);
-}
 
 static const struct flag *find_flag(const char *name, char letter)
 {
-	for (const struct flag *flag = flags; flag < flags + ARRAY_LEN(flags); flag++)
+	flags_each(flag)
 		if (flag->name && (name ? streq(flag->name, name) : flag->letter == letter))
 			return flag;
 	return NULL;
@@ -324,7 +263,7 @@ static int take_flag(struct cli *cli, const struct flag *flag, const char *attac
 	if (flag->value && !attached && cli->command[0])
 		value = *cli->command++;
 	if (flag->value && (!value || !value[0])) {
-		auto_free char *text = value_text(flag);
+		auto_free char *text = flag_value_text(flag);
 
 		err_set(err, "--%s needs a value", flag->name);
 		return err_remedy(err, "write --%s %s", flag->name, text);
@@ -335,7 +274,7 @@ static int take_flag(struct cli *cli, const struct flag *flag, const char *attac
 static int refuse_unknown(const char *dashes, const char *name, struct err *err)
 {
 	err_set(err, "unknown option %s%s", dashes, name);
-	return err_remedy(err, "see sjail --help; a command's own options go after its name");
+	return err_remedy(err, "see sjail --help-all; a command's own options go after its name");
 }
 
 static int take_long(struct cli *cli, const char *word, struct err *err)

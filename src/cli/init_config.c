@@ -8,17 +8,27 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/checklist.h"
-#include "policy/keys.h"
 #include "policy/load.h"
-#include "policy/reference.h"
+
+static const char example[] =
+	"// Your settings for sjail. To use a line, remove its // and put in your own values.\n"
+	"// `man sjail.json` lists every key, and `sjail --check-config FILE` checks this file.\n"
+	"{\n"
+	"  \"version\": 1,\n"
+	"  // \"filesystem\": { \"ro\": [\"/data/reference\"], \"hide\": [\".env\"] },\n"
+	"  // \"network\": { \"allow\": [\"data.example.org download\"] },\n"
+	"  // \"env\": { \"set\": { \"OMP_NUM_THREADS\": \"1\" } },\n"
+	"  // \"slurm\": { \"limits\": { \"gpus\": 2, \"cpu_hours_per_day\": 500 } },\n"
+	"  \"projects\": {\n"
+	"    // \"~/work/atlas\": { \"filesystem\": { \"rw\": [\"/scratch/$USER/atlas\"] } },\n"
+	"  },\n"
+	"}\n";
 
 static int write_example(const char *path, struct err *err)
 {
 	auto_free char *directory = path_parent(path);
-	auto_buf struct buf text = { 0 };
 	auto_fd int fd = -1;
 
-	reference_example(&text);
 	if (file_make_dirs(directory, 0700) < 0)
 		return err_errno(err, "cannot make %s", directory);
 	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -29,7 +39,7 @@ static int write_example(const char *path, struct err *err)
 	}
 	if (fd < 0)
 		return err_errno(err, "cannot make %s", path);
-	if (fd_write_all(fd, text.data, text.len) == 0 && close(take_fd(&fd)) == 0)
+	if (fd_write_all(fd, example, strlen(example)) == 0 && close(take_fd(&fd)) == 0)
 		return 0;
 	err_errno(err, "cannot write %s", path);
 	unlink(path);

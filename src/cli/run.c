@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "cli/enclosing.h"
 #include "cli/grant.h"
+#include "cli/introduction.h"
 #include "jail/supervisor/jail.h"
 #include "job/end_record.h"
 #include "plan/agent/agent.h"
@@ -73,6 +74,7 @@ static void say_start(const struct cli *cli, const struct plan *plan, const stru
 		buf_add_str(&out, "sjail: ");
 		view_format_summary(&out, plan, policy);
 		buf_add_char(&out, '\n');
+		introduction_add(&out, plan, policy);
 	}
 	say(&out);
 }

@@ -240,9 +240,15 @@ void view_add(struct plan *plan, const struct policy *policy)
 
 void view_format_summary(struct buf *out, const struct plan *plan, const struct policy *policy)
 {
+	static const char *const networks[] = {
+		[NET_PROXY] = "only allowed hosts can be reached",
+		[NET_NONE] = "there is no network",
+		[NET_CLUSTER] = "only allowed hosts and your jobs' nodes can be reached",
+		[NET_HOST] = "the whole network is open",
+	};
 	size_t count = 0;
 
-	buf_add_str(out, "writable: ");
+	buf_add_str(out, "can write ");
 	for (size_t i = 0; i < plan->mount_count; i++) {
 		const struct plan_mount *mount = &plan->mounts[i];
 
@@ -253,8 +259,9 @@ void view_format_summary(struct buf *out, const struct plan *plan, const struct 
 		text_escape(out, streq(mount->dest, policy->real_project) ? policy->project :
 									    mount->dest);
 	}
-	buf_addf(out, "%s; home: %s; network: %s", count ? "" : "nothing",
-		 view_home_mode(plan, policy), view_net_mode(policy->net.mode));
+	buf_addf(out, "%s; your home is %s; %s", count ? "" : "nothing",
+		 streq(view_home_mode(plan, policy), "read") ? "readable" : "hidden",
+		 networks[policy->net.mode]);
 	for (size_t i = 0; i < plan->mount_count; i++) {
 		if (plan->mounts[i].flags & MOUNT_INCOMPLETE) {
 			buf_add_str(out, "; ");

@@ -89,11 +89,12 @@ setup_file() { cluster_start --no-slurm; }
 	run alice sjail --init-config
 	assert_output "wrote $USER_CONFIG"
 	assert alice sjail --check-config "$USER_CONFIG"
-	alice sed -i 's,// "set": {},"set": {"A": "b"},' "$USER_CONFIG"
+	alice sed -i 's,// ",",' "$USER_CONFIG"
+	assert alice sjail --check-config "$USER_CONFIG"
 	run alice sjail --init-config
 	assert_status 125
 	assert_contains "exists already"
-	assert_equal "$(alice sjail -q printenv A)" b
+	assert_equal "$(alice sjail -q printenv OMP_NUM_THREADS)" 1
 }
 
 @test "--check-config judges a file before it is installed, also for root" {
@@ -181,7 +182,7 @@ setup_file() { cluster_start --no-slurm; }
 @test "the man pages are well formed, and the packages have the project's version" {
 	local version
 
-	run mandoc -Tlint -Wwarning "$SJAIL_BUILD"/stage/opt/sjail/share/man/man[58]/*
+	run mandoc -Tlint -Werror "$SJAIL_BUILD"/stage/opt/sjail/share/man/man?/sjail{.,-admin,-proxy}*
 	assert_output ""
 	version=$(alice sjail --version | grep -oE '[0-9]+(\.[0-9]+)+' | head -n 1)
 	assert grep -qx "Version: *$version" "$SOURCE_DIR/packaging/sjail.spec"

@@ -208,7 +208,7 @@ assert_finding() {
 	job=$(alice sjail sbatch --parsable --wrap 'touch /usr/file' 2>/dev/null)
 	wait_job "$job"
 	run alice cat "slurm-$job.out"
-	assert_line "sjail: writable: $PROJECT; home: private; network: proxy"
+	assert_line "sjail: can write $PROJECT; your home is hidden; only allowed hosts can be reached"
 }
 
 @test "a job gets the software, the private home, the worktree's store and its node's GPUs" {

@@ -28,10 +28,15 @@ setup_file() { cluster_start --no-clients; }
 	refute_matches $'(^|\n)(sbatch|srun|squeue|chaperon)\n'
 }
 
-@test "the start line goes to stderr, and -q leaves it out" {
+@test "the start line goes to stderr, the first says more, and -q leaves both out" {
+	jail true
+	run --separate-stderr alice sjail true
+	assert_output ""
+	assert_stderr_contains "first jail"
+	assert_stderr_contains "sjail --explain"
 	run --separate-stderr alice sjail --rw /scratch/alice --net none echo hello
 	assert_output hello
-	assert_stderr "sjail: writable: $PROJECT, /scratch/alice; home: private; network: none"
+	assert_stderr "sjail: can write $PROJECT, /scratch/alice; your home is hidden; there is no network"
 	run --separate-stderr jail echo hello
 	assert_stderr ""
 	run --separate-stderr jail -v echo hello
@@ -171,6 +176,9 @@ server = s.create_server((s.gethostname(), 0)); s.create_connection(server.getso
 	user_config <<<'{ broken'
 	CWD=/ run -0 alice sjail --help
 	assert_line "Usage: sjail [OPTION]... [--] [COMMAND [ARG]...]"
+	assert test "$(wc -l <<<"$output")" -le 23 -a "$(wc -L <<<"$output")" -le 80
+	assert_equal "$(grep -oE -- '--[a-z-]+' <<<"$output" |
+		grep -vxFf <(alice sjail --help-all | grep -oE -- '--[a-z-]+'))" ""
 	run -0 alice sjail --version
 	assert_matches '^sjail [0-9]+\.[0-9]+'
 	run -0 alice sjail --version --json
@@ -266,8 +274,9 @@ server = s.create_server((s.gethostname(), 0)); s.create_connection(server.getso
 @test "the manual page has every flag of the table, and no other" {
 	local page=/opt/sjail/share/man/man1/sjail.1
 
-	assert_equal "$(alice sed -n '/^\.TP/{n;s/\\-/-/g;p}' $page | grep -oE -- '--[a-z-]+' | sort -u)" \
-		"$(alice sjail --help | grep -oE -- '^ +(-., )?--[a-z-]+' | grep -oE -- '--.*' | sort)"
+	assert_equal "$(mandoc -Tascii -Owidth=200 "$(host_path login $page)" | sed 's/.\x08//g' |
+		sed -nE '/^OPTIONS/,/^EXIT/s/^ +o +(-., )?(--[a-z-]+).*/\2/p' | sort)" \
+		"$(alice sjail --help-all | grep -oE -- '^ +(-., )?--[a-z-]+' | grep -oE -- '--.*' | sort)"
 	run alice groff -man -ww -z $page
 	assert_success
 	assert_output ""
@@ -282,7 +291,7 @@ check_completion() {
 	alice mkdir subdir
 	alice touch subfile
 	assert_equal "$(complete_in "$1" 'sjail --')" \
-		"$(alice sjail --help | grep -oE -- '^ +(-., )?--[a-z-]+' | grep -oE -- '--.*' | sort)"
+		"$(alice sjail --help-all | grep -oE -- '^ +(-., )?--[a-z-]+' | grep -oE -- '--.*' | sort)"
 	assert_equal "$(complete_in "$1" 'sjail --net ' | xargs)" "cluster host none proxy"
 	assert_equal "$(complete_in "$1" 'sjail --home=t')" tmpfs
 	assert_equal "$(complete_in "$1" 'sjail -C sub')" subdir

@@ -119,7 +119,7 @@ url.https://mirror.example.org/.insteadof=https://git.example.org/"
 	CWD=/users/home/work run alice env HOME=/users/home PWD=/users/home/work sjail bash -c \
 		'pwd; pwd -P; touch ~/a b; ls /scratch/alice/real/home/{a,work/b} /users/home/work/b'
 	assert_success
-	assert_line "sjail: writable: /users/home/work; home: private; network: proxy"
+	assert_line "sjail: can write /users/home/work; your home is hidden; only allowed hosts can be reached"
 	assert_line /users/home/work
 	assert_line /scratch/alice/real/home/work
 	assert_equal "$(alice find /scratch/alice/real/home -maxdepth 2 -type f)" \

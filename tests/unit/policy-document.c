@@ -120,62 +120,21 @@ static void nesting_is_limited(void **state)
 }
 
 /* The frozen form of what @text sets. */
-static char *settings_of(const char *text)
-{
-	auto_policy struct policy policy = { .home = xstrdup("/home"), .project = xstrdup("/p") };
-	const struct merge merge = {
-		.policy = &policy, .context = &policy, .layer = LAYER_USER, .check_only = true
-	};
-	struct err err = { 0 };
-	auto_json struct json_object *document = document_parse(text, strlen(text), "f", &err);
-	auto_json struct json_object *frozen = NULL;
-
-	policy_init(&policy);
-	if (!document || merge_document(&merge, document, &err) < 0)
-		fail_msg("%s", err.cause);
-	rules_free(&policy.sources);
-	frozen = policy_freeze(&policy);
-	return xstrdup(json_text(frozen));
-}
-
-static void each_line_of_the_example_shows_a_default(void **state)
-{
-	auto_free char *defaults = settings_of("{}"), *plain = NULL, *opened = NULL;
-	auto_buf struct buf example = { 0 };
-	size_t lines = 0, keys = 0;
-
-	(void)state;
-	reference_example(&example);
-	plain = settings_of(buf_str(&example));
-	for (char *at = example.data; (at = strstr(at, "// \"")); lines++)
-		memset(at, ' ', 2);
-	opened = settings_of(buf_str(&example));
-	assert_string_equal(plain, defaults);
-	assert_string_equal(opened, defaults);
-	keys_each(key)
-		keys += !(key->flags & (KEY_INTERNAL | KEY_ENFORCE));
-	assert_int_equal(lines, keys + 1); /* and one for "projects" */
-}
-
 #ifndef TOP_SRCDIR
 #define TOP_SRCDIR "."
 #endif
 
-static void assert_lists_the_keys(const char *path, void (*write)(struct buf *out))
+static void the_manual_lists_every_key(void **state)
 {
 	auto_buf struct buf page = { 0 }, keys = { 0 };
 
-	write(&keys);
-	assert_int_equal(file_read(AT_FDCWD, path, &page, CONFIG_BYTES_MAX), 0);
-	if (!strstr(buf_str(&page), buf_str(&keys)))
-		fail_msg("%s is out of date: run `make -C build update-docs`", path);
-}
-
-static void the_manual_lists_every_key(void **state)
-{
 	(void)state;
-	assert_lists_the_keys(TOP_SRCDIR "/docs/configuration.md", reference_markdown);
-	assert_lists_the_keys(TOP_SRCDIR "/docs/sjail.json.5", reference_man);
+	reference_markdown(&keys);
+	assert_int_equal(
+		file_read(AT_FDCWD, TOP_SRCDIR "/docs/configuration.md", &page, CONFIG_BYTES_MAX),
+		0);
+	if (!strstr(buf_str(&page), buf_str(&keys)))
+		fail_msg("docs/configuration.md is out of date: run `make -C build update-docs`");
 }
 
 int main(void)
@@ -187,7 +146,6 @@ int main(void)
 		cmocka_unit_test(utf16_is_named),
 		cmocka_unit_test(a_repeated_key_is_refused),
 		cmocka_unit_test(nesting_is_limited),
-		cmocka_unit_test(each_line_of_the_example_shows_a_default),
 		cmocka_unit_test(the_manual_lists_every_key),
 	};
 

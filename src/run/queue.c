@@ -1,0 +1,192 @@
+/*
+ * Runs outside, as the user. A job's WorkDir says whose it is, and no jail can choose that. Its
+ * name is the jail's text, so fields end with a mark that is newer than any job.
+ */
+#include "run/queue.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "job/ledger.h"
+#include "policy/clients.h"
+#include "policy/helper_env.h"
+#include "policy/load.h"
+#include "policy/state.h"
+
+#define CLIENT_TIMEOUT_MS 60000
+#define OUTPUT_MAX ((size_t)256 << 20)
+#define MARK_BYTES 8
+#define IDS_PER_CALL 1000
+
+/* The first holds whatever was printed between two rows. */
+enum field {
+	FIELD_ID = 1,
+	FIELD_STATE,
+	FIELD_NODES,
+	FIELD_NAME,
+	FIELD_WORK_DIR,
+	FIELDS,
+};
+
+void queue_free(struct queue *queue)
+{
+	for (struct queued_job *job = queue->v; job && job < queue->v + queue->n; job++) {
+		free(job->id);
+		free(job->cluster);
+		free(job->state);
+		free(job->nodes);
+		free(job->name);
+		free(job->jail);
+		free(job->project_state);
+	}
+	free(queue->v);
+	*queue = (struct queue){ 0 };
+}
+
+int queue_prepare(struct policy *policy, char *const *env, struct err *err)
+{
+	/* Jobs may be older than a config that turns Slurm off. */
+	policy->slurm.enabled = true;
+	if (clients_find(policy, env, err) < 0)
+		return -1;
+	clients_check_env(policy);
+	return 0;
+}
+
+static int run_client(const struct policy *policy, struct strv *argv, const char *cluster,
+		      struct buf *out, struct err *err)
+{
+	auto_free char *path = clients_real_path(policy, argv->v[0]);
+	auto_strv struct strv env = { 0 };
+	int status;
+
+	if (cluster)
+		strv_pushf(argv, "--clusters=%s", cluster);
+	helper_env_make(&env, policy, NULL);
+	status = spawn_capture(&(struct spawn){ .path = path, .argv = argv->v, .env = env.v }, out,
+			       OUTPUT_MAX, CLIENT_TIMEOUT_MS, err);
+	if (status > 0)
+		return err_set(err, "%s failed with status %d", path, status_to_exit(status));
+	return status;
+}
+
+/* A WorkDir is PROJECT_STATE/jobs/DAY/JAIL-NONCE, in one of the directories @states. */
+static void add_job(struct queue *queue, const struct strv *states, const char *only,
+		    const char *cluster, char *const *fields)
+{
+	const char *entry = fields[FIELD_WORK_DIR], *name = path_base(entry);
+	auto_free char *owner = NULL;
+	struct queued_job *job;
+
+	strv_each(state, states)
+		if (!owner && *entry &&
+		    ledger_entry_length(&(struct policy){ .state_dir = *state }, entry,
+					strlen(entry)) == strlen(entry))
+			owner = xstrdup(entry);
+	for (int up = 0; owner && up < 3; up++)
+		str_replace(&owner, path_parent(owner));
+	if (!owner || (only && !streq(path_base(owner), only)) ||
+	    !isdigit((unsigned char)*fields[FIELD_ID]))
+		return;
+	job = ARRAY_PUSH(queue->v, queue->n);
+	job->id = xstrdup(fields[FIELD_ID]);
+	job->cluster = xstrdup(cluster);
+	job->state = xstrdup(fields[FIELD_STATE]);
+	job->nodes = xstrdup(fields[FIELD_NODES]);
+	job->name = xstrdup(fields[FIELD_NAME]);
+	job->jail = xstrndup(name, strcspn(name, "-"));
+	job->project_state = take_ptr(&owner);
+}
+
+static int ask_cluster(struct queue *queue, const struct policy *policy, const char *only,
+		       const char *cluster, struct err *err)
+{
+	auto_free char *random = text_random_hex(MARK_BYTES);
+	auto_free char *mark = xasprintf("|%s|", random);
+	auto_strv struct strv argv = { 0 }, fields = { 0 }, states = { 0 };
+	auto_buf struct buf out = { 0 };
+
+	strv_split(&argv, "squeue --noheader --all", " ");
+	strv_pushf(&argv, "--user=%u", policy->uid);
+	strv_pushf(&argv, "--format=%%A%s%%i%s%%T%s%%N%s%%j%s%%Z%s", mark, mark, mark, mark, mark,
+		   mark);
+	if (run_client(policy, &argv, cluster, &out, err) < 0) {
+		err_prefix(err, "cannot ask %s for the jails' jobs", cluster ?: "Slurm");
+		return err_remedy(err, "try again when squeue works");
+	}
+	strv_push(&states, policy->state_dir);
+	state_list_others(policy, &states);
+	for (const char *at = buf_str(&out), *end; (end = strstr(at, mark));
+	     at = end + strlen(mark)) {
+		strv_take(&fields, xstrndup(at, (size_t)(end - at)));
+		if (fields.n < FIELDS)
+			continue;
+		add_job(queue, &states, only, cluster, fields.v);
+		strv_free(&fields);
+	}
+	return 0;
+}
+
+static int ask_all(struct queue *queue, const struct policy *policy, const char *only,
+		   struct err *err)
+{
+	int result;
+
+	if (!policy->slurm.enabled)
+		return 0;
+	result = ask_cluster(queue, policy, only, NULL, err);
+	rules_each(cluster, &policy->slurm.clusters)
+		if (ask_cluster(queue, policy, only, cluster->value, err) < 0)
+			result = -1;
+	return result;
+}
+
+int queue_of_user(struct queue *queue, const struct policy *policy, struct err *err)
+{
+	return ask_all(queue, policy, NULL, err);
+}
+
+int queue_of_project(struct queue *queue, const struct policy *policy, struct err *err)
+{
+	auto_free char *ledger = path_join(policy->project_state, "jobs");
+	struct err ignored;
+
+	/* A project that never had a job does not depend on Slurm's health. */
+	if (access(ledger, F_OK) < 0 && errno == ENOENT) {
+		(void)ask_all(queue, policy, path_base(policy->project_state), &ignored);
+		return 0;
+	}
+	return ask_all(queue, policy, path_base(policy->project_state), err);
+}
+
+static bool same_cluster(const struct queued_job *a, const struct queued_job *b)
+{
+	return streq(a->cluster ?: "", b->cluster ?: "");
+}
+
+void queue_cancel(const struct queue *queue, const struct policy *policy)
+{
+	for (size_t at = 0; at < queue->n;) {
+		const struct queued_job *first = &queue->v[at];
+		auto_strv struct strv argv = { 0 };
+		auto_buf struct buf out = { 0 };
+		struct err ignored;
+
+		strv_split(&argv, "scancel --quiet", " ");
+		/* The leading number names the whole of an array or a heterogeneous job. */
+		for (; at < queue->n && argv.n < IDS_PER_CALL && same_cluster(first, &queue->v[at]);
+		     at++) {
+			const char *id = queue->v[at].id;
+			auto_free char *whole = xstrndup(id, strspn(id, "0123456789"));
+
+			if (!strv_has(&argv, whole))
+				strv_push(&argv, whole);
+		}
+		(void)run_client(policy, &argv, first->cluster, &out, &ignored);
+	}
+}

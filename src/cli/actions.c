@@ -3,33 +3,78 @@
 #include "cli/cli.h"
 #include "cli/enclosing.h"
 #include "cli/grant.h"
+#include "cli/grant_more.h"
 #include "jail/seccomp/filter.h"
 #include "plan/store.h"
 #include "plan/view.h"
 
-static int load_enclosing(const struct cli *cli, struct policy *policy, struct err *err)
+/* Runs @action for the project around the current directory. */
+static int in_enclosing(const struct cli *cli, cli_action *action, struct err *err)
 {
 	auto_free char *project = enclosing_project(cli);
 	struct cli there = *cli;
 
 	if (project)
 		there.request.project = project;
-	return cli_policy(&there, policy, err) < 0 ? -1 : store_remember(policy, err);
+	return action(&there, err);
+}
+
+static int add_host(const struct cli *cli, struct err *err)
+{
+	auto_policy struct policy policy = { 0 };
+
+	if (cli_policy(cli, &policy, err) < 0 || store_remember(&policy, err) < 0)
+		return -1;
+	return grant_host(&policy, cli->argument, err);
+}
+
+static int add_path(const struct cli *cli, struct err *err)
+{
+	auto_free char *path = cli_absolute(cli->argument, cli->request.env, err);
+
+	return path ? grant_path(cli, path, cli->action == grant_rw_command, false, err) : -1;
+}
+
+static int add_limit(const struct cli *cli, struct err *err)
+{
+	return grant_limit(cli, cli->argument, err);
+}
+
+static int take_back(const struct cli *cli, struct err *err)
+{
+	auto_policy struct policy policy = { 0 };
+	int found = revoke_more(cli, cli->argument, err);
+
+	if (found)
+		return found < 0 ? -1 : 0;
+	if (cli_policy(cli, &policy, err) < 0 || store_remember(&policy, err) < 0)
+		return -1;
+	return revoke_host(&policy, cli->argument, err);
 }
 
 int grant_command(const struct cli *cli, struct err *err)
 {
-	auto_policy struct policy policy = { 0 };
+	return in_enclosing(cli, add_host, err);
+}
 
-	return load_enclosing(cli, &policy, err) < 0 ? -1 : grant_host(&policy, cli->argument, err);
+int grant_ro_command(const struct cli *cli, struct err *err)
+{
+	return in_enclosing(cli, add_path, err);
+}
+
+int grant_rw_command(const struct cli *cli, struct err *err)
+{
+	return in_enclosing(cli, add_path, err);
+}
+
+int grant_limit_command(const struct cli *cli, struct err *err)
+{
+	return in_enclosing(cli, add_limit, err);
 }
 
 int revoke_command(const struct cli *cli, struct err *err)
 {
-	auto_policy struct policy policy = { 0 };
-
-	return load_enclosing(cli, &policy, err) < 0 ? -1 :
-						       revoke_host(&policy, cli->argument, err);
+	return in_enclosing(cli, take_back, err);
 }
 
 int syscalls_command(const struct cli *cli, struct err *err)

@@ -76,7 +76,7 @@ static void imply_cap(const struct policy *policy, const struct key *key)
 
 static bool users_wish(enum layer layer, enum enforce_stage stage)
 {
-	return stage == ENFORCE_AT_START && (layer == LAYER_USER || layer == LAYER_FLAG);
+	return stage == ENFORCE_AT_START && layer >= LAYER_USER && layer <= LAYER_FLAG;
 }
 
 static int refuse(const struct policy *site, const char *what, const char *value,

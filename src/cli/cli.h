@@ -41,4 +41,5 @@ int cli_print_json(struct json_object *report, struct err *err);
 int cli_print_view(const struct cli *cli, struct json_object *view, struct err *err);
 
 cli_action run_command, dry_run_command, explain_command;
+cli_action grant_ro_command, grant_rw_command, grant_limit_command;
 cli_action grant_command, revoke_command, syscalls_command, show_job_command;

@@ -298,6 +298,7 @@ const struct key policy_keys[] = {
 	FACT(net.allow_ceiling, LIST, 0),
 	FACT(net.has_allow_ceiling, BOOL, 0),
 	FACT(slurm.env, STRINGS, 0),
+	FACT(slurm.ungranted, LIST, 0),
 	FACT(agent.name, TEXT, 0),
 	FACT(agent.section, JSON, 0),
 	FACT(sources, LIST, 0),

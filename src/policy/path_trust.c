@@ -165,6 +165,9 @@ static int resolve_list(struct rules *list, const struct key *key, const struct 
 	for (struct rule *rule = list->v; rule && rule < list->v + list->n; rule++) {
 		auto_walk struct walk walk = { .distrust = grants ? policy : NULL };
 
+		/* It was resolved when it was granted, and stays at that place. */
+		if (rule->layer == LAYER_GRANT)
+			continue;
 		if (rule->layer == LAYER_PROJECT)
 			walk.confine = policy;
 		if (walk_path(&walk, rule->value, err) < 0)

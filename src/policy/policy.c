@@ -112,8 +112,8 @@ void policy_set_source(struct policy *policy, const struct key *key, enum layer 
 
 const char *policy_layer_name(enum layer layer)
 {
-	static const char *const names[] = { "default", "auto", "profile", "site",
-					     "user",	"flag", "project", "enforce" };
+	static const char *const names[] = { "default", "auto", "profile", "site",   "user",
+					     "grant",	"flag", "project", "enforce" };
 
 	return names[layer];
 }

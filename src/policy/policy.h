@@ -23,6 +23,7 @@ enum layer {
 	LAYER_PROFILE,
 	LAYER_SITE,
 	LAYER_USER,
+	LAYER_GRANT, /* see granted.h */
 	LAYER_FLAG,
 	LAYER_PROJECT,
 	LAYER_ENFORCE,
@@ -154,6 +155,7 @@ struct policy {
 		struct rules scratch;  /* variables that name a site's per-job directory */
 		struct rules pass_env; /* names, or globs, of what joins @env */
 		struct slurm_limits limits;
+		struct rules ungranted; /* KEY=VALUE of each granted limit, as it was before */
 	} slurm;
 	struct {
 		enum seccomp_profile profile;

@@ -66,9 +66,8 @@ static int handle_listen(const struct fence_spec *spec, struct call *call)
 {
 	auto_fd int socket = call_take_socket(call);
 
-	(void)spec;
 	if (socket >= 0)
-		listeners_add(socket_cookie(socket));
+		listeners_add(spec, socket_cookie(socket));
 	return CALL_CONTINUE;
 }
 

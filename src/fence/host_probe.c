@@ -24,7 +24,8 @@ static int lacks_diagnostics(const char *module, struct err *err)
 
 int fence_available(struct err *err)
 {
-	const struct address loopback = { AF_INET, { 127, 0, 0, 1 } };
+	/* Not 127.0.0.1, where a listener that is found looks like a failure to find it. */
+	const struct address loopback = { AF_INET, { 127, 0, 1, 1 } };
 	auto_fd int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	struct sockaddr_storage name;
 	socklen_t len = address_to_socket(&loopback, 0, &name);

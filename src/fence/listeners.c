@@ -15,9 +15,9 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "fence/monitor.h"
-#include "fence/project_listeners.h"
 #include "fence/service.h"
 
+#define LISTENERS_MAX 16384
 /* Kept when the table is full even if not seen listening: their listen(2) may be under way. */
 #define RECENT_KEPT 4096
 #define REPLY_BYTES 32768
@@ -30,7 +30,6 @@ struct own {
 static pthread_mutex_t own_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct own own[LISTENERS_MAX];
 static size_t own_count;
-static int table = -1; /* the same cookies, for the project's other jails */
 
 struct search {
 	void (*visit)(struct search *search, const struct nlmsghdr *reply);
@@ -138,6 +137,13 @@ static void count_match(struct search *search, uint64_t cookie, enum listener ot
 		search->found = found;
 }
 
+/* PMIx's servers and SSH tunnels listen there. Debian gives the host's own name another address. */
+static bool is_localhost(const struct address *address)
+{
+	return address_equal(address, &(struct address){ AF_INET, { 127, 0, 0, 1 } }) ||
+	       address_equal(address, &(struct address){ AF_INET6, { [15] = 1 } });
+}
+
 static void match_tcp(struct search *search, const struct nlmsghdr *reply)
 {
 	static const unsigned char any[16];
@@ -153,7 +159,8 @@ static void match_tcp(struct search *search, const struct nlmsghdr *reply)
 	address_from_socket(&bound, &port, (struct sockaddr *)&spelled);
 	takes_all = memcmp(bound.bytes, any, bound.family == AF_INET ? 4 : 16) == 0 &&
 		    (bound.family == AF_INET6 || search->address->family == AF_INET);
-	is_private = socket->idiag_uid != getuid() && address_classify(&bound) == ADDRESS_LOOPBACK;
+	is_private = is_localhost(&bound) || (socket->idiag_uid != getuid() &&
+					      address_classify(&bound) == ADDRESS_LOOPBACK);
 	if (port == search->port && (takes_all || address_equal(&bound, search->address)))
 		count_match(search, whole_cookie(socket->id.idiag_cookie),
 			    is_private ? LISTENER_PRIVATE : LISTENER_FOREIGN);
@@ -204,45 +211,47 @@ static void mark_seen(struct search *search, const struct nlmsghdr *reply)
 		entry->seen = true;
 }
 
-static void open_table(void)
+/* For the project's other jails. */
+static void announce(const struct buf *cookies, bool listening)
 {
 	auto_frame struct frame answer = { 0 };
+	auto_buf struct buf fields = { 0 };
 	struct err ignored;
 
-	if (monitor_ask(NULL, MONITOR_LISTENING, NULL, -1, &answer, &ignored) == 0 &&
-	    answer.fd_count)
-		table = take_fd(&answer.fds[0]);
-}
-
-/* If it cannot be written, the other jails are refused. */
-static void keep(uint64_t cookie)
-{
-	(void)!pwrite(table, &cookie, sizeof(cookie), (off_t)(own_count * sizeof(cookie)));
-	own[own_count++] = (struct own){ .cookie = cookie };
+	wire_put_bytes(&fields, buf_str(cookies), cookies->len);
+	wire_put_int(&fields, listening);
+	(void)monitor_ask(NULL, MONITOR_LISTENING, &fields, -1, &answer, &ignored);
 }
 
 static void forget_closed(void)
 {
 	struct search search = { .visit = mark_seen };
 	const size_t count = own_count;
+	auto_buf struct buf closed = { 0 };
 
 	if (!dump_tcp(&search) || !dump_unix(&search))
 		return;
 	own_count = 0;
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		if (own[i].seen || i + RECENT_KEPT >= count)
-			keep(own[i].cookie);
+			own[own_count++] = (struct own){ .cookie = own[i].cookie };
+		else
+			buf_add(&closed, &own[i].cookie, sizeof(own[i].cookie));
+	}
+	announce(&closed, false);
 }
 
-void listeners_add(uint64_t cookie)
+void listeners_add(const struct fence_spec *spec, uint64_t cookie)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, open_table);
+	auto_buf struct buf added = { 0 };
 	hold_lock(&own_lock);
 
 	if (own_count == LISTENERS_MAX)
 		forget_closed();
-	if (cookie && own_count < LISTENERS_MAX && !find_own(cookie))
-		keep(cookie);
+	if (!cookie || own_count == LISTENERS_MAX || find_own(cookie))
+		return;
+	own[own_count++] = (struct own){ .cookie = cookie };
+	buf_add(&added, &cookie, sizeof(cookie));
+	if (spec->in_job)
+		announce(&added, true);
 }

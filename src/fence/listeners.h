@@ -12,11 +12,12 @@ enum listener {
 	LISTENER_OWN,
 	LISTENER_PROJECT, /* another job's or step's of this project */
 	LISTENER_FOREIGN,
-	LISTENER_PRIVATE, /* another user's on the loopback alone, or the kernel does not say */
+	/* On localhost alone, or another user's on any loopback; or the kernel does not say. */
+	LISTENER_PRIVATE,
 };
 
 /* Notes that the jail holds the socket with this cookie. */
-void listeners_add(uint64_t cookie);
+void listeners_add(const struct fence_spec *spec, uint64_t cookie);
 
 /* Who would get a TCP connection to @address, which is one of this host's? */
 enum listener listeners_find_tcp(const struct address *address, unsigned int port);

@@ -17,8 +17,8 @@ enum monitor_request {
 	MONITOR_RESOLVE,      /* a name: its addresses, one on each line */
 	MONITOR_PUBLISH,      /* nothing; sent at the start: see addresses_publish() */
 	MONITOR_PUBLISHED,    /* nothing: see addresses_list() */
-	MONITOR_LISTENING,    /* nothing; sent at the first listen(2): the step's table */
-	MONITOR_LISTENER,     /* a socket's cookie: 1 if it is in one of the project's tables */
+	MONITOR_LISTENING,    /* an array of cookies, and whether they listen or are forgotten */
+	MONITOR_LISTENER,     /* a socket's cookie: 1 if one of the project's steps listens on it */
 	MONITOR_ALERT,	      /* nothing: see worker_alert_send() */
 	MONITOR_OPEN_PROCESS, /* a pid, and "status", "stat" or "mem": a descriptor */
 	MONITOR_OPEN_PATH,    /* a path, O_NOFOLLOW or 0, RESOLVE_ flags: an O_PATH descriptor */

@@ -142,8 +142,20 @@ static int published(const struct errand *errand, struct err *err)
 
 static int listening(const struct errand *errand, struct err *err)
 {
+	auto_buf struct buf cookies = { 0 };
+	uint64_t cookie;
+	bool listens;
+
+	frame_bytes(errand->request, &cookies);
+	listens = frame_int(errand->request);
+	if (!frame_done(errand->request))
+		return refuse(err);
 	addresses_publish(errand->spec);
-	return give(errand, project_listeners_create(errand->spec), err);
+	for (size_t at = 0; at + sizeof(cookie) <= cookies.len; at += sizeof(cookie)) {
+		memcpy(&cookie, cookies.data + at, sizeof(cookie));
+		project_listeners_note(errand->spec, cookie, listens);
+	}
+	return 0;
 }
 
 static int listener(const struct errand *errand, struct err *err)

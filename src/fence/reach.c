@@ -228,7 +228,7 @@ static int check_this_host(const struct fence_spec *spec, const struct address *
 		return refuse_login(why);
 	if (spec->in_job && !spec->private && check_port(spec, port, why) < 0)
 		return -1;
-	/* The login jail has no table of listeners, so its host is open as it is from elsewhere. */
+	/* The login jail records no listeners, so its host is open as it is from elsewhere. */
 	if (listener == LISTENER_FOREIGN && spec->in_job && !spec->private &&
 	    !is_cut_off_from_login(spec) && nodes_is_submit_host(spec, address))
 		return 0;

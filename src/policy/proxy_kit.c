@@ -239,7 +239,7 @@ void proxy_env(struct strv *env, const struct policy *policy, char *const *outsi
 		   "http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY "
 		   "NO_PROXY AWS_PROFILE AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE "
 		   "DBUS_SESSION_BUS_ADDRESS XDG_RUNTIME_DIR KRB5CCNAME "
-		   "SLURM_JOB_ID SLURMD_NODENAME " HELPER_NODES_VARIABLE,
+		   "SLURM_JOB_ID SLURMD_NODENAME",
 		   " ");
 	credential_variables(policy, &names);
 	strv_each(name, &names)

@@ -15,7 +15,7 @@ setup_file() {
 		serve node$n 7000 fence-server.py 7000
 	done
 	serve internet 53 fence-names.py 93.184.216.53 node1i=10.78.0.11 node2i=10.78.0.12 \
-		node1-ib0=$DENIED secret.example.org=$DENIED
+		"node1-ib0=$DENIED" "secret.example.org=$DENIED"
 }
 
 setup() {
@@ -156,4 +156,71 @@ assert_greetings() {
 	done
 	run alice sjail srun fence-try.py tcp,login,7300
 	assert_contains 'fix: start the login jail with `sjail --net cluster`'
+}
+
+@test "a jail that can write the node's /dev/shm cannot pass a stranger's listener off as the project's" {
+	spawn node1 alice fence-server.py 7001
+	wait_for is_listening node1 7001
+	user_config <<<'{ "accept_gaps": ["process-list", "shared-memory"],
+		"filesystem": { "ro": ["/opt/probes"] } }'
+	# It listens, and then copies sjail's record of that for the stranger's socket.
+	put claim.py <<-'EOF'
+		import contextlib, glob, os, socket, struct, sys
+		own, theirs = socket.create_server(("", 0)), int(sys.argv[1], 16)
+		cookie = struct.unpack("Q", own.getsockopt(socket.SOL_SOCKET, 57, 8))[0]
+		records = glob.glob("/dev/shm/sjail-*/*/step.*/listener*")
+		print("records", len(records), flush=True)
+		for record in records:
+		    copy = record.replace(f"{cookie:x}", f"{theirs:x}")
+		    for forge in (lambda: os.symlink(".", copy),
+		                  lambda: os.link(record, copy, follow_symlinks=False),
+		                  lambda: os.rename(record, copy),
+		                  lambda: open(copy, "ab", 0).write(struct.pack("Q", theirs))):
+		        with contextlib.suppress(OSError):
+		            forge()
+		os.system("fence-try.py tcp,node1,7001 proxied,node1,7001")
+	EOF
+	cookie=$(on node1 alice ss -Hlte 'sport = 7001' | grep -oP 'sk:\K\w+')
+	run alice srun --nodelist=node1 fence-try.py tcp,node1,7001
+	assert_all_ok 1
+	run alice sjail --backend landlock srun --nodelist=node1 python3 claim.py "$cookie"
+	assert_line "records 1"
+	assert_none_ok 2
+	kill_users node1
+}
+
+@test "a step stays in reach after more listens than sjail remembers, and its records stay few" {
+	put churn.py <<-'EOF'
+		import os, socket, time
+		kept = socket.create_server(("", 7100))
+		for _ in range(16500):
+		    socket.create_server(("", 0)).close()
+		open("churned", "w")
+		time.sleep(600)
+	EOF
+	alice sjail -q sbatch --nodelist=node1 --wrap 'python3 churn.py'
+	wait_for alice test -e churned
+	run alice sjail srun --nodelist=node1 fence-try.py dial,node1,7100
+	assert_all_ok 1
+	(($(on node1 alice find /dev/shm -name 'listener*' | wc -l) < 5000))
+}
+
+@test "a login jail's variables do not make its proxy a job's" {
+	run alice fence-try.py tcp,node1,7000
+	assert_all_ok 1
+	run alice env SJAIL_JOB_NODES=node1 sjail fence-try.py proxied,node1,7000
+	assert_none_ok 1
+}
+
+@test "where the submit host's name is 127.0.0.1, a cluster job on it gets no loopback listener" {
+	put hosts <<<"127.0.0.1 node1"
+	on_sh node1 root 'cp /etc/hosts /etc/hosts.kept; cat "$1" /etc/hosts.kept >/etc/hosts' "$PROJECT/hosts"
+	spawn node1 alice python3 -m http.server --bind 127.0.0.1 7001
+	wait_for on node1 alice sh -c 'ss -Hlt "sport = 7001" | grep -q .'
+	run on node1 alice sh -c 'srun -w node1 fence-try.py dial,127.0.0.1,7001
+		sjail --net cluster srun -w node1 fence-try.py dial,127.0.0.1,7001'
+	on_sh node1 root 'cat /etc/hosts.kept >/etc/hosts'
+	assert_all_ok 1
+	assert_line "dial,127.0.0.1,7001 EPERM"
+	kill_users node1
 }

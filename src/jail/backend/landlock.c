@@ -145,8 +145,8 @@ static pid_t start_init(const struct jail *jail, int control, void *ruleset, str
 }
 
 /*
- * Outside the jail, srun's output is spooled in /dev/shm, and tasks find their jails there. So the
- * jail may plant no link in it, and connect to none of its sockets.
+ * Outside the jail, tasks find their jails in /dev/shm, and links there say whose a listener is. So
+ * the jail may plant no link in it, and connect to none of its sockets.
  */
 static int share_memory(const struct ruleset *ruleset, struct guard *guard, struct err *err)
 {

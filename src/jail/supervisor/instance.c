@@ -11,6 +11,7 @@
 #include "jail/seccomp/filter.h"
 #include "jail/supervisor/lost_mounts.h"
 #include "plan/proxy_setup.h"
+#include "policy/helper_env.h"
 
 static int choose_network(struct jail *jail, struct err *err)
 {
@@ -44,6 +45,10 @@ static int prepare_helpers(struct jail *jail, struct err *err)
 	if (!spec->plan->proxy)
 		return 0;
 	proxy_env(&proxy->env, spec->policy, spec->outside_env);
+	/* It opens these nodes, so they never come from the caller's variables. */
+	if (spec->in_job)
+		env_set(&proxy->env, HELPER_NODES_VARIABLE,
+			env_get(spec->helper_env, HELPER_NODES_VARIABLE) ?: "");
 	proxy->state = take_fd(&spec->plan->kit->state);
 	return proxy_write_logins(spec->plan, spec->policy, err);
 }

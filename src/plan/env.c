@@ -315,8 +315,12 @@ void draft_env(struct draft *draft)
 	/* libslurm would look for a controller in DNS. This file makes it stop, and say why. */
 	if (draft->policy->slurm.enabled)
 		env_set(env, "SLURM_CONF", INSIDE_LIBEXEC "/no-libslurm.conf");
-	if (draft->plan->network == PLAN_NET_FENCED)
-		fence_preload(env, DOOR_LIBRARY);
+	if (draft->plan->network != PLAN_NET_FENCED)
+		return;
+	fence_preload(env, DOOR_LIBRARY);
+	/* gRPC's own resolver, an older c-ares, asks over UDP whatever resolv.conf says. */
+	if (!env_get(env->v, "GRPC_DNS_RESOLVER"))
+		env_set(env, "GRPC_DNS_RESOLVER", "native");
 }
 
 static bool replaces_git_config(struct draft *draft)

@@ -159,6 +159,15 @@ static void add_login_env(struct strv *env)
 	strv_extend(env, login.v);
 }
 
+/* This node's list can be longer than the login jail's. One with the user's additions stays. */
+static bool extends_no_proxy(const struct strv *env, const char *name)
+{
+	const char *before = env_get(env->v, name) ?: "";
+
+	return strcasecmp(name, "no_proxy") == 0 && *before &&
+	       starts_with(getenv(name) ?: "", before);
+}
+
 /* This process started with the variables that this jail sets. The user may override most. */
 static void add_jail_env(struct strv *env)
 {
@@ -168,7 +177,8 @@ static void add_jail_env(struct strv *env)
 	for (char **entry = environ; *entry; entry++) {
 		auto_free char *name = env_name(*entry);
 
-		if (text_matches(name, binding) || !env_get(env->v, name))
+		if (text_matches(name, binding) || !env_get(env->v, name) ||
+		    extends_no_proxy(env, name))
 			env_put(env, *entry);
 	}
 	/* The user's own list must not displace the fence's library. */

@@ -216,11 +216,21 @@ teardown() {
 	assert_fenced 2 sjail srun -N2
 	assert_served 2 sjail srun -N2
 	run alice sjail env LD_PRELOAD=libm.so.6 srun -N2 fence-try.py tcp,node{1,2},7000
-	assert_all_ok 4
+	assert_all_ok 2 # each from the other node
 	assert_fenced 1 sjail srun --nodelist=node2
 	assert_served 1 sjail srun --nodelist=node2 env -u LD_PRELOAD
 	run -0 alice sjail --self-test --in-job -- --nodelist=node2 --mpi=pmix
 	assert_contains "a job has the library's door alone"
 	run -0 alice sjail --self-test --in-job -- --nodelist=node1
 	assert_contains "a job has both doors"
+}
+
+@test "a step in a network namespace reaches its own server by the node's name" {
+	limit_node2 4.18
+	put clients <<-'EOF'
+		fence-try.py "tcp,$(hostname),7200"
+		curl -sS "http://$(hostname):7201/"
+	EOF
+	run alice sjail -q srun --nodelist=node2 peer-serve.py bash clients
+	assert_output $'tcp,node2,7200 ok\nhello'
 }

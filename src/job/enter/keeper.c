@@ -140,8 +140,11 @@ static int build_plan(const struct jail_spec *spec, const struct step *step, str
 	if (job.apinfo && !apinfo)
 		return err_prefix(err, "PALS_APINFO");
 	job.real_apinfo = apinfo;
-	job.unfenced =
-		step->policy.net.unfenced_jobs && !fence_suits_job(&step->policy, spec->helper_env);
+	if (step->policy.net.mode != NET_HOST &&
+	    !fence_suits_job(&step->policy, spec->helper_env)) {
+		job.unfenced = step->policy.net.unfenced_jobs;
+		job.isolated = !job.unfenced;
+	}
 	rules_each(rule, &step->policy.slurm.scratch)
 		add_scratch(&job, step, rule->value,
 			    rule->layer == LAYER_SITE || rule->layer == LAYER_USER);

@@ -153,6 +153,18 @@ assert_hide_is_restored() {
 	assert_equal "$(inside 'cd /scratch/alice/data; cat secret; ls | wc -l')" 1101
 }
 
+@test "a directory that is replaced on the way to a hidden file is watched in its turn" {
+	local data=/scratch/alice/wide
+
+	alice_sh 'mkdir -p "$1/keys"; cd "$1"; touch keys/secret {1..1100}' $data
+	hold sjail -q --ro $data --hide $data/keys/secret
+	alice_sh 'cd "$1"; mkdir new; touch new/secret; mv keys old; mv new keys' $data
+	wait_for told "is restored"
+	alice_sh 'cd "$1/keys"; mv secret secret~; echo "$2" >secret' $data $SECRET
+	WAIT_TIMEOUT=15 wait_for bash -c '(($(grep -c "is restored" "$0") == 2))' "$SPAWN_LOG"
+	assert_equal "$(inside "cat $data/keys/secret")" ""
+}
+
 @test "a job is mended too, and its log says so" {
 	put .env <<<old
 	write_serve

@@ -163,7 +163,7 @@ void draft_etc(struct draft *draft)
 		copy_if_out_of_sight(draft, "/etc/resolv.conf");
 	else
 		add_resolver(draft);
-	if (draft->plan->network == PLAN_NET_PRIVATE)
+	if (draft->plan->network == PLAN_NET_PRIVATE || (draft->job && draft->job->isolated))
 		add_hosts(draft);
 	else
 		copy_if_out_of_sight(draft, "/etc/hosts");

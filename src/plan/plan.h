@@ -79,6 +79,7 @@ struct plan_job {
 	char *const *slurm_env;		  /* as Slurm gave it to the task; may be NULL */
 	char *const *proxy_env;		  /* where the proxy looks for credentials */
 	bool unfenced;			  /* it will have the host's own network, and so no proxy */
+	bool isolated;			  /* it will have a network namespace of its own */
 	struct strv pmix_sessions;	  /* directories that the step gets an empty one for */
 	const char *apinfo, *real_apinfo; /* Cray PMI's file, as named and canonical; or NULL */
 	const char *script_path, *script; /* a batch job's, or NULL */

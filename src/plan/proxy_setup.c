@@ -1,5 +1,8 @@
 /* How a jail's programs find sjail-proxy. */
+#include <sys/utsname.h>
+
 #include "base/mem.h"
+#include "base/text.h"
 #include "plan/draft.h"
 
 #define SSH_CONFIG "/etc/ssh/ssh_config"
@@ -22,10 +25,27 @@ static void route_ssh(struct plan *plan)
 				 "\tProxyCommand " INSIDE_LIBEXEC "/sjail-connect %h %p\n");
 }
 
+/* The proxy cannot reach a server in the step's network namespace. A rule means one outside it. */
+static void bypass_own_name(struct draft *draft)
+{
+	struct strv *env = &draft->plan->env;
+	struct utsname system;
+
+	if (uname(&system) < 0)
+		return;
+	rules_each(rule, &draft->policy->net.allow)
+		if (starts_with(rule->value, system.nodename))
+			return;
+	env_setf(env, "NO_PROXY", "%s,%s", env_get(env->v, "no_proxy"), system.nodename);
+	env_set(env, "no_proxy", env_get(env->v, "NO_PROXY"));
+}
+
 void draft_proxy(struct draft *draft)
 {
 	auto_free char *url = xasprintf("http://127.0.0.1:%d", INSIDE_PROXY_PORT);
 
 	proxy_set_variables(&draft->plan->env, url);
+	if (draft->job && draft->job->isolated)
+		bypass_own_name(draft);
 	route_ssh(draft->plan);
 }

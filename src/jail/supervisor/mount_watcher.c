@@ -226,7 +226,7 @@ static void mend(struct watcher *watcher, struct watched *mount)
 	if (mount->id || step_conceals(built, mount->step))
 		mount->lost_at = watcher->since;
 	mount->id = 0;
-	watcher->renew |= mount->step->kind == MOUNT_BIND && S_ISDIR(mount->step->mode);
+	watcher->renew = true; /* any directory on the way to it may be a new one */
 	result = mount_again(watcher, mount, &err);
 	if (result < 0)
 		end_jail(watcher, mount, &err);

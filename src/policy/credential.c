@@ -1,5 +1,6 @@
 #include "policy/credential.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 #include "base/mem.h"
@@ -9,6 +10,7 @@
 
 #define EXPIRES_DEFAULT 300
 #define EXPIRES_MAX 86400
+#define ESCAPE_LAYERS_MAX 4
 #define ALNUM "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
 static const struct schema_row login_keys[] = {
@@ -300,13 +302,36 @@ bool credential_target_has_host(const struct credential_target *target, const st
 	return false;
 }
 
-/* Servers differ in what they decode before they resolve "..", so any spelling of it counts. */
+/* Decodes one layer of escapes in place, leaving out a NUL. Returns whether there was one. */
+static bool unescape(char *text)
+{
+	const char *from = text;
+	char *to = text;
+
+	for (; *from; from++) {
+		*to = *from;
+		if (from[0] == '%' && isxdigit((unsigned char)from[1]) &&
+		    isxdigit((unsigned char)from[2])) {
+			*to = (char)strtoul((char[]){ from[1], from[2], '\0' }, NULL, 16);
+			from += 2;
+		}
+		to += *to != '\0';
+	}
+	*to = '\0';
+	return to != from;
+}
+
+/* Servers differ in how often they decode before they resolve "..", and in what is a dot. */
 static bool may_climb(const char *path)
 {
-	static const char *const spellings[] = { "..", ".%2e", "%2e.", "%2e%2e", "%252e", "%c0" };
+	static const char *const spellings[] = { "..", "%u002e", "\xc0", "\xe0\x80", "\xf0\x80" };
+	auto_free char *plain = xstrdup(path);
 
+	for (int layers = 0; unescape(plain);)
+		if (++layers > ESCAPE_LAYERS_MAX)
+			return true;
 	for (size_t i = 0; i < ARRAY_LEN(spellings); i++)
-		if (strcasestr(path, spellings[i]))
+		if (strcasestr(plain, spellings[i]))
 			return true;
 	return false;
 }

@@ -218,6 +218,11 @@ static void a_path_prefix_cannot_be_left(void **state)
 	strv_each(beyond,
 		  words("/ /v10 //v1 /V1 /v1/../a /v1/%2E%2e/a /v1/.%2e/a /v1/..;/a /v1/%252e."))
 		assert_false(credential_target_has_path(&target, *beyond));
+	strv_each(nested, words("/v1/%%32%65%%32%65/a /v1/%25%32%65%25%32%65/a /v1/.%%32e/a "
+				"/v1/%e0%80%ae%e0%80%ae/a /v1/%u002e%u002e/a /v1/.%00./a "
+				"/v1/%2525252525252e%2525252525252e/a"))
+		assert_false(credential_target_has_path(&target, *nested));
+	assert_true(credential_target_has_path(&target, "/v1/a%2Fb%20%2520%e0%a4%85%"));
 }
 
 int main(void)

@@ -11,6 +11,9 @@
 
 #include "base/fd.h"
 
+#define END_PAUSE_US_MIN 20
+#define END_PAUSE_US_MAX 20000
+
 void signals_reset(void)
 {
 	sigset_t none;
@@ -166,15 +169,15 @@ int spawn_wait(pid_t pid)
 	return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? -1 : status;
 }
 
-static int drain(int fd, struct buf *out, size_t limit, int timeout_ms)
+/* For these two, a negative @deadline is none. */
+static int drain(int fd, struct buf *out, size_t limit, long long deadline)
 {
-	long long deadline = clock_ms() + timeout_ms;
 	ssize_t got;
 
 	do {
 		long long left = deadline - clock_ms();
 
-		if (timeout_ms >= 0 && (left <= 0 || fd_wait(fd, POLLIN, (int)left) <= 0)) {
+		if (deadline >= 0 && (left <= 0 || fd_wait(fd, POLLIN, (int)left) <= 0)) {
 			errno = ETIMEDOUT;
 			return -1;
 		}
@@ -187,12 +190,32 @@ static int drain(int fd, struct buf *out, size_t limit, int timeout_ms)
 	return (int)got;
 }
 
+/* A program may close its output long before it ends. This does not reap it. */
+static int await_exit(pid_t pid, long long deadline)
+{
+	for (useconds_t pause = END_PAUSE_US_MIN; deadline >= 0;) {
+		siginfo_t info = { 0 };
+
+		if (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid)
+			break;
+		if (clock_ms() >= deadline) {
+			errno = ETIMEDOUT;
+			return -1;
+		}
+		usleep(pause);
+		if (pause < END_PAUSE_US_MAX)
+			pause += pause / 2;
+	}
+	return 0;
+}
+
 int spawn_capture(const struct spawn *spawn, struct buf *out, size_t limit, int timeout_ms,
 		  struct err *err)
 {
 	struct spawn piped = *spawn;
 	auto_fd int output = -1;
 	int fds[SPAWN_FDS_MAX], ends[2], status;
+	long long deadline;
 	pid_t pid;
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
@@ -207,9 +230,10 @@ int spawn_capture(const struct spawn *spawn, struct buf *out, size_t limit, int 
 	close(ends[1]);
 	if (pid < 0)
 		return -1;
-	if (drain(output, out, limit, timeout_ms) < 0) {
+	deadline = timeout_ms < 0 ? -1 : clock_ms() + timeout_ms;
+	if (drain(output, out, limit, deadline) < 0 || await_exit(pid, deadline) < 0) {
 		err_errno(err, "cannot read the output of %s", spawn->path);
-		kill(pid, SIGKILL);
+		kill(spawn->new_session ? -pid : pid, SIGKILL);
 		spawn_wait(pid);
 		return -1;
 	}

@@ -52,7 +52,8 @@ int spawn_wait(pid_t pid);
 
 /*
  * Runs the program with its stdout appended to @out, and returns its wait status. Kills it and
- * fails once @out passes @limit, or after @timeout_ms (-1: no limit).
+ * fails once @out passes @limit, or after @timeout_ms (-1: no limit). With new_session, its
+ * whole process group is killed then.
  */
 int spawn_capture(const struct spawn *spawn, struct buf *out, size_t limit, int timeout_ms,
 		  struct err *err);

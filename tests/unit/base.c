@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -86,6 +87,34 @@ static void a_spawned_program_inherits_no_descriptor_or_variable(void **state)
 							   NULL } },
 		      &out, 100, -1, &err);
 	assert_string_equal(buf_str(&out), "1 /\n");
+}
+
+/* The pipe at descriptor 3 ends once the program and its children all have. */
+static void a_program_past_its_time_is_killed_with_its_children(void **state)
+{
+	static char *const scripts[] = { "sleep 40; :", "exec >&-; sleep 40; :" };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(scripts); i++) {
+		auto_buf struct buf out = { 0 };
+		struct err err;
+		int ends[2];
+
+		assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
+		assert_int_equal(
+			spawn_capture(
+				&(struct spawn){ .path = "/bin/sh",
+						 .argv = (char *[]){ "sh", "-c", scripts[i], NULL },
+						 .fds = (int[]){ -1, -1, -1, ends[1] },
+						 .fd_count = 4,
+						 .new_session = true },
+				&out, 100, 300, &err),
+			-1);
+		assert_int_equal(err.errnum, ETIMEDOUT);
+		close(ends[1]);
+		assert_int_equal(fd_wait(ends[0], POLLIN, 20000), 1);
+		close(ends[0]);
+	}
 }
 
 static void links_are_neither_opened_nor_removed_through(void **state)
@@ -268,6 +297,7 @@ int main(void)
 		cmocka_unit_test(escaped_text_cannot_drive_a_terminal),
 		cmocka_unit_test(quoted_words_survive_a_shell),
 		cmocka_unit_test(a_spawned_program_inherits_no_descriptor_or_variable),
+		cmocka_unit_test(a_program_past_its_time_is_killed_with_its_children),
 		cmocka_unit_test(links_are_neither_opened_nor_removed_through),
 		cmocka_unit_test(a_frame_carries_any_bytes_and_descriptors),
 		cmocka_unit_test(descriptors_that_cannot_be_sent_are_answered_with_the_cause),

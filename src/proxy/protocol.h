@@ -8,12 +8,12 @@
 #include "base/wire.h"
 
 #define NETWORK_SIDE_PATH PKGLIBEXECDIR "/sjail-proxy-net"
-#define PROXY_PROTOCOL_VERSION 2
+#define PROXY_PROTOCOL_VERSION 3
 
 /* All that the network side starts with. Its environment is empty. */
 enum network_fd {
 	NETWORK_FD_LISTEN = 3, /* as HELPER_FD_LISTEN */
-	/* JSON: "version", "connections", "password_digest" and the "credentials" on offer. */
+	/* JSON: "version", "connections", "ends_tls", "password_digest" and "credentials". */
 	NETWORK_FD_SETTINGS,
 	/*
 	 * The network side sends one answer here, once it is confined. After that, each byte asks

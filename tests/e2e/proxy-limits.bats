@@ -72,6 +72,43 @@ statuses() {
 	refute web_saw .method
 }
 
+@test "an override does not pass in a spelling that only some servers read" {
+	allow "$HOST download"
+	run statuses <<-EOF
+		'$URL/?+_method=PUT'
+		'$URL/?a&%20%20.method=PUT'
+		'$URL/?_method%00a=PUT'
+		'$URL/?%5B_method%5D=PUT'
+		'$URL/?%24httpMethod=PUT'
+		'$URL/?x_http_method_override=PUT'
+		-H 'Content_Length: 100' $URL
+		-H 'Transfer_Encoding: chunked' $URL
+		-H 'Content-Type: application/x-git-upload-pack-request' -H 'Content_Type: a/b' -d x $URL/git-upload-pack
+	EOF
+	assert_output "403 403 403 403 403 403 403 403 403"
+	refute web_saw .method
+	assert_equal "$(statuses <<<"-H 'Content-Language: en' '$URL/?method=a&q=_method&pay_method=b'")" 200
+}
+
+@test "the system's OpenSSL configuration holds for a limited host" {
+	local conf=/etc/ssl/openssl.cnf
+
+	restore_after_test login $conf
+	put_on login root $conf <<-EOF
+		openssl_conf = top
+		[top]
+		ssl_conf = tls
+		[tls]
+		system_default = site
+		[site]
+		Ciphersuites = TLS_CHACHA20_POLY1305_SHA256
+	EOF
+	allow "$HOST download"
+	run jail env OPENSSL_CONF=/dev/null curl -sv "$URL"
+	assert_contains "hello from $HOST"
+	assert_contains TLS_CHACHA20_POLY1305_SHA256
+}
+
 @test "download permits only those POSTs that fetch" {
 	local git="-H 'Content-Type: application/x-git-upload-pack-request' -d x"
 	local lfs="-H 'Content-Type: application/vnd.git-lfs+json' $URL/a.git/info/lfs/objects/batch"

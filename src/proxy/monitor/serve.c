@@ -112,6 +112,7 @@ static int make_settings(const struct proxy *proxy)
 		json_object_array_add(credentials, json_object_get(proxy->vault->entries[i].json));
 	json_add_int(settings, "version", PROXY_PROTOCOL_VERSION);
 	json_add_int(settings, "connections", connection_limit());
+	json_add_bool(settings, "ends_tls", proxy->vault != NULL);
 	json_add_str(settings, "password_digest", digest);
 	json_object_object_add(settings, "credentials", credentials);
 	text = json_text(settings);

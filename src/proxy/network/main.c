@@ -36,7 +36,7 @@ static int start(struct service *service, struct err *err)
 	if (getsockopt(NETWORK_FD_LISTEN, SOL_SOCKET, SO_ACCEPTCONN, &listening, &len) < 0)
 		return err_errno(err, "it has no socket to serve");
 	/* OpenSSL reads the system's configuration and loads its modules while it still can. */
-	if ((service->count > 0 || service->password_digest) &&
+	if ((service->ends_tls || service->password_digest) &&
 	    (!OPENSSL_init_ssl(OPENSSL_INIT_LOAD_CONFIG, NULL) || RAND_status() != 1))
 		return openssl_fault(err, "cannot set up OpenSSL");
 	if (confine_network_side(err) < 0)

@@ -21,25 +21,47 @@ static bool overrides(const struct buf *header)
 		"x-rewrite-*",	    "x-forwarded-*", "x-envoy-origin*", "x-*-override",
 		"forwarded",	    "x-host",	     "destination",	NULL,
 	};
+	static const char *const judged[] = { "content-*", "transfer-encoding", NULL };
 	auto_free char *name = xstrdup(buf_str(header));
 
 	for (char *at = name; *at; at++)
 		*at = (char)(isalnum((unsigned char)*at) ? tolower((unsigned char)*at) : '-');
-	return text_matches(name, names);
+	/* Under such a name, a server would read another body or type than the proxy did. */
+	return text_matches(name, names) ||
+	       (text_matches(name, judged) && strcasecmp(name, buf_str(header)) != 0);
 }
 
-/* PHP reads a dot or a space in a parameter's name as _. */
+/*
+ * PHP drops the spaces before a parameter's name, ends it at a NUL, and reads a dot or a space in
+ * it as _. So any punctuation before "method" counts.
+ */
+static bool parameter_overrides(const char *parameter)
+{
+	static const char *const names[] = { "*method?override", "*httpmethod", "*http?method",
+					     NULL };
+	const char *start = parameter;
+	auto_free char *name = NULL;
+
+	while (*start && *start != '=' && !isalnum((unsigned char)*start))
+		start++;
+	name = xstrndup(start, strcspn(start, "=[]"));
+	return (start != parameter && streq(name, "method")) || text_matches(name, names);
+}
+
 static bool query_overrides(const char *target)
 {
-	static const char *const patterns[] = { "*[?&;][_.+ ]method=*", "*[?&;][_.+ ]method[[]*",
-						"*[?&;]*method-override=*", NULL };
 	const char *query = strchrnul(target, '?');
+	auto_strv struct strv parameters = { 0 };
 	auto_buf struct buf plain = { 0 };
 
 	http_unescape(&plain, query, strlen(query));
 	for (size_t i = 0; i < plain.len; i++)
-		plain.data[i] = (char)(tolower((unsigned char)plain.data[i]) ?: ' ');
-	return text_matches(buf_str(&plain), patterns);
+		plain.data[i] = (char)(tolower((unsigned char)plain.data[i]) ?: '=');
+	strv_split(&parameters, buf_str(&plain), "?&;");
+	strv_each(parameter, &parameters)
+		if (parameter_overrides(*parameter))
+			return true;
+	return false;
 }
 
 const char *screen_objection(const struct http_message *request)
@@ -52,7 +74,7 @@ const char *screen_objection(const struct http_message *request)
 		return "it has a body";
 	for (size_t i = 0; i < request->header_count; i++)
 		if (overrides(&request->headers[i].name))
-			return "a header names another method, path or host";
+			return "a header names another method, path, host or body";
 	return query_overrides(buf_str(&request->line)) ? "its query names another method" : NULL;
 }
 

@@ -27,6 +27,8 @@ int service_open(struct service *service, int fd, struct err *err)
 	}
 	service->password_digest = json_get_str(service->settings, "password_digest");
 	service->connections = (int)json_get_int(service->settings, "connections", 0);
+	service->ends_tls =
+		json_object_get_boolean(json_get(service->settings, "ends_tls", json_type_boolean));
 	service->count = json_object_array_length(list);
 	service->offered = xcalloc(service->count + 1, sizeof(*service->offered));
 	for (size_t i = 0; i < service->count; i++)

@@ -14,6 +14,7 @@ struct service {
 	struct json_object *settings;
 	const char *password_digest; /* of the password that clients must give, or NULL */
 	int connections;	     /* how many it serves at once */
+	bool ends_tls;		     /* for a credential, or for a rule with a limit */
 	struct offered *offered;     /* in the monitor's order */
 	size_t count;
 };

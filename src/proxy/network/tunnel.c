@@ -129,8 +129,8 @@ static bool holds_idle_pipe(const struct flow *flow)
 static bool wait_for_either(struct flow *up, struct flow *down)
 {
 	bool lend = holds_idle_pipe(up) || holds_idle_pipe(down);
-	int patience = up->ended || down->ended ? HALF_CLOSED_MS : -1;
-	int ready = stream_poll(up->from, up->to, lend ? PIPE_IDLE_MS : patience);
+	int silence_ms = up->ended || down->ended ? HALF_CLOSED_MS : -1;
+	int ready = stream_poll(up->from, up->to, lend ? PIPE_IDLE_MS : silence_ms);
 
 	if (ready != 0 || !lend)
 		return ready > 0;

@@ -18,6 +18,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "chaperon/call/record.h"
+#include "chaperon/dispatch.h"
 #include "chaperon/grammar/table.h"
 #include "chaperon/slurm/jobs.h"
 #include "chaperon/submit/describe.h"

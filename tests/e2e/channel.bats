@@ -160,6 +160,27 @@ check_out_of_reach() {
 	assert_equal "$(litter)" ""
 }
 
+@test "a client that lingers at a helper which cannot start does not hold up the supervisor" {
+	local chaperon=/opt/sjail/libexec/sjail/sjail-chaperon supervisor
+
+	alice mkfifo go
+	# Below a shell, since nsenter would stop when its child does.
+	spawn login alice sh -c '"$@"; :' sh sjail --quiet bash -c 'touch up; cat go
+		channel-client.py /run/sjail/chaperon linger >/dev/null 2>&1 && touch sent
+		timeout 20 sinfo; echo "sinfo: $?"' </dev/null
+	wait_for alice test -e up
+	restore_after_test login $chaperon
+	root chmod a-x $chaperon
+	supervisor=$(alice pgrep -P "$SPAWN_PID")
+	alice kill -STOP "$supervisor"
+	alice_sh ': >go'
+	wait_for alice test -e sent
+	alice kill -CONT "$supervisor"
+	wait_spawn
+	assert_contains "cannot run $chaperon"
+	assert_line "sinfo: 1"
+}
+
 sleeps() { alice grep -q '^State:.S' "/proc/$1/status"; }
 switches() { alice grep ctxt_switches "/proc/$1/status"; }
 

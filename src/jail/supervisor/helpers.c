@@ -17,6 +17,7 @@
 /* How long helpers get to end their own children and cancel what those held. */
 #define GRACE_MS 5000
 #define FRAME_TIMEOUT_MS 1000
+#define FORK_RETRY_MS 50
 
 void helpers_init(struct helpers *helpers, const struct policy *policy)
 {
@@ -77,17 +78,35 @@ static int start(struct helpers *helpers, struct helper *helper, struct err *err
 	return 0;
 }
 
+/*
+ * A client may have sent a socket that makes close(2) linger for as long as it likes, which a
+ * process's exit does not. So a child takes the connection, and is reaped as the helper would be.
+ */
+static void drop_connection(struct helper *helper)
+{
+	pid_t pid = fork();
+
+	if (pid == 0)
+		_exit(accept(helper->listener, NULL, NULL) < 0);
+	if (pid < 0) {
+		/* The client still waits, so we must not spin. */
+		poll(NULL, 0, FORK_RETRY_MS);
+		return;
+	}
+	(void)setpgid(pid, pid);
+	helper->pid = pid;
+}
+
 /* Closes one waiting connection, so that its client fails rather than hangs. */
 static void turn_away(struct helper *helper)
 {
 	auto_frame struct frame frame = { 0 };
-	auto_fd int client = -1;
 	struct err ignored;
 
 	if (fd_wait(helper->listener, POLLIN, 0) <= 0)
 		return;
 	if (!helper->framed)
-		client = accept4(helper->listener, NULL, NULL, SOCK_CLOEXEC);
+		drop_connection(helper);
 	else if (wire_receive(helper->listener, &frame, FRAME_TIMEOUT_MS, &ignored) == 0)
 		fd_release(&helper->listener);
 }

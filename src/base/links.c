@@ -22,9 +22,23 @@ void link_walk_free(struct link_walk *walk)
 {
 	free(walk->real);
 	free(walk->missing_in);
+	free(walk->beyond);
 	path_links_free(walk->links, walk->link_count);
 	strv_free(&walk->left);
 	*walk = (struct link_walk){ 0 };
+}
+
+static char *continuation(const struct path_link *link, const char *rest)
+{
+	auto_free char *directory = path_parent(link->path);
+	auto_free char *target = NULL;
+	const char *text = link->text;
+
+	/* The directory is canonical, so these need no look-up. */
+	for (; starts_with(text, "../"); text += 2 + strspn(text + 2, "/"))
+		str_replace(&directory, path_parent(directory));
+	target = path_join(directory, text);
+	return xasprintf("%s%s", target, rest);
 }
 
 /* Steps back from the link at walk->real, and returns the path that is left to walk. */
@@ -43,6 +57,7 @@ static char *follow(struct link_walk *walk, uid_t owner, const char *rest)
 	link = ARRAY_PUSH(walk->links, walk->link_count);
 	*link = (struct path_link){ xstrdup(walk->real), xstrndup(text, (size_t)length), owner };
 	if (walk->may_follow && !walk->may_follow(link, walk->context)) {
+		walk->beyond = continuation(link, rest);
 		errno = EPERM;
 		return NULL;
 	}

@@ -26,6 +26,7 @@ struct link_walk {
 	char *real;	  /* canonical as far as it exists; after a failure, where that was */
 	int missing;	  /* ENOENT, ENOTDIR or EACCES if a component could not be found; else 0 */
 	char *missing_in; /* the directory in which that was */
+	char *beyond;	  /* after that EPERM: the path as the link would have continued it */
 	struct path_link *links; /* those on the way, in order */
 	size_t link_count;
 	struct strv left; /* each place that a ".." left */

@@ -29,6 +29,7 @@ static void answer_free(struct answer *answer)
 	free(answer->flag);
 	free(answer->config);
 	free(answer->obstacle);
+	free(answer->grantable);
 }
 
 void answer_rule(struct answer *answer, const char *key, const struct rule *rule)
@@ -85,6 +86,11 @@ void answer_change(struct answer *answer, const char *flag, const char *section,
 		buf_addf(&line, "%s ", flag);
 		text_shell_quote(&line, value);
 		answer->flag = buf_take(&line);
+	}
+	if (streq(key, "ro") || streq(key, "rw") || streq(key, "allow")) {
+		text_shell_quote(&line, value);
+		str_replace(&answer->grantable, buf_take(&line));
+		answer->grant_key = key;
 	}
 	answer->warning = warning_for(key, value);
 	answer->config = xasprintf("{\"%s\": {\"%s\": [%s]}}", section, key, json_text(text));
@@ -458,14 +464,38 @@ static void add_line(struct buf *out, const char *label, const char *text)
 	buf_add_char(out, '\n');
 }
 
+/* The command that makes the change last, or inside asks for it; or NULL. */
+static char *grant_line(const struct cli *cli, const struct answer *answer)
+{
+	bool host;
+
+	if (!answer->flag || !answer->grantable)
+		return NULL;
+	/* There the flag takes access away. */
+	if (streq(answer->grant_key, "ro") && streq(answer->verdict, "rw"))
+		return NULL;
+	host = streq(answer->grant_key, "allow");
+	if (cli->inside)
+		return xasprintf("sjail --request %s%s --reason TEXT", answer->grantable,
+				 streq(answer->grant_key, "rw") ? " --write" : "");
+	return xasprintf("sjail --grant%s%s %s", host ? "" : "-", host ? "" : answer->grant_key,
+			 answer->grantable);
+}
+
 static int print_answer(const struct cli *cli, const struct answer *answer, struct err *err)
 {
 	auto_json struct json_object *report = json_object_new_object();
+	auto_free char *grant = grant_line(cli, answer);
 	const char *const rows[][2] = {
-		{ "real", answer->real },	{ "reason", answer->reason },
-		{ "rule", answer->rule },	{ "layer", answer->layer },
-		{ "origin", answer->origin },	{ "flag", answer->flag },
-		{ "config", answer->config },	{ "advice", answer->advice },
+		{ "real", answer->real },
+		{ "reason", answer->reason },
+		{ "rule", answer->rule },
+		{ "layer", answer->layer },
+		{ "origin", answer->origin },
+		{ "flag", answer->flag },
+		{ "config", answer->config },
+		{ "advice", answer->advice },
+		{ cli->inside ? "ask" : "grant", grant },
 		{ "warning", answer->warning },
 	};
 	auto_buf struct buf out = { 0 };

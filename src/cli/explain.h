@@ -20,11 +20,13 @@ struct answer {
 	char *reason; /* a clause */
 	char *rule;   /* NULL if none applies */
 	const char *layer, *origin;
-	char *flag, *config; /* what changes it; both NULL if nothing does */
-	const char *advice;  /* otherwise what to do */
-	const char *warning; /* what that change would let out of the jail, or into it */
-	bool config_loses;   /* to a rule of the same or a stronger layer */
-	char *obstacle;	     /* why the obvious change does not work */
+	char *flag, *config;   /* what changes it; both NULL if nothing does */
+	const char *advice;    /* otherwise what to do */
+	const char *warning;   /* what that change would let out of the jail, or into it */
+	bool config_loses;     /* to a rule of the same or a stronger layer */
+	char *obstacle;	       /* why the obvious change does not work */
+	char *grantable;       /* a path or host that a grant can add, as a shell's word; or NULL */
+	const char *grant_key; /* "ro", "rw" or "allow" */
 };
 
 void answer_rule(struct answer *answer, const char *key, const struct rule *rule);

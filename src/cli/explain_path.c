@@ -1,6 +1,9 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
+#include "base/fd.h"
+#include "base/file.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -8,26 +11,19 @@
 #include "cli/nested.h"
 #include "plan/copies.h"
 #include "plan/host_path.h"
+#include "plan/named_paths.h"
 #include "plan/view.h"
 #include "policy/path_trust.h"
 
 static const char *const own_devices[] = { "/dev/null", "/dev/zero", "/dev/full", "/dev/*random",
 					   "/dev/tty",	"/dev/ptmx", "/dev/pts*", NULL };
 
-/* Canonical as far as it exists. */
+/* Canonical as far as it exists. A link that dangles still says where it leads. */
 static char *locate(const char *path)
 {
-	auto_resolved struct resolved found = { 0 };
-	auto_free char *parent = NULL;
-	auto_free char *above = NULL;
+	auto_link_walk struct link_walk walk = { 0 };
 
-	if (resolve_path(path, &found) == 0)
-		return take_ptr(&found.real);
-	if (streq(path, "/"))
-		return xstrdup(path);
-	parent = path_parent(path);
-	above = locate(parent);
-	return path_join(above, path_base(path));
+	return link_walk(&walk, path) == 0 ? take_ptr(&walk.real) : xstrdup(path);
 }
 
 static void answer_mount(struct answer *answer, const struct plan_mount *mount)
@@ -94,8 +90,25 @@ static void explain_shown(struct answer *answer, const struct policy *policy,
 		answer->config_loses = true;
 }
 
+/* Says so if the private home, which is hostile, has a file or directory in the place of @real. */
+static bool explain_private(struct answer *answer, const struct plan_mount *home, const char *real)
+{
+	auto_free char *kept = xasprintf("%s%s", home->source, real + strlen(home->dest));
+	auto_fd int fd = file_open_nolinks(AT_FDCWD, kept, O_PATH, 0);
+
+	if (fd < 0)
+		return false;
+	answer->verdict = "private";
+	answer->reason = xstrdup("the jail has its own, in the project's private home");
+	answer->real = take_ptr(&kept);
+	answer->advice = "outside, find it at the path above; sjail --grant-rw DIR lets the jail "
+			 "write to a real directory";
+	return true;
+}
+
+/* @named is what to write in a rule, so that the subject's own spelling works inside. */
 static void explain_unshown(struct answer *answer, const struct question *question,
-			    const struct plan_mount *mount, const char *real)
+			    const struct plan_mount *mount, const char *real, const char *named)
 {
 	const struct rule *hide = find_rule(&question->policy->fs.hide, real);
 	bool own = mount && (mount->kind == MOUNT_FILE || mount->kind == MOUNT_PROC ||
@@ -132,6 +145,10 @@ static void explain_unshown(struct answer *answer, const struct question *questi
 				"know, and use your sockets there to act outside the jail";
 		}
 		return;
+	} else if (plan_is_private_home(question->plan, mount) &&
+		   explain_private(answer, mount, real)) {
+		if (access(real, F_OK) < 0)
+			return;
 	} else {
 		answer->verdict = "absent";
 		answer->reason = mount ? xasprintf("no rule maps it, and %s is %s", mount->dest,
@@ -143,16 +160,27 @@ static void explain_unshown(struct answer *answer, const struct question *questi
 	else if (path_within(real, "/dev") && !path_within(real, "/dev/shm"))
 		answer_change(answer, NULL, "filesystem", "devices", real);
 	else
-		answer_change(answer, "--ro", "filesystem", "ro", real);
+		answer_change(answer, "--ro", "filesystem", "ro", named);
 }
 
 static void explain_outside(struct answer *answer, const struct question *question,
 			    const char *path, const char *real)
 {
 	const struct plan_mount *mount = plan_mount_at(question->plan, real);
+	auto_free char *named = path_past_planted(question->policy, path);
 
 	if (plan_shows_host(mount) && !plan_never_shows(question->policy, real)) {
-		explain_shown(answer, question->policy, mount, real);
+		if (plan_leads_to_host(question->plan, path)) {
+			explain_shown(answer, question->policy, mount, real);
+			return;
+		}
+		answer->verdict = "absent";
+		answer->reason =
+			xstrdup("its target is mapped, but the jail lacks a link on the way");
+		if (mount->flags & MOUNT_WRITABLE)
+			answer_change(answer, "--rw", "filesystem", "rw", named);
+		else
+			answer_change(answer, "--ro", "filesystem", "ro", named);
 		return;
 	}
 	rules_each(rule, &question->policy->fs.copy) {
@@ -165,7 +193,7 @@ static void explain_outside(struct answer *answer, const struct question *questi
 			return;
 		}
 	}
-	explain_unshown(answer, question, mount, real);
+	explain_unshown(answer, question, mount, real, named);
 }
 
 static struct json_object *innermost(struct json_object *view, const char *real)
@@ -189,11 +217,15 @@ static void explain_inside(struct answer *answer, const struct question *questio
 {
 	struct json_object *mount = innermost(question->view, real);
 	const char *access = mount ? json_get_str(mount, "access") : "";
+	auto_free char *home = locate(env_get(question->env, "HOME") ?: "/");
 
 	answer->verdict = inside_access(real);
 	if (streq(answer->verdict, "absent")) {
 		answer->reason = xstrdup("it does not exist, or the jail does not show it");
-		answer_change(answer, "--ro", "filesystem", "ro", real);
+		if (question->policy->project && path_within(real, question->policy->project))
+			answer->advice = "it would be in the project, so no flag adds it";
+		else
+			answer_change(answer, "--ro", "filesystem", "ro", real);
 		return;
 	}
 	if (!mount) {
@@ -211,6 +243,8 @@ static void explain_inside(struct answer *answer, const struct question *questio
 		answer_change(answer, NULL, "filesystem", "unprotect", json_get_str(mount, "path"));
 	} else if (streq(access, "ro")) {
 		answer_change(answer, "--rw", "filesystem", "rw", real);
+	} else if (streq(json_get_str(mount, "path"), home)) {
+		answer->advice = "this is not the user's real home; put results in the project";
 	}
 }
 
@@ -226,7 +260,7 @@ int explain_path(struct answer *answer, const struct question *question, struct 
 		explain_outside(answer, question, path, real);
 	else
 		explain_inside(answer, question, real);
-	if (!streq(real, question->subject))
+	if (!answer->real && !streq(real, question->subject))
 		answer->real = take_ptr(&real);
 	return 0;
 }

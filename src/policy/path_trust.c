@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/buf.h"
 #include "base/links.h"
 #include "base/mem.h"
 #include "base/path.h"
@@ -70,16 +71,44 @@ static bool may_follow(const struct path_link *link, const void *context)
 	return !policy_jail_wrote(((const struct walk *)context)->distrust, directory);
 }
 
-static int explain_failure(const struct link_walk *way, const char *path, struct err *err)
+char *path_past_planted(const struct policy *policy, const char *path)
+{
+	const struct walk context = { .distrust = policy };
+	char *spelling = xstrdup(path);
+
+	for (int i = 0; i < LINKS_MAX; i++) {
+		auto_link_walk struct link_walk way = { .may_follow = may_follow,
+							.context = &context };
+
+		if (link_walk(&way, spelling) == 0) {
+			str_replace(&spelling,
+				    way.left.n ? take_ptr(&way.real) : path_clean(spelling));
+			break;
+		}
+		if (!way.beyond)
+			break;
+		str_replace(&spelling, take_ptr(&way.beyond));
+	}
+	return spelling;
+}
+
+static int explain_failure(const struct walk *walk, const struct link_walk *way, const char *path,
+			   struct err *err)
 {
 	const struct path_link *link = way->link_count ? &way->links[way->link_count - 1] : NULL;
+	auto_buf struct buf word = { 0 };
+	auto_free char *target = NULL;
 
 	if (errno == ELOOP)
 		return err_set(err, "%s leads through too many links", path);
-	if (errno != EPERM || !link || !streq(link->path, way->real))
+	if (!way->beyond || !link || !streq(link->path, way->real))
 		return err_errno(err, "cannot examine %s", way->real);
 	err_set(err, "%s is a link (to %s) that a jail could have planted", link->path, link->text);
-	return err_remedy(err, "if the link is yours, name the place that it leads to instead");
+	/* A project's own rule must not have sjail look anything up. */
+	target = walk->confine ? xstrdup(way->beyond) : path_past_planted(walk->distrust, path);
+	text_shell_quote(&word, target);
+	return err_remedy(err, "if the link is yours, name the place that it leads to instead: %s",
+			  buf_str(&word));
 }
 
 int walk_path(struct walk *walk, const char *path, struct err *err)
@@ -87,7 +116,7 @@ int walk_path(struct walk *walk, const char *path, struct err *err)
 	auto_link_walk struct link_walk way = { .may_look_up = walk->confine ? may_look_up : NULL,
 						.may_follow = walk->distrust ? may_follow : NULL,
 						.context = walk };
-	int result = link_walk(&way, path) < 0 ? explain_failure(&way, path, err) : 0;
+	int result = link_walk(&way, path) < 0 ? explain_failure(walk, &way, path, err) : 0;
 
 	for (size_t i = 0; i < way.link_count; i++)
 		strv_push(&walk->stops, way.links[i].path);

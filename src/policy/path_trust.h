@@ -22,6 +22,11 @@ void walk_free(struct walk *walk);
 int walk_path(struct walk *walk, const char *path, struct err *err);
 /* The absolute @path, clean, with its links kept unless a ".." in it depends on them. */
 char *walk_spelling(const struct walk *walk, const char *path);
+/*
+ * The absolute @path, spelled from the last link that a jail could have planted on: what to show a
+ * user, who may then name it. The caller frees it.
+ */
+char *path_past_planted(const struct policy *policy, const char *path);
 /* Fills in the canonical path of each of @policy's rules. */
 int resolve_rules(struct policy *policy, struct err *err);
 /* The same for an `enforce` section, whose ceilings no link of the user's can move. */

@@ -26,6 +26,7 @@
 #include "job/enter/step.h"
 #include "job/late_text.h"
 #include "job/pattern.h"
+#include "job/stray_writes.h"
 
 #define JOIN_TRIES 8
 #define LAST_WORD_MS 500
@@ -333,6 +334,14 @@ static void explain_failure(const struct step *step)
 		err_report(STDERR_FILENO, "sjail", &step->cut_off);
 }
 
+static void name_stray_writes(const struct step *step, struct timespec since)
+{
+	auto_buf struct buf text = { 0 };
+
+	stray_writes_report_job(&text, &step->policy, since);
+	(void)fd_write_all(STDERR_FILENO, text.data, text.len);
+}
+
 /* The copies end first, so that nothing is copied both here and later. */
 static void hand_on_logs(struct waiter *waiter, const char *job)
 {
@@ -352,8 +361,10 @@ int waiter_run(struct step *step, struct err *err)
 	__attribute__((cleanup(waiter_free))) struct waiter waiter = WAITER_INIT(step);
 	__attribute__((cleanup(task_spec_free))) struct task_spec spec = { 0 };
 	const char *job = env_get(step->slurm_env, "SLURM_JOB_ID");
+	struct timespec started = { 0 };
 	int status;
 
+	clock_gettime(CLOCK_REALTIME_COARSE, &started);
 	hand_on_limits(&spec);
 	if (task_spec_fill(&spec, step, err) < 0)
 		return -1;
@@ -369,6 +380,8 @@ int waiter_run(struct step *step, struct err *err)
 		explain_failure(step);
 	if (status >= 0 && step->task->epilog && !step->plugin_missing)
 		run_epilog(step, &spec);
+	if (status >= 0 && step->ticket.script && !step->ticket.quiet)
+		name_stray_writes(step, started);
 	if (step->ticket.script)
 		hand_on_logs(&waiter, job);
 	return status;

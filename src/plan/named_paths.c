@@ -1,0 +1,222 @@
+/* Runs outside the jail, which may have written the text. What is found in it is only reported. */
+#include "plan/named_paths.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+#include "base/mem.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/discover.h"
+
+#define PATHS_MAX 256
+#define HINT_PATHS_MAX 16
+#define PATH_LENGTH_MAX 1024
+#define BEFORE_WORD " \t=:(`"
+
+/* clang-format off */
+static const char *const shell_files[] = {
+	".profile", ".bash_profile", ".bash_login", ".bashrc", ".bash_aliases", ".zshenv", ".zprofile",
+	".zshrc", ".cshrc", ".tcshrc", ".config/fish/config.fish", ".vimrc", ".tmux.conf", NULL,
+};
+static const char *const shell_lines[] = {
+	"*source*", ". *", "*[ \t;&]. *", "*eval *", "*PATH[= ]*", "*module use*", "*ZSH=*",
+	"*NVM_DIR=*", "*shell.* hook*", "alias *=[\"'][~$/]*", NULL,
+};
+static const char *const git_files[] = { ".gitconfig", ".config/git/config", NULL };
+static const char *const git_lines[] = { "excludes[Ff]ile*", "attributes[Ff]ile*", NULL };
+static const char *const conda_lines[] = { "- *env*", "envs_dirs*", "root_prefix*", NULL };
+
+static const char *const default_prefixes[] = {
+	"miniforge3", "miniforge", "mambaforge", "miniconda3", "miniconda", "anaconda3", "anaconda",
+	"micromamba", "conda", "spack",
+};
+/* clang-format on */
+
+static bool starts_word(const char *line, const char *at)
+{
+	if (at > line && (at[-1] == '"' || at[-1] == '\''))
+		at--;
+	return at == line || strchr(BEFORE_WORD, at[-1]);
+}
+
+static size_t home_prefix(const char *at)
+{
+	static const char *const spellings[] = { "~/", "$HOME/", "${HOME}/", "$HOME\"/",
+						 "${HOME}\"/" };
+
+	for (size_t i = 0; i < ARRAY_LEN(spellings); i++)
+		if (starts_with(at, spellings[i]))
+			return strlen(spellings[i]) - 1;
+	return 0;
+}
+
+static bool is_name_byte(char byte)
+{
+	return isalnum((unsigned char)byte) || (byte & 0x80) || (byte && strchr("._-+@", byte));
+}
+
+static void scan_line(const char *line, const char *home, struct strv *paths)
+{
+	for (const char *at = line; *at && paths->n < PATHS_MAX; at++) {
+		const char *start = at + home_prefix(at), *end = start;
+		auto_free char *path = NULL;
+
+		if (*start != '/' || !is_name_byte(start[1]) || !starts_word(line, at))
+			continue;
+		while (*end == '/' || is_name_byte(*end))
+			end++;
+		path = xasprintf("%s%.*s", start == at ? "" : home, (int)(end - start), start);
+		/* The last name goes on with a variable or a pattern. */
+		if (*end && strchr("$*?{[%", *end))
+			*strrchr(path, '/') = '\0';
+		at = end - 1;
+		if (!path[0] || strlen(path) > PATH_LENGTH_MAX)
+			continue;
+		str_replace(&path, path_clean(path));
+		if (!strv_has(paths, path))
+			strv_take(paths, take_ptr(&path));
+	}
+}
+
+static void scan(const char *text, const char *const *wanted, const char *home, struct strv *paths)
+{
+	auto_strv struct strv lines = { 0 };
+
+	strv_split(&lines, text, "\r\n");
+	strv_each(each, &lines) {
+		const char *line = *each + strspn(*each, " \t");
+
+		if (line[0] != '#' && (!wanted || text_matches(line, wanted)))
+			scan_line(line, home, paths);
+	}
+}
+
+void named_paths_scan(const char *text, const char *home, struct strv *paths)
+{
+	scan(text, NULL, home, paths);
+}
+
+static const char *const *lines_of(const char *name)
+{
+	if (text_matches(name, shell_files))
+		return shell_lines;
+	if (text_matches(name, git_files))
+		return git_lines;
+	return streq(name, ".condarc") ? conda_lines : NULL;
+}
+
+bool named_paths_reads(const char *name)
+{
+	return lines_of(name);
+}
+
+void named_paths_in_settings(const char *name, const char *text, const char *home,
+			     struct strv *paths)
+{
+	if (lines_of(name))
+		scan(text, lines_of(name), home, paths);
+}
+
+bool is_installation(const char *path)
+{
+	static const char *const marks[] = { "conda-meta", "pyvenv.cfg", "share/spack" };
+	struct stat st;
+
+	for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
+		auto_free char *mark = path_join(path, marks[i]);
+
+		if (resolve_lstat(mark, &st) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void hide_hub_tokens(struct policy *policy, const char *place)
+{
+	static const char *const names[] = { "token", "stored_tokens" };
+
+	for (size_t i = 0; place && place[0] == '/' && i < ARRAY_LEN(names); i++) {
+		auto_free char *path = path_join(place, names[i]);
+		auto_resolved struct resolved found = { 0 };
+
+		if (discover_resolve(policy, path, &found) && S_ISREG(found.st.st_mode) &&
+		    !path_within(found.real, policy->real_project))
+			policy_hide(policy, found.real, LAYER_AUTO, "holds a credential");
+	}
+}
+
+void named_paths_discover(struct policy *policy, char *const *env)
+{
+	auto_strv struct strv usual = { 0 };
+
+	hide_hub_tokens(policy, env_get(env, "HF_HOME"));
+	for (size_t i = 0; policy->tools != TOOLS_MINIMAL && i < ARRAY_LEN(default_prefixes); i++) {
+		auto_free char *path = path_join(policy->home, default_prefixes[i]);
+		auto_free char *probe = path_join(policy->real_home, default_prefixes[i]);
+		auto_resolved struct resolved found = { 0 };
+
+		if (listing_lacks(probe) || !discover_resolve(policy, path, &found) ||
+		    policy_jail_wrote(policy, found.real))
+			continue;
+		if (is_installation(found.real))
+			strv_pushf(&usual, "CONDA_PREFIX=%s", path);
+		else if (streq(default_prefixes[i], "micromamba"))
+			strv_pushf(&usual, "MAMBA_ROOT_PREFIX=%s", path);
+	}
+	if (usual.n) {
+		size_t known = policy->fs.ro.n;
+
+		discover_software(policy, usual.v);
+		for (; known < policy->fs.ro.n; known++)
+			str_replace(&policy->fs.ro.v[known].origin,
+				    xstrdup("an installation in your home"));
+	}
+}
+
+static bool jail_has(const char *path, const void *context)
+{
+	const struct plan *plan = context;
+
+	for (size_t i = 0; i < plan->mount_count; i++)
+		if (plan->mounts[i].kind == MOUNT_SYMLINK && streq(plan->mounts[i].dest, path))
+			return true;
+	return plan_shows_host(plan_mount_at(plan, path));
+}
+
+bool plan_leads_to_host(const struct plan *plan, const char *path)
+{
+	auto_link_walk struct link_walk walk = { .may_look_up = jail_has, .context = plan };
+
+	return link_walk(&walk, path) == 0 && plan_shows_host(plan_mount_at(plan, walk.real));
+}
+
+static bool is_lacked(const struct plan *plan, const char *path)
+{
+	const struct plan_mount *mount = plan_mount_at(plan, path);
+	auto_free char *kept = NULL;
+	struct stat st;
+
+	if (!mount)
+		return strchr(path + 1, '/') && !plan_leads_to_host(plan, path);
+	if (!plan_is_private_home(plan, mount))
+		return false;
+	kept = xasprintf("%s%s", mount->source, path + strlen(mount->dest));
+	return resolve_exact(kept, &st) < 0 && errno == ENOENT;
+}
+
+void named_paths_hint(struct buf *out, const struct plan *plan, const char *script,
+		      const char *home)
+{
+	auto_strv struct strv paths = { 0 };
+
+	named_paths_scan(script, home, &paths);
+	for (size_t i = 0; i < paths.n && i < HINT_PATHS_MAX; i++) {
+		if (!is_lacked(plan, paths.v[i]))
+			continue;
+		buf_add_str(out, "; the script names ");
+		text_escape(out, paths.v[i]);
+		buf_add_str(out, ", which the jail lacks (outside, try sjail --explain on it)");
+		return;
+	}
+}

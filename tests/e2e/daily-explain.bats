@@ -48,6 +48,7 @@ assert_finding() {
   origin:  $USER_CONFIG
   flag:    --rw /scratch/lab/data
   config:  {\"filesystem\": {\"rw\": [\"/scratch/lab/data\"]}}
+  grant:   sjail --grant-rw /scratch/lab/data
   warning: if a program or its settings are kept there, the jail could change what runs outside the jail"
 }
 

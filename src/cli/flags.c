@@ -10,6 +10,7 @@
 #include "cli/doctor.h"
 #include "cli/init_config.h"
 #include "cli/log.h"
+#include "cli/missing.h"
 #include "cli/selftest.h"
 #include "cli/state_commands.h"
 #include "cli/status.h"
@@ -201,6 +202,8 @@ const struct flag cli_flags[] = {
 	{ "grant-rw", 0, "PATH", "likewise show PATH writable", ACTION(grant_rw_command) },
 	{ "grant-limit", 0, "KEY=VALUE", "likewise set one of slurm.limits",
 	  ACTION(grant_limit_command) },
+	{ "grant-missing", 0, NULL, "show and add what your set-up points to and the jail lacks",
+	  ACTION(grant_missing_command) },
 	{ "revoke", 0, "HOST|PATH|KEY", "take a grant back", ACTION(revoke_command) },
 	{ "status", 0, NULL, "list your running jails on this host only (inside: this jail)",
 	  ACTION(status_command), .inside = true },

@@ -9,9 +9,12 @@
 #include "cli/enclosing.h"
 #include "cli/grant.h"
 #include "cli/introduction.h"
+#include "cli/missing.h"
 #include "jail/supervisor/jail.h"
 #include "job/end_record.h"
+#include "job/stray_writes.h"
 #include "plan/agent/agent.h"
+#include "plan/prompt.h"
 #include "plan/repo.h"
 #include "plan/store.h"
 #include "plan/view.h"
@@ -70,6 +73,7 @@ static void say_start(const struct cli *cli, const struct plan *plan, const stru
 		view_format(&out, view);
 	if (!cli->quiet) {
 		enclosing_notice(&out, cli, policy);
+		missing_notice(&out, cli, policy, plan);
 		repo_report_unmapped(&out, policy, plan);
 		buf_add_str(&out, "sjail: ");
 		view_format_summary(&out, plan, policy);
@@ -119,6 +123,8 @@ static int run_jail(const struct cli *cli, struct plan *plan, const struct polic
 	int status;
 
 	build_argv(&argv, cli, policy);
+	if (!cli->command[0])
+		prompt_mark_shell(plan, policy);
 	profile_variables(policy, cli->request.env, &outside_env, NULL);
 	spec.outside_env = strv_array(&outside_env);
 	helper_env_make(&helper_env, policy, cli->request.env);
@@ -152,6 +158,8 @@ static int run_watched(const struct cli *cli, struct plan *plan, const struct po
 	status = run_jail(cli, plan, policy, err);
 	if (watch_finish(&watch, policy, &after, &late) < 0)
 		err_report(STDERR_FILENO, "sjail: warning", &late);
+	if (!cli->quiet)
+		stray_writes_report(&after, policy);
 	say(&after);
 	return status;
 }

@@ -18,6 +18,7 @@
 #include "job/enter/node_setup.h"
 #include "job/enter/step.h"
 #include "plan/host_path.h"
+#include "plan/named_paths.h"
 #include "plan/recipe/recipe.h"
 #include "plan/slurm_places.h"
 #include "plan/view.h"
@@ -239,6 +240,8 @@ static int start_keeper(struct step *step, int lock, struct err *err)
 	    record_start(step, err) < 0)
 		return -1;
 	view_format_summary(&summary, &plan, &step->policy);
+	if (step->ticket.script && !step->ticket.quiet)
+		named_paths_hint(&summary, &plan, step->ticket.script, step->policy.home);
 	str_replace(&step->summary, buf_take(&summary));
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return err_errno(err, "cannot start the step's jail");

@@ -7,6 +7,7 @@
 #include "plan/agent/agent.h"
 #include "plan/container_runtimes.h"
 #include "plan/draft.h"
+#include "plan/prompt.h"
 #include "plan/recipe/recipe.h"
 #include "plan/view.h"
 
@@ -51,6 +52,7 @@ int plan_begin(struct plan *plan, const struct policy *policy, char *const *env,
 	    draft_protect(&draft, err) < 0)
 		return -1;
 	draft_etc(&draft);
+	draft_prompt(&draft);
 	if (draft_commands(&draft, err) < 0)
 		return -1;
 	draft_container_runtimes(&draft);

@@ -2,6 +2,7 @@
 #include "plan/recipe/recipe.h"
 
 #include "plan/agent/agent.h"
+#include "plan/named_paths.h"
 #include "plan/plan.h"
 #include "plan/secrets.h"
 
@@ -13,6 +14,7 @@ int policy_make(struct policy *policy, const struct policy_request *request, str
 
 	if (plan_discover(policy, request->env, err) < 0)
 		return -1;
+	named_paths_discover(policy, request->env);
 	agent_discover(policy, request->command, request->env);
 	secret_hide_aws(policy, request->env);
 	return policy_seal(policy, err);

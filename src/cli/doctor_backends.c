@@ -19,6 +19,7 @@ static int probe(const struct cli *cli, const struct policy *policy, enum backen
 
 	if (homeless.fs.home == HOME_PRIVATE)
 		homeless.fs.home = HOME_TMPFS;
+	homeless.fs.stand_ins = (struct rules){ 0 };
 	if (plan_build(&plan, &homeless, cli->request.env, NULL, err) < 0)
 		return -1;
 	helper_env_make(&helper_env, policy, cli->request.env);

@@ -14,10 +14,12 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/git_project_files.h"
 #include "plan/harmless.h"
 #include "plan/host_path.h"
 #include "plan/jail_times.h"
 #include "plan/repo.h"
+#include "plan/stand_ins.h"
 #include "policy/audit.h"
 
 /* In the project's state: a file for each record, which holds the new path. It needs no lock. */
@@ -46,13 +48,21 @@ static void note_present(struct aside *aside, const char *path)
 /* Past the survey's limits, what was found still counts, and the next start is refused. */
 static void survey(struct aside *aside)
 {
+	auto_repo_paths struct repo_paths found = { 0 };
+	auto_json struct json_object *known = json_object_new_object();
 	struct err ignored;
 
+	(void)repo_list_protected(aside->policy, &found, &ignored);
 	strv_free(&aside->listed);
 	strv_free(&aside->indexes);
-	(void)repo_list_protected(aside->policy, &aside->listed, &aside->indexes, &ignored);
+	strv_extend(&aside->listed, found.paths.v);
+	strv_extend(&aside->indexes, found.indexes.v);
+	strv_each(path, &found.paths)
+		json_add_bool(known, *path, true);
+	strv_each(path, &found.code)
+		json_add_bool(known, *path, true);
 	rules_each(rule, &aside->policy->fs.protect)
-		if (rule->layer == LAYER_AUTO && !strv_has(&aside->listed, rule->value))
+		if (rule->layer == LAYER_AUTO && !json_get_bool(known, rule->value))
 			strv_push(&aside->listed, rule->value);
 }
 
@@ -199,6 +209,15 @@ static bool examine_links(struct aside *aside, const char *listed)
 	return false;
 }
 
+/* A checkout writes a file before the index that tracks it, and a person adds it later still. */
+static bool may_become_code(const struct aside *aside, const char *dir, const char *name)
+{
+	auto_free char *git = path_join(dir, ".git");
+	struct stat st;
+
+	return !aside->ended && project_file_is_code(name) && resolve_lstat(git, &st) == 0;
+}
+
 static void examine(struct aside *aside, const char *listed)
 {
 	auto_free char *parent = path_parent(listed);
@@ -213,7 +232,7 @@ static void examine(struct aside *aside, const char *listed)
 	    resolve_path(parent, &dir) < 0)
 		return;
 	path = path_join(dir.real, path_base(listed));
-	if (!jail_could_rename(aside, path) ||
+	if (!jail_could_rename(aside, path) || may_become_code(aside, parent, path_base(listed)) ||
 	    harmless_file(aside->policy, aside->plan, path, &aside->listed))
 		return;
 	/* What has come to be listed since the start may have been there all along. */
@@ -277,7 +296,9 @@ void aside_finish(struct aside *aside)
 {
 	/* From here on, another jail's sweep answers for what this one left unlisted. */
 	jail_times_add(aside->policy, aside->start);
+	aside->ended = true;
 	aside_sweep(aside);
+	stand_ins_sync(aside->plan, aside->policy);
 }
 
 void aside_collect(const struct policy *policy, struct strv *names)

@@ -17,7 +17,7 @@ struct aside {
 	struct strv indexes;	    /* those whose gitlinks the last look could not all follow */
 	long long start;	    /* see jail_times.h */
 	size_t recorded;
-	bool in_job;
+	bool in_job, ended;
 };
 
 void aside_free(struct aside *aside);
@@ -27,7 +27,7 @@ void aside_init(struct aside *aside, const struct policy *policy, const struct p
 		bool in_job);
 /* Sets aside each protected file that is new and not harmless, and records it for the user. */
 void aside_sweep(struct aside *aside);
-/* The last sweep, once the jail has ended. */
+/* The last sweep and the last stand_ins_sync(), once the jail has ended. */
 void aside_finish(struct aside *aside);
 
 /* Takes the project's records: appends the new name of each file that was set aside. */

@@ -1,5 +1,9 @@
 #include "plan/copies.h"
 
+#include <fcntl.h>
+
+#include "base/fd.h"
+#include "base/file.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -10,13 +14,16 @@
 #include "policy/path_trust.h"
 #include "policy/profile.h"
 
+#define INCLUDES_MAX 16
+
 /* clang-format off */
 static const char *const dotfiles[] = {
 	".profile", ".bash_profile", ".bash_login", ".bashrc", ".bash_aliases", ".zshenv", ".zprofile",
 	".zshrc", ".cshrc", ".tcshrc", ".config/fish/config.fish", ".inputrc", ".dircolors",
 	".tmux.conf", ".screenrc", ".vimrc", ".config/nvim/init.vim", ".config/nvim/init.lua",
 	".emacs", ".nanorc", ".editorconfig", ".modulerc", ".condarc", ".gitconfig",
-	".config/git/config", ".config/git/ignore", ".gitignore_global", ".config/jj/config.toml",
+	".config/git/config", ".config/git/ignore", ".config/git/attributes", ".gitattributes",
+	".gitattributes_global", ".gitignore_global", ".config/jj/config.toml",
 };
 
 static const char *const git_configs[] = { ".gitconfig", ".config/git/config", NULL };
@@ -83,23 +90,96 @@ static void write_safe_condarc(struct buf *out, char *text)
 			buf_addf(out, "%s\n", line);
 }
 
+/* Of an included file only the filters come, since git must not go on without them. */
+static void add_included_filters(const struct policy *policy, const char *file,
+				 struct gitconfig *config, int *budget)
+{
+	auto_gitconfig struct gitconfig included = { 0 };
+	auto_resolved struct resolved found = { 0 };
+	auto_buf struct buf text = { 0 };
+
+	if ((*budget)-- <= 0 || !discover_resolve(policy, file, &found) ||
+	    resolve_read(found.real, &text, GITCONFIG_MAX) < 0)
+		return;
+	gitconfig_parse(&included, buf_str(&text));
+	for (size_t i = 0; i < included.n; i++) {
+		auto_free char *path = gitconfig_included(&included.v[i], file, policy->real_home);
+
+		if (path)
+			add_included_filters(policy, path, config, budget);
+		if (!streq(included.v[i].section, "filter"))
+			continue;
+		*ARRAY_PUSH(config->v, config->n) = included.v[i];
+		included.v[i] = (struct git_setting){ 0 };
+	}
+}
+
+static void write_safe_git(struct buf *out, const struct policy *policy, const char *file,
+			   const char *text)
+{
+	auto_gitconfig struct gitconfig config = { 0 };
+	int budget = INCLUDES_MAX;
+
+	gitconfig_parse(&config, text);
+	for (size_t i = 0, own = config.n; i < own; i++) {
+		auto_free char *path = gitconfig_included(&config.v[i], file, policy->real_home);
+
+		if (path)
+			add_included_filters(policy, path, &config, &budget);
+	}
+	gitconfig_write_safe(out, &config);
+}
+
 int copy_read(const struct policy *policy, const struct rule *rule, struct buf *out)
 {
 	const char *name = copy_name(policy, rule);
-	auto_gitconfig struct gitconfig config = { 0 };
 	auto_buf struct buf text = { 0 };
 
 	if (resolve_read(rule->real, &text, COPY_BYTES_MAX) < 0)
 		return -1;
 	if (text_matches(name, git_configs)) {
-		gitconfig_parse(&config, buf_str(&text));
-		gitconfig_write_safe(out, &config);
+		write_safe_git(out, policy, rule->value, buf_str(&text));
 	} else if (streq(name, ".condarc")) {
 		write_safe_condarc(out, text.data);
 	} else {
 		buf_add(out, buf_str(&text), text.len);
 	}
 	return 0;
+}
+
+static bool has_setting(const struct gitconfig *config, const struct git_setting *wanted)
+{
+	for (size_t i = 0; i < config->n; i++)
+		if (gitconfig_is(&config->v[i], wanted->section, wanted->key) &&
+		    streq(config->v[i].subsection ?: "", wanted->subsection ?: ""))
+			return true;
+	return false;
+}
+
+bool copy_lacks_filters(const struct policy *policy, const struct rule *rule, int dir)
+{
+	const char *name = copy_name(policy, rule);
+	auto_gitconfig struct gitconfig fresh = { 0 };
+	auto_gitconfig struct gitconfig old = { 0 };
+	auto_buf struct buf text = { 0 };
+	auto_fd int fd = -1;
+
+	if (!text_matches(name, git_configs) || copy_read(policy, rule, &text) < 0)
+		return false;
+	gitconfig_parse(&fresh, buf_str(&text));
+	for (size_t i = 0; i < fresh.n; i++) {
+		if (!streq(fresh.v[i].section, "filter"))
+			continue;
+		if (fd < 0) {
+			fd = file_open_nolinks(dir, path_base(name), O_RDONLY | O_NONBLOCK, 0);
+			buf_free(&text);
+			(void)buf_read_all(&text, fd, GITCONFIG_MAX);
+			gitconfig_parse(&old, buf_str(&text));
+		}
+		if (!has_setting(&old, &fresh.v[i]))
+			return true;
+	}
+	return false;
 }
 
 /* Where the copy called @name goes if a step has to make it, or NULL. */

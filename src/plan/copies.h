@@ -16,5 +16,8 @@ const char *copy_place(const struct policy *policy, const struct rule *rule);
 const char *copy_name(const struct policy *policy, const struct rule *rule);
 /* Appends what the copy holds. Returns -1 with errno set. */
 int copy_read(const struct policy *policy, const struct rule *rule, struct buf *out);
+/* Is the copy of @rule in @dir one of git's config, made before the real one had all its filters?
+ */
+bool copy_lacks_filters(const struct policy *policy, const struct rule *rule, int dir);
 /* Is @rule for one of the agent's own files, which are copied only without their secrets? */
 bool copy_is_agents(const struct policy *policy, const struct rule *rule);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/strv.h"
 #include "base/text.h"
 #include "plan/secrets.h"
@@ -20,7 +21,7 @@ static const char *const safe_keys[] = {
 	"merge.conflictstyle", "merge.ff", "merge.log", "diff.algorithm", "diff.renames",
 	"diff.colormoved", "diff.mnemonicprefix", "diff.submodule", "commit.verbose", "branch.sort",
 	"branch.autosetuprebase", "tag.sort", "submodule.recurse", "safe.directory", "gc.auto",
-	"pack.*", NULL,
+	"pack.*", "filter.required", "core.attributesfile", NULL,
 };
 /* clang-format on */
 
@@ -36,15 +37,12 @@ void gitconfig_free(struct gitconfig *config)
 	*config = (struct gitconfig){ 0 };
 }
 
-/* Longer names are cut: they are of no use, and each setting holds a copy. */
-#define NAME_LENGTH_MAX 255
-
 static char *take_name(const char **at, const char *also)
 {
 	struct buf name = { 0 };
 
 	for (; **at && (isalnum((unsigned char)**at) || strchr(also, **at)); (*at)++)
-		if (name.len < NAME_LENGTH_MAX)
+		if (name.len < GITCONFIG_NAME_MAX)
 			buf_add_char(&name, (char)tolower((unsigned char)**at));
 	return buf_take(&name);
 }
@@ -67,7 +65,7 @@ static bool take_header(const char **at, char **section, char **subsection)
 				(*at)++;
 			if (!**at || **at == '\n')
 				return false;
-			if (quoted.len < NAME_LENGTH_MAX)
+			if (quoted.len < GITCONFIG_NAME_MAX)
 				buf_add_char(&quoted, **at);
 		}
 		(*at)++;
@@ -161,6 +159,25 @@ bool gitconfig_is(const struct git_setting *setting, const char *section, const 
 	return streq(setting->section, section) && streq(setting->key, key);
 }
 
+char *gitconfig_included(const struct git_setting *setting, const char *file, const char *home)
+{
+	auto_free char *dir = NULL;
+
+	if (!gitconfig_is(setting, "include", "path") &&
+	    !gitconfig_is(setting, "includeif", "path"))
+		return NULL;
+	if (starts_with(setting->value, "~/"))
+		return path_join(home, setting->value + 2);
+	dir = path_parent(file);
+	return path_join(dir, setting->value);
+}
+
+char *gitconfig_name(const struct git_setting *setting)
+{
+	return xasprintf("%s.%s%s%s", setting->section, setting->subsection ?: "",
+			 setting->subsection ? "." : "", setting->key);
+}
+
 static bool is_bare_url(const char *url)
 {
 	auto_strv struct strv parts = { 0 };
@@ -178,7 +195,7 @@ static bool is_safe(const struct git_setting *setting)
 	const char *subsection = setting->subsection ? setting->subsection : "";
 
 	/* What marks a name as a secret may have been cut off. */
-	if (strlen(subsection) >= NAME_LENGTH_MAX || secret_value(setting->value) ||
+	if (strlen(subsection) >= GITCONFIG_NAME_MAX || secret_value(setting->value) ||
 	    secret_value(subsection))
 		return false;
 	/* A rewrite to a mirror is of use; one that adds a user or a query may add a token. */
@@ -198,21 +215,93 @@ static void write_quoted(struct buf *out, const char *text)
 	buf_add_char(out, '"');
 }
 
+static void write_setting(struct buf *out, const struct git_setting *setting, const char *value)
+{
+	buf_addf(out, "[%s", setting->section);
+	if (setting->subsection) {
+		buf_add_char(out, ' ');
+		write_quoted(out, setting->subsection);
+	}
+	buf_addf(out, "]\n\t%s = ", setting->key);
+	write_quoted(out, value);
+	buf_add_char(out, '\n');
+}
+
+void gitconfig_write_list(struct buf *out, struct json_object *settings)
+{
+	json_object_object_foreach(settings, name, values) {
+		auto_free char *section = xstrdup(name);
+		char *first = strchr(section, '.'), *last = strrchr(section, '.');
+
+		if (!first)
+			continue;
+		*first = *last = '\0';
+		for (size_t i = 0; i < json_object_array_length(values); i++)
+			write_setting(out,
+				      &(struct git_setting){ section,
+							     first < last ? first + 1 : NULL,
+							     last + 1, NULL },
+				      json_as_str(json_object_array_get_idx(values, i)));
+	}
+}
+
+/* Git goes on without a filter that fails, so the shell that runs it ends git. */
+static char *stop_git(const char *cause, const char *remedy)
+{
+	return xasprintf("{ echo 'git: sjail: %s' >&2; echo '  fix: %s' >&2; kill $PPID; exit 1; }",
+			 cause, remedy);
+}
+
+static bool holds_secret(const char *command)
+{
+	static const char *const hints[] = { "*token*", "*secret*", "*passw*", "*key*", NULL };
+	auto_free char *lower = xstrdup(command);
+	auto_strv struct strv words = { 0 };
+
+	for (char *c = lower; *c; c++)
+		*c = (char)tolower((unsigned char)*c);
+	strv_split(&words, command, " \t\n='\"");
+	strv_each(word, &words)
+		if (secret_value(*word))
+			return true;
+	return secret_value(command) || text_matches(lower, hints);
+}
+
+static void write_filter(struct buf *out, const struct git_setting *setting)
+{
+	const char *command = setting->value;
+	auto_free char *program = xstrndup(command, strcspn(command, " \t"));
+	auto_free char *stop = NULL;
+	auto_buf struct buf checked = { 0 };
+
+	if (holds_secret(command)) {
+		stop = stop_git("this filter was left out, since its command may hold a secret",
+				"move the secret into a script, and name that in ~/.gitconfig");
+		write_setting(out, setting, stop);
+	} else if (streq(program, "git-lfs") || streq(program, "command") || !program[0]) {
+		/* git-lfs knows its own by their text. */
+		write_setting(out, setting, command);
+	} else {
+		stop = stop_git("the program of this filter is not in the jail",
+				"start sjail with it on PATH, or with --ro and its directory");
+		if (!strpbrk(program, "=\\\"'(){}<>|&;`$#%\n"))
+			buf_addf(&checked, "command -v %s >/dev/null || %s; ", program, stop);
+		buf_addf(&checked, "%s", command);
+		write_setting(out, setting, buf_str(&checked));
+	}
+}
+
 void gitconfig_write_safe(struct buf *out, const struct gitconfig *config)
 {
 	buf_add_str(out, "# Copied by sjail, without the settings that could hold secrets.\n");
 	for (size_t i = 0; i < config->n; i++) {
 		const struct git_setting *setting = &config->v[i];
 
-		if (!is_safe(setting))
-			continue;
-		buf_addf(out, "[%s", setting->section);
-		if (setting->subsection) {
-			buf_add_char(out, ' ');
-			write_quoted(out, setting->subsection);
-		}
-		buf_addf(out, "]\n\t%s = ", setting->key);
-		write_quoted(out, setting->value);
-		buf_add_char(out, '\n');
+		if (is_safe(setting))
+			write_setting(out, setting, setting->value);
+		else if (gitconfig_is(setting, "filter", "clean") ||
+			 gitconfig_is(setting, "filter", "smudge") ||
+			 gitconfig_is(setting, "filter", "process"))
+			write_filter(out, setting);
 	}
 }

@@ -67,9 +67,30 @@ static bool take_entry(struct reader *reader, uint32_t *mode)
 	return true;
 }
 
-void gitindex_links(const char *index, size_t len, size_t hash_size, struct strv *paths,
-		    size_t limit)
+/* @starts is set for the first byte of each name, since most entries are none of them. */
+static void note_tracked(struct gitindex_query *query, const bool *starts, const struct buf *entry)
 {
+	if (!entry->len || !starts[(unsigned char)entry->data[0]])
+		return;
+	for (const char *const *name = query->names; *name; name++) {
+		size_t len = strlen(*name);
+
+		if (entry->len >= len && memcmp(entry->data, *name, len) == 0 &&
+		    (entry->len == len || entry->data[len] == '/') &&
+		    !strv_has(&query->tracked, *name))
+			strv_push(&query->tracked, *name);
+	}
+}
+
+void gitindex_query_free(struct gitindex_query *query)
+{
+	strv_free(&query->links);
+	strv_free(&query->tracked);
+}
+
+void gitindex_read(const char *index, size_t len, size_t hash_size, struct gitindex_query *query)
+{
+	bool starts[UCHAR_MAX + 1] = { 0 };
 	const unsigned char *bytes = (const unsigned char *)index;
 	struct reader reader = { .hash_size = hash_size };
 	uint32_t mode;
@@ -79,10 +100,14 @@ void gitindex_links(const char *index, size_t len, size_t hash_size, struct strv
 	reader.version = big_endian(bytes + 4);
 	reader.at = bytes + HEADER_SIZE;
 	reader.end = bytes + len;
+	for (const char *const *name = query->names; name && *name; name++)
+		starts[(unsigned char)**name] = true;
 	for (uint32_t left = big_endian(bytes + 8);
-	     left && paths->n < limit && take_entry(&reader, &mode); left--)
-		if ((mode & MODE_TYPE) == MODE_GITLINK && reader.name.len &&
-		    reader.name.len < PATH_MAX)
-			strv_take(paths, xstrndup(reader.name.data, reader.name.len));
+	     left && query->links.n < query->links_max && take_entry(&reader, &mode); left--) {
+		if ((mode & MODE_TYPE) != MODE_GITLINK)
+			note_tracked(query, starts, &reader.name);
+		else if (reader.name.len && reader.name.len < PATH_MAX)
+			strv_take(&query->links, xstrndup(reader.name.data, reader.name.len));
+	}
 	buf_free(&reader.name);
 }

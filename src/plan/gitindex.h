@@ -10,6 +10,15 @@
 
 #define GITINDEX_MAX (256U << 20)
 
-/* Appends the path of each gitlink, until @paths holds @limit. @hash_size is 20, or 32. */
-void gitindex_links(const char *index, size_t len, size_t hash_size, struct strv *paths,
-		    size_t limit);
+struct gitindex_query {
+	size_t links_max;	  /* reading ends with this many gitlinks */
+	const char *const *names; /* of files and directories, NULL-terminated; may be NULL */
+	struct strv links;	  /* the path of each gitlink */
+	struct strv tracked;	  /* those of @names that are entries, or hold one */
+};
+
+void gitindex_query_free(struct gitindex_query *query);
+#define auto_gitindex_query __attribute__((cleanup(gitindex_query_free)))
+
+/* Answers @query. @hash_size is 20, or 32. */
+void gitindex_read(const char *index, size_t len, size_t hash_size, struct gitindex_query *query);

@@ -1,6 +1,7 @@
 /*
- * Runs outside the jail, on files that the jail wrote. It accepts only the plain forms that git
- * itself writes, so that no difference between git's parser and this one can hide a setting.
+ * Runs outside the jail, on files that the jail wrote. In a new config it accepts only the plain
+ * forms that git itself writes, so that no difference between git's parser and ours can hide a
+ * setting.
  */
 #include "plan/harmless.h"
 
@@ -12,31 +13,54 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/gitconfig.h"
 #include "plan/host_path.h"
 #include "plan/store.h"
 
 #define TEXT_MAX 65536
+#define VALUE_MAX 4096
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
 
 /* clang-format off */
 /* Settings whose value is never a program, nor a place that holds one. */
 static const char *const plain_settings[] = {
-	"core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates",
-	"core.ignorecase", "core.symlinks", "core.precomposeunicode", "core.autocrlf", "core.eol",
-	"core.sharedrepository", "core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse",
-	"extensions.objectformat", "extensions.refstorage", "extensions.worktreeconfig",
+	"core.autocrlf", "core.eol", "core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse",
 	"user.name", "user.email", "init.defaultbranch", "pull.rebase", "pull.ff", "push.default",
-	"push.autosetupremote", "commit.gpgsign", "gc.auto", "receive.denynonfastforwards",
-	"remote.fetch", "remote.tagopt", "remote.promisor", "remote.partialclonefilter",
-	"branch.merge", "branch.rebase", "branch.vscode-merge-base", "submodule.active",
-	"lfs.repositoryformatversion", NULL,
+	"push.autosetupremote", "fetch.prune", "gc.auto",
+	"branch.*.merge", "branch.*.rebase", "branch.*.description", "branch.*.vscode-merge-base",
+	"submodule.active", "submodule.*.active", "submodule.*.branch",
+	"lfs.repositoryformatversion", "lfs.*.access", "lfs.*.locksverify", NULL,
+};
+
+/* So are these, but they say what a repository is: only a new one may have the jail's. */
+static const char *const founding_settings[] = {
+	"core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates",
+	"core.ignorecase", "core.symlinks", "core.precomposeunicode", "core.sharedrepository",
+	"extensions.objectformat", "extensions.refstorage", "extensions.worktreeconfig",
+	"commit.gpgsign", "receive.denynonfastforwards", NULL,
+};
+
+/* As NAME=VALUE. Git makes these changes by itself, for sparse and partial checkouts. */
+static const char *const upgrades[] = {
+	"core.repositoryformatversion=1", "extensions.worktreeconfig=true", NULL,
+};
+
+static const char *const update_modes[] = { "checkout", "rebase", "merge", "none", NULL };
+static const char *const urls[] = { "remote.*.url", "remote.*.pushurl", "submodule.*.url", NULL };
+static const char *const remote_options[] = {
+	"remote.*.fetch", "remote.*.tagopt", "remote.*.prune", "remote.*.promisor",
+	"remote.*.partialclonefilter", NULL,
+};
+static const char *const remote_names[] = {
+	"branch.*.remote", "branch.*.pushremote", "remote.pushdefault", NULL,
 };
 /* clang-format on */
 
-struct config {
+struct judge {
 	const struct policy *policy;
-	const struct plan *plan;
-	const char *dir, *text;
+	/* Whether a jail could choose what is at a path. */
+	bool (*jail_has)(const struct policy *policy, const char *path);
+	struct json_object *settings; /* the config that a setting is to be part of */
 };
 
 bool harmless_in_reach(const struct plan *plan, const char *path)
@@ -47,38 +71,41 @@ bool harmless_in_reach(const struct plan *plan, const char *path)
 }
 
 /* A link in /proc leads elsewhere for each process. */
-static bool is_fixed_link(const struct path_link *link, const void *policy)
+static bool is_fixed_link(const struct path_link *link, const void *context)
 {
-	return !policy_jail_writes(policy, link->path) && !path_within(link->path, "/proc");
+	const struct judge *judge = context;
+
+	return !judge->jail_has(judge->policy, link->path) && !path_within(link->path, "/proc");
 }
 
-static bool is_beyond_jail(const struct policy *policy, const char *path)
+static bool is_beyond_jail(const struct judge *judge, const char *path)
 {
-	auto_link_walk struct link_walk walk = { .may_follow = is_fixed_link, .context = policy };
+	auto_link_walk struct link_walk walk = { .may_follow = is_fixed_link, .context = judge };
 
-	if (link_walk(&walk, path) < 0 || policy_jail_writes(policy, walk.real))
+	if (link_walk(&walk, path) < 0 || judge->jail_has(judge->policy, walk.real))
 		return false;
 	strv_each(left, &walk.left)
-		if (policy_jail_writes(policy, *left))
+		if (judge->jail_has(judge->policy, *left))
 			return false;
 	return true;
 }
 
 /* Git also tries the name with a suffix. */
-static bool is_plain_path(const struct policy *policy, const char *path)
+static bool is_plain_path(const struct judge *judge, const char *path)
 {
 	auto_free char *clean = path_clean(path);
 	auto_free char *suffixed = xasprintf("%s.git", clean);
 
-	return is_beyond_jail(policy, path) && is_beyond_jail(policy, suffixed);
+	return is_beyond_jail(judge, path) && is_beyond_jail(judge, suffixed);
 }
 
 /* Any host may be this one, or share its files. @login starts with [USER@]HOST. */
-static bool is_plain_ssh(const struct policy *policy, const char *login, const char *path)
+static bool is_plain_ssh(const struct judge *judge, const char *login, const char *path)
 {
 	size_t name = strspn(login, WORD "._");
-	auto_free char *user = login[name] == '@' ? xstrndup(login, name) : xstrdup(policy->user);
-	auto_free char *home = xasprintf("~%s/", policy->user);
+	auto_free char *user =
+		login[name] == '@' ? xstrndup(login, name) : xstrdup(judge->policy->user);
+	auto_free char *home = xasprintf("~%s/", judge->policy->user);
 	auto_free char *full = NULL;
 
 	if (!path || strpbrk(login, "%[") || strstr(path, ".."))
@@ -87,92 +114,205 @@ static bool is_plain_ssh(const struct policy *policy, const char *login, const c
 	if (starts_with(path, home))
 		path += strlen(home) - 1;
 	else if (path[0] == '/')
-		return is_plain_path(policy, path);
-	else if (!streq(user, policy->user))
+		return is_plain_path(judge, path);
+	else if (!streq(user, judge->policy->user))
 		return true;
 	else if (starts_with(path, "~/"))
 		path++;
 	else if (path[0] == '~')
 		return false;
-	full = xasprintf("%s/%s", policy->real_home, path);
-	return is_plain_path(policy, full);
+	full = xasprintf("%s/%s", judge->policy->real_home, path);
+	return is_plain_path(judge, full);
 }
 
 /* A push to a repository that the jail wrote runs that repository's hooks. */
-static bool is_plain_url(const struct policy *policy, const char *url)
+static bool is_plain_url(const struct judge *judge, const char *url)
 {
 	static const char *const remote[] = { "https://*", "http://*", "git://*", NULL };
 	size_t host = strspn(url, WORD "._@");
 
+	if (url[0] == '-' || text_has_control(url))
+		return false;
+	if (starts_with(url, "file:///") && !strchr(url, '%'))
+		url += strlen("file://");
 	if (url[0] == '/')
-		return is_plain_path(policy, url) && access(url, F_OK) == 0;
+		return is_plain_path(judge, url) && access(url, F_OK) == 0;
 	if (starts_with(url, "ssh://")) {
 		url += strlen("ssh://");
-		return is_plain_ssh(policy, url, strchr(url, '/'));
+		return is_plain_ssh(judge, url, strchr(url, '/'));
 	}
 	return text_matches(url, remote) ||
 	       (host && url[host] == ':' && url[host + 1] != ':' && !strstr(url, "://") &&
-		is_plain_ssh(policy, url, url + host + 1));
+		is_plain_ssh(judge, url, url + host + 1));
 }
 
-static bool is_plain_setting(const struct config *config, const char *name, const char *value)
+/* The NAME in remote.NAME.KEY. */
+static char *remote_of(const char *setting)
 {
-	auto_resolved struct resolved found = { 0 };
-	auto_free char *text = NULL;
+	const char *name = setting + strlen("remote.");
 
-	if (streq(name, "remote.url") || streq(name, "submodule.url"))
-		return is_plain_url(config->policy, value);
-	/* Git takes a name that is no remote's for a path, and no remote's starts with a slash. */
-	if (streq(name, "branch.remote")) {
-		text = xasprintf("\n[remote \"%s\"]\n\turl = ", value);
-		return streq(value, ".") || (strspn(value, WORD "_") && strstr(config->text, text));
+	return xstrndup(name, (size_t)(strrchr(setting, '.') - name));
+}
+
+/* Git takes a name that is no remote's for a path, and no remote's starts with a slash. */
+static bool has_remote(struct json_object *settings, const char *name)
+{
+	auto_free char *url = xasprintf("remote.%s.url", name);
+
+	return strspn(name, WORD "_") && json_get(settings, url, json_type_array);
+}
+
+static bool is_plain_setting(const struct judge *judge, const char *name, const char *value)
+{
+	auto_free char *remote = NULL;
+
+	if (text_matches(name, urls))
+		return is_plain_url(judge, value);
+	if (text_matches(name, remote_names))
+		return streq(value, ".") || has_remote(judge->settings, value);
+	if (text_matches(name, remote_options)) {
+		remote = remote_of(name);
+		return has_remote(judge->settings, remote);
 	}
-	/* A checkout writes there. */
-	if (streq(name, "core.worktree")) {
-		text = path_join(config->dir, value);
-		return resolve_path(text, &found) == 0 && !found.link_count &&
-		       harmless_in_reach(config->plan, found.real);
-	}
+	if (starts_with(name, "submodule.") && ends_with(name, ".update"))
+		return text_matches(value, update_modes);
 	return text_matches(name, plain_settings);
 }
 
-/* The name in `[name]` or `[name "text"]`, or NULL. */
-static char *parse_section(const char *line)
+/* Does a setting other than its URL still speak of @remote? */
+static bool is_in_use(struct json_object *settings, const char *remote)
 {
-	size_t len = strspn(line + 1, WORD);
-	const char *rest = line + 1 + len;
+	json_object_object_foreach(settings, name, values) {
+		auto_free char *of = text_matches(name, remote_options) ? remote_of(name) : NULL;
+
+		if (of && streq(of, remote))
+			return true;
+		for (size_t i = 0; i < json_object_array_length(values); i++)
+			if (text_matches(name, remote_names) &&
+			    streq(json_as_str(json_object_array_get_idx(values, i)), remote))
+				return true;
+	}
+	return false;
+}
+
+/*
+ * Without its URL, the user's `git push origin` would go to a directory of that name, and run the
+ * hooks that the jail put there. So a remote goes only if a jail added it.
+ */
+static bool may_remove(const struct harmless_change *change, const char *name)
+{
+	auto_free char *remote = NULL;
+	auto_free char *url = NULL;
+
+	if (!starts_with(name, "remote.") ||
+	    (!text_matches(name, urls) && !text_matches(name, remote_options)))
+		return text_matches(name, urls) || text_matches(name, remote_names) ||
+		       text_matches(name, plain_settings) ||
+		       (starts_with(name, "submodule.") && ends_with(name, ".update"));
+	remote = remote_of(name);
+	url = xasprintf("remote.%s.url", remote);
+	if (streq(name, url))
+		return json_get_bool(change->added, url) && !is_in_use(change->real, remote);
+	return json_get_bool(change->added, url) || has_remote(change->wanted, remote);
+}
+
+bool harmless_to_merge(const struct harmless_change *change, const char *name)
+{
+	/* What stayed in one jail is judged again by the next, which may see less. */
+	const struct judge judge = { change->policy, policy_jail_wrote, change->real };
+	struct json_object *values = json_get(change->wanted, name, json_type_array);
+
+	if (text_has_control(name) || strlen(name) > VALUE_MAX)
+		return false;
+	if (!values)
+		return may_remove(change, name);
+	for (size_t i = 0; i < json_object_array_length(values); i++) {
+		const char *value = json_as_str(json_object_array_get_idx(values, i));
+		auto_free char *setting = xasprintf("%s=%s", name, value);
+		auto_strv struct strv lines = { 0 };
+
+		strv_split(&lines, value, "\n\t");
+		strv_each(line, &lines)
+			if (text_has_control(*line))
+				return false;
+		if (strlen(value) > VALUE_MAX ||
+		    (!text_matches(setting, upgrades) && !is_plain_setting(&judge, name, value)))
+			return false;
+	}
+	return true;
+}
+
+/* `[name]` or `[name "text"]`. */
+static bool is_plain_header(const char *line)
+{
+	const char *rest = line + 1 + strspn(line + 1, WORD);
 
 	if (starts_with(rest, " \"") && strchr(rest + 2, '"'))
 		rest = strchr(rest + 2, '"') + 1;
-	return streq(rest, "]") ? xstrndup(line + 1, len) : NULL;
+	return streq(rest, "]");
 }
 
-static bool is_plain_line(const struct config *config, const char *section, const char *line)
+/* `key = value`, with nothing in the value that git would unquote, cut off or squeeze. */
+static bool is_plain_assignment(const char *line)
 {
 	const char *key = line + strspn(line, " \t");
-	size_t len = strspn(key, WORD);
-	auto_free char *name = xasprintf("%s.%.*s", section, (int)len, key);
-	const char *value = starts_with(key + len, " = ") ? key + len + 3 : NULL;
+	const char *rest = key + strspn(key, WORD);
 
-	for (char *c = name; *c; c++)
-		if (*c >= 'A' && *c <= 'Z')
-			*c += 'a' - 'A';
-	return value && !strpbrk(value, "\"#;\t") && value[0] != ' ' && !ends_with(value, " ") &&
-	       is_plain_setting(config, name, value);
+	return starts_with(rest, " = ") && !strpbrk(rest, "\"#;\t") && rest[3] != ' ' &&
+	       !ends_with(rest + 3, " ");
 }
 
-static bool is_plain_config(const struct config *config)
+/* The number of settings in @text if it has only the forms that git itself writes, or -1. */
+static long count_plain_lines(const char *text)
 {
 	auto_strv struct strv lines = { 0 };
-	auto_free char *section = NULL;
+	long count = 0;
 
-	if (strpbrk(config->text, "\\\r"))
-		return false;
-	strv_split(&lines, config->text, "\n");
+	strv_split(&lines, text, "\n");
 	strv_each(line, &lines) {
-		if (**line == '[')
-			str_replace(&section, parse_section(*line));
-		if (!section || (**line != '[' && !is_plain_line(config, section, *line)))
+		if (strpbrk(*line, "\\\r") ||
+		    !(**line == '[' ? is_plain_header(*line) : is_plain_assignment(*line)))
+			return -1;
+		count += **line != '[';
+	}
+	return count;
+}
+
+/* A checkout writes there. */
+static bool is_plain_worktree(const struct plan *plan, const char *dir, const char *value)
+{
+	auto_resolved struct resolved found = { 0 };
+	auto_free char *path = path_join(dir, value);
+
+	return resolve_path(path, &found) == 0 && !found.link_count &&
+	       harmless_in_reach(plan, found.real);
+}
+
+static bool is_plain_config(const struct policy *policy, const struct plan *plan, const char *dir,
+			    const char *text)
+{
+	auto_json struct json_object *names = json_object_new_object();
+	const struct judge judge = { policy, policy_jail_writes, names };
+	auto_gitconfig struct gitconfig config = { 0 };
+
+	gitconfig_parse(&config, text);
+	if (count_plain_lines(text) != (long)config.n)
+		return false;
+	for (size_t i = 0; i < config.n; i++) {
+		auto_free char *name = gitconfig_name(&config.v[i]);
+
+		/* A name that was cut short may be another remote's to git. */
+		if (strlen(name) >= GITCONFIG_NAME_MAX)
+			return false;
+		json_object_object_add(names, name, json_object_new_array());
+	}
+	for (size_t i = 0; i < config.n; i++) {
+		auto_free char *name = gitconfig_name(&config.v[i]);
+		const char *value = config.v[i].value;
+
+		if (streq(name, "core.worktree") ? !is_plain_worktree(plan, dir, value) :
+						   !text_matches(name, founding_settings) &&
+							   !is_plain_setting(&judge, name, value))
 			return false;
 	}
 	return true;
@@ -206,7 +346,8 @@ static bool leads_to_listed(const struct policy *policy, const struct plan *plan
 	if (!target || resolve_path(target, &found) < 0 || !harmless_in_reach(plan, found.real))
 		return false;
 	for (size_t i = 0; i < found.link_count; i++)
-		if (!is_fixed_link(&found.links[i], policy))
+		if (!is_fixed_link(&found.links[i],
+				   &(struct judge){ policy, policy_jail_writes, NULL }))
 			return false;
 	common = path_join(found.real, "commondir");
 	if (access(common, F_OK) == 0)
@@ -254,7 +395,7 @@ bool harmless_file(const struct policy *policy, const struct plan *plan, const c
 	if (resolve_read(path, &text, TEXT_MAX) < 0 || strlen(buf_str(&text)) != text.len)
 		return false;
 	if (streq(name, "config") || streq(name, "config.worktree"))
-		return is_plain_config(&(struct config){ policy, plan, dir, buf_str(&text) });
+		return is_plain_config(policy, plan, dir, buf_str(&text));
 	if (streq(name, "commondir"))
 		return is_worktree_record(dir, listed) &&
 		       (streq(buf_str(&text), "../..\n") || !text.len);

@@ -1,4 +1,5 @@
-/* Which new protected files are what ordinary work leaves behind, and run nothing. */
+/* Which new protected files, and which settings, are what ordinary work leaves behind, and run
+ * nothing. */
 #pragma once
 
 #include "plan/plan.h"
@@ -11,3 +12,13 @@ bool harmless_in_reach(const struct plan *plan, const char *path);
  */
 bool harmless_file(const struct policy *policy, const struct plan *plan, const char *path,
 		   const struct strv *listed);
+
+/* The configs are as git_tool_list() gives them. */
+struct harmless_change {
+	const struct policy *policy;
+	struct json_object *real, *wanted;
+	struct json_object *added; /* the set of URLs' names that came to @real from a jail */
+};
+
+/* May the setting @name of the real config become as the jail wants it, or go if it wants none? */
+bool harmless_to_merge(const struct harmless_change *change, const char *name);

@@ -6,7 +6,8 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/discover.h"
+#include "plan/git_project_files.h"
+#include "plan/host_path.h"
 #include "plan/gitconfig.h"
 #include "plan/gitindex.h"
 #include "plan/store.h"
@@ -16,26 +17,13 @@
 #define INCLUDE_DEPTH_MAX 3
 #define WHY_PROTECTED "it runs or is obeyed outside"
 
-/* clang-format off */
-/* Tools act on these without being asked, as soon as the user enters or opens the project. */
-static const char *const project_files[] = {
-	".sjail.json", ".envrc", ".mise.toml", "mise.toml", ".hg/hgrc",
-	".pre-commit-config.yaml", "lefthook.yml", ".husky",
-	".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".mcp.json", ".codex",
-	".gemini", ".cursor/hooks.json", ".cursor/mcp.json", ".github/hooks", ".opencode",
-	"opencode.json", "opencode.jsonc", ".pi", ".aider.conf.yml",
-	".vscode", ".idea", ".zed", ".devcontainer", ".dir-locals.el", ".exrc", ".nvim.lua",
-	".nvimrc", ".vimrc", ".lazy.lua", ".helix", ".dir-locals-2.el",
-	".lefthook.yml", "lefthook-local.yml", ".sl/config",
-};
-
 static const char *const jj_files[] = { "config.toml", "config-id", "store/git_target" };
-/* clang-format on */
 
 struct survey {
 	const struct policy *policy;
-	struct strv *paths;
-	struct strv surveyed; /* git directories */
+	struct repo_paths *found;
+	struct json_object *noted;    /* found->paths, as a set */
+	struct json_object *surveyed; /* a set of git directories */
 	struct strv indexes;
 	size_t dirs, gitlinks;
 	bool incomplete; /* the rest is surveyed all the same: each limit ends only its own walk */
@@ -61,10 +49,22 @@ static void note(struct survey *survey, const char *dir, const char *name)
 	auto_free char *joined = path_join(dir, name);
 	auto_free char *path = path_clean(joined);
 
-	if (survey->paths->n >= PROTECTED_MAX)
+	if (survey->found->paths.n >= PROTECTED_MAX) {
 		survey->cut_short = true;
-	else if (!is_lifted(survey->policy, path) && !strv_has(survey->paths, path))
-		strv_take(survey->paths, take_ptr(&path));
+	} else if (!is_lifted(survey->policy, path) && !json_get_bool(survey->noted, path)) {
+		json_add_bool(survey->noted, path, true);
+		strv_take(&survey->found->paths, take_ptr(&path));
+	}
+}
+
+/* The same, for what gets a private copy if it is of @type: git's config, or a directory. */
+static void note_copied(struct survey *survey, const char *dir, const char *name, mode_t type)
+{
+	auto_free char *joined = path_join(dir, name);
+	auto_free char *path = path_clean(joined);
+
+	note(survey, dir, name);
+	json_add_int(survey->found->copied, path, type);
 }
 
 /* A jail could make decoys until the real one is past a limit, so that is a failure. */
@@ -95,7 +95,7 @@ static void note_hooks(struct survey *survey, const char *dir, const char *name)
 {
 	auto_strv struct strv links = { 0 };
 
-	note(survey, dir, name);
+	note_copied(survey, dir, name, S_IFDIR);
 	list(survey, dir, name, DT_LNK, &links);
 	strv_each(link, &links)
 		note(survey, "/", *link);
@@ -105,7 +105,6 @@ static void read_config(struct survey *survey, const char *file, struct gitconfi
 			int depth)
 {
 	auto_resolved struct resolved found = { 0 };
-	auto_free char *dir = path_parent(file);
 	auto_buf struct buf text = { 0 };
 	size_t first = config->n, end;
 
@@ -115,14 +114,11 @@ static void read_config(struct survey *survey, const char *file, struct gitconfi
 	end = config->n;
 	for (size_t i = first;
 	     i < end && depth < INCLUDE_DEPTH_MAX && survey->dirs <= REPO_DIRS_MAX; i++) {
-		const char *value = config->v[i].value;
-		auto_free char *path = NULL;
+		auto_free char *path =
+			gitconfig_included(&config->v[i], file, survey->policy->real_home);
 
-		if (!gitconfig_is(&config->v[i], "include", "path") &&
-		    !gitconfig_is(&config->v[i], "includeif", "path"))
+		if (!path)
 			continue;
-		path = starts_with(value, "~/") ? path_join(survey->policy->real_home, value + 2) :
-						  path_join(dir, value);
 		if (policy_jail_writes(survey->policy, path))
 			note(survey, "/", path);
 		survey->dirs++;
@@ -194,7 +190,7 @@ static void note_worktrees(struct survey *survey, const char *gitdir)
 			note(survey, "/", found.real);
 		}
 		note(survey, dirs.v[i], "commondir");
-		note(survey, dirs.v[i], "config.worktree");
+		note_copied(survey, dirs.v[i], "config.worktree", S_IFREG);
 		note_modules(survey, dirs.v[i], "modules");
 	}
 }
@@ -204,9 +200,9 @@ static void note_git_dir(struct survey *survey, const char *gitdir, const char *
 {
 	auto_free char *named = note_settings(survey, gitdir, "config", worktree);
 
-	strv_push(&survey->surveyed, gitdir);
-	note(survey, gitdir, "config");
-	note(survey, gitdir, "config.worktree");
+	json_add_bool(survey->surveyed, gitdir, true);
+	note_copied(survey, gitdir, "config", S_IFREG);
+	note_copied(survey, gitdir, "config.worktree", S_IFREG);
 	note(survey, gitdir, "commondir");
 	note_hooks(survey, gitdir, "hooks");
 	if (named && !worktree)
@@ -230,9 +226,9 @@ static size_t hash_size(const char *gitdir)
 	return size;
 }
 
-/* Appends the gitlinks in the index of the git directory @own, whose config is in @shared. */
-static void list_gitlinks(struct survey *survey, const char *own, const char *shared,
-			  struct strv *names)
+/* Asks the index of the git directory @own, whose config is in @shared. */
+static void read_index(struct survey *survey, const char *own, const char *shared,
+		       struct gitindex_query *query)
 {
 	auto_free char *file = path_join(own, "index");
 	auto_resolved struct resolved found = { 0 };
@@ -244,7 +240,7 @@ static void list_gitlinks(struct survey *survey, const char *own, const char *sh
 	if (resolve_read(found.real, &index, GITINDEX_MAX) < 0)
 		survey->cut_short |= errno == EFBIG;
 	else
-		gitindex_links(index.data, index.len, hash_size(shared), names, REPO_DIRS_MAX + 1);
+		gitindex_read(index.data, index.len, hash_size(shared), query);
 }
 
 /* The repository of a checkout within the project. Returns its git directory, if it has one. */
@@ -269,21 +265,19 @@ static char *note_nested(struct survey *survey, const char *worktree, char **sha
 		xstrdup(pointer && resolve_path(pointer, &common) == 0 ? common.real : found.real);
 	if (common.real) {
 		note(survey, "/", entry);
-		note(survey, found.real, "config.worktree");
+		note_copied(survey, found.real, "config.worktree", S_IFREG);
 	}
-	if (!strv_has(&survey->surveyed, *shared))
+	if (!json_get_bool(survey->surveyed, *shared))
 		note_git_dir(survey, *shared, worktree);
 	return take_ptr(&found.real);
 }
 
-static void note_gitlinks(struct survey *survey, const char *own, const char *shared,
-			  const char *worktree)
+static void note_gitlinks(struct survey *survey, const struct strv *names, const char *worktree)
 {
-	auto_strv struct strv names = { 0 };
-
-	list_gitlinks(survey, own, shared, &names);
-	for (size_t i = 0; i < names.n && !survey->cut_short; i++) {
-		auto_free char *joined = xasprintf("%s/%s", worktree, names.v[i]);
+	for (size_t i = 0; i < names->n && !survey->cut_short; i++) {
+		auto_gitindex_query struct gitindex_query query = { .links_max =
+									    REPO_DIRS_MAX + 1 };
+		auto_free char *joined = xasprintf("%s/%s", worktree, names->v[i]);
 		auto_free char *checkout = path_clean(joined);
 		auto_free char *gitdir = NULL;
 		auto_free char *common = NULL;
@@ -293,8 +287,31 @@ static void note_gitlinks(struct survey *survey, const char *own, const char *sh
 			continue;
 		gitdir = note_nested(survey, checkout, &common);
 		if (gitdir)
-			note_gitlinks(survey, gitdir, common, checkout);
+			read_index(survey, gitdir, common, &query);
+		note_gitlinks(survey, &query.links, checkout);
 	}
+}
+
+/* The top of a writable tree. @own is its git directory, or NULL. */
+static void note_checkout(struct survey *survey, const char *own, const char *shared,
+			  const char *tree)
+{
+	auto_gitindex_query struct gitindex_query query = { .links_max = REPO_DIRS_MAX + 1,
+							    .names = project_files };
+
+	if (own)
+		read_index(survey, own, shared, &query);
+	for (const char *const *name = project_files; *name; name++) {
+		auto_free char *path = path_join(tree, *name);
+
+		if (!strv_has(&query.tracked, *name))
+			note(survey, tree, *name);
+		else if (!project_file_is_code(*name))
+			note_copied(survey, tree, *name, S_IFDIR);
+		else if (!is_lifted(survey->policy, path))
+			strv_push(&survey->found->code, path);
+	}
+	note_gitlinks(survey, &query.links, tree);
 }
 
 /* Once .git is missing or damaged, git takes a directory with a HEAD for a repository. */
@@ -316,7 +333,7 @@ static void note_git(struct survey *survey, const struct store *store)
 	if (resolve_lstat(gitdir, &st) < 0 || !S_ISDIR(st.st_mode))
 		note(survey, "/", gitdir);
 	note_git_dir(survey, shared, policy->real_project);
-	note_gitlinks(survey, store->own ? store->own : gitdir, shared, policy->real_project);
+	note_checkout(survey, store->own ? store->own : gitdir, shared, policy->real_project);
 	if (looks_bare(policy->real_project))
 		note_git_dir(survey, policy->real_project, NULL);
 	/* The user's own config may name hooks by a relative path. */
@@ -355,31 +372,34 @@ static void note_tree(struct survey *survey, const char *tree)
 	auto_free char *shared = NULL;
 	auto_free char *gitdir = note_nested(survey, tree, &shared);
 
-	for (size_t i = 0; i < ARRAY_LEN(project_files); i++)
-		note(survey, tree, project_files[i]);
-	if (gitdir)
-		note_gitlinks(survey, gitdir, shared, tree);
-	if (looks_bare(tree) && !strv_has(&survey->surveyed, tree))
+	note_checkout(survey, gitdir, shared, tree);
+	if (looks_bare(tree) && !json_get_bool(survey->surveyed, tree))
 		note_git_dir(survey, tree, NULL);
 }
 
 static int survey_project(const struct policy *policy, const struct store *git,
-			  const struct store *jj, struct strv *paths, struct strv *indexes,
-			  struct err *err)
+			  const struct store *jj, struct repo_paths *found, struct err *err)
 {
-	struct survey survey = { .policy = policy, .paths = paths };
+	auto_json struct json_object *noted = json_object_new_object();
+	auto_json struct json_object *surveyed = json_object_new_object();
+	struct survey survey = { policy, found, noted, surveyed, .dirs = 0 };
 
-	for (size_t i = 0; i < ARRAY_LEN(project_files); i++)
-		note(&survey, policy->real_project, project_files[i]);
+	found->copied = json_object_new_object();
+	for (const char *const *name = project_files; *name; name++)
+		if (!project_file_is_code(*name))
+			note(&survey, policy->real_project, *name);
 	note_git(&survey, git);
 	note_jj(&survey, jj);
 	rules_each(rule, &policy->fs.rw)
 		if (rule->layer != LAYER_AUTO && rule->real &&
 		    !streq(rule->real, policy->real_project))
 			note_tree(&survey, rule->real);
-	strv_free(&survey.surveyed);
-	if (indexes && survey.cut_short)
-		strv_extend(indexes, survey.indexes.v);
+	/* core.hooksPath may have named one. */
+	for (size_t i = found->paths.n; found->code.n && i-- > 0;)
+		if (strv_has(&found->code, found->paths.v[i]))
+			strv_remove(&found->paths, i);
+	if (survey.cut_short)
+		strv_extend(&found->indexes, survey.indexes.v);
 	strv_free(&survey.indexes);
 	if (!survey.incomplete && !survey.cut_short && survey.dirs <= REPO_DIRS_MAX)
 		return 0;
@@ -393,108 +413,48 @@ static int survey_project(const struct policy *policy, const struct store *git,
 			  ".git/index, but the jail can then plant what git runs outside the jail");
 }
 
-int repo_list_protected(const struct policy *policy, struct strv *paths, struct strv *indexes,
-			struct err *err)
+void repo_paths_free(struct repo_paths *found)
+{
+	strv_free(&found->paths);
+	strv_free(&found->indexes);
+	strv_free(&found->code);
+	json_object_put(take_ptr(&found->copied));
+}
+
+int repo_list_protected(const struct policy *policy, struct repo_paths *found, struct err *err)
 {
 	auto_store struct store git = { 0 };
 	auto_store struct store jj = { 0 };
 
 	store_find_git(&git, policy);
 	store_find_jj(&jj, policy);
-	return survey_project(policy, &git, &jj, paths, indexes, err);
-}
-
-static bool map_store(struct policy *policy, const char *real, const char *spelled)
-{
-	auto_resolved struct resolved found = { 0 };
-
-	if (policy_jail_writes(policy, real))
-		return true;
-	if (resolve_exact(real, &found.st) < 0 || !store_is_trusted(policy, real))
-		return false;
-	found.real = xstrdup(real);
-	if (discover_too_wide(policy, &found))
-		return false;
-	policy_add_found(&policy->fs.rw, spelled, real, "the project's repository");
-	return true;
-}
-
-/* The store by the spelling that the pointer uses, so that the pointer works inside. */
-static char *spell_store(const struct store *store)
-{
-	auto_resolved struct resolved found = { 0 };
-	auto_free char *spelled = path_clean(store->spelled);
-	const char *tail = store->own + strlen(store->shared);
-
-	if (ends_with(spelled, tail))
-		spelled[strlen(spelled) - strlen(tail)] = '\0';
-	if (resolve_path(spelled, &found) == 0 && streq(found.real, store->shared))
-		return take_ptr(&spelled);
-	return xstrdup(store->shared);
-}
-
-static bool map_if_pointing_back(struct policy *policy, const struct store *store)
-{
-	auto_free char *spelled = store->points_back ? spell_store(store) : NULL;
-
-	return spelled && map_store(policy, store->shared, spelled);
+	return survey_project(policy, &git, &jj, found, err);
 }
 
 int repo_discover(struct policy *policy, struct err *err)
 {
 	auto_store struct store git = { 0 };
 	auto_store struct store jj = { 0 };
-	auto_strv struct strv paths = { 0 };
+	auto_repo_paths struct repo_paths listed = { 0 };
 
 	store_find_git(&git, policy);
 	store_find_jj(&jj, policy);
-	map_if_pointing_back(policy, &git);
-	if (map_if_pointing_back(policy, &jj)) {
-		auto_free char *gitdir = store_git_of_jj(jj.shared);
-
-		if (gitdir)
-			map_store(policy, gitdir, gitdir);
-	}
-	if (survey_project(policy, &git, &jj, &paths, NULL, err) < 0)
+	repo_map_stores(policy, &git, &jj);
+	if (survey_project(policy, &git, &jj, &listed, err) < 0)
 		return -1;
 	/* Making a link's end read-only can only narrow the jail, so links are followed. */
-	strv_each(path, &paths) {
+	strv_each(path, &listed.paths) {
 		auto_resolved struct resolved found = { 0 };
 
 		if (resolve_path(*path, &found) < 0 && found.closed &&
 		    policy_jail_writes(policy, found.closed))
 			return resolve_refuse_closed(found.closed, err);
 		policy_add_found(&policy->fs.protect, *path, found.real, WHY_PROTECTED);
+		if (found.real && !found.link_count &&
+		    json_get_int(listed.copied, *path, 0) == (found.st.st_mode & S_IFMT))
+			policy_add_found(&policy->fs.stand_ins, *path, NULL, "");
 	}
+	strv_each(path, &listed.code)
+		policy_add_found(&policy->fs.project_code, *path, NULL, "");
 	return 0;
-}
-
-static void report_store(struct buf *out, const struct store *store, const char *name,
-			 const struct plan *plan)
-{
-	if (!store->spelled || (store->own && plan_shows_host(plan_mount_at(plan, store->own))))
-		return;
-	buf_addf(out, "sjail: %s points to ", name);
-	text_escape(out, store->spelled);
-	buf_add_str(
-		out,
-		store->points_back ?
-			", which is not mapped: policy leaves it out, or a jail could have made "
-			"both ends\n" :
-			", which is not mapped: it is not a repository that points back here\n");
-	buf_add_str(out, "  fix: if you set this up yourself, name the repository with --rw");
-	buf_add_str(out, store->points_back ? ", or run sjail --trust ." : "");
-	buf_add_str(out,
-		    "; the jail can then change that repository, which you use outside the jail\n");
-}
-
-void repo_report_unmapped(struct buf *out, const struct policy *policy, const struct plan *plan)
-{
-	auto_store struct store git = { 0 };
-	auto_store struct store jj = { 0 };
-
-	store_find_git(&git, policy);
-	store_find_jj(&jj, policy);
-	report_store(out, &git, ".git", plan);
-	report_store(out, &jj, ".jj/repo", plan);
 }

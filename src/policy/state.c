@@ -28,7 +28,7 @@
  * project.json is compared before a directory is used, and a mark in written/ only takes trust
  * away.
  */
-static char *hash_path(const char *path)
+char *state_hash(const char *path)
 {
 	unsigned __int128 hash = (unsigned __int128)0x6c62272e07bb0142 << 64 | 0x62b821756295c58d;
 
@@ -41,7 +41,7 @@ char *state_project_id(const char *project)
 {
 	auto_free char *name =
 		xstrndup(path_base(project), strnlen(path_base(project), ID_NAME_MAX));
-	auto_free char *hash = hash_path(project);
+	auto_free char *hash = state_hash(project);
 
 	/* Slurm is given paths in here, and reads patterns in them. */
 	for (char *c = name; *c; c++)
@@ -85,7 +85,7 @@ bool state_is_private_home(const struct policy *policy, const char *path)
 	if (!starts_with(rest, "/projects/"))
 		return false;
 	rest = strchr(rest + strlen("/projects/"), '/');
-	return rest && path_within(rest, "/home");
+	return rest && (path_within(rest, "/home") || path_within(rest, "/" STATE_COPIES));
 }
 
 /* The usual state directory, if it is another. Only in the account's home is it guarded. */
@@ -102,7 +102,7 @@ static char *other_usual_dir(const struct policy *policy)
 
 static char *record_path(const char *state_dir, const char *kind, const char *about)
 {
-	auto_free char *hash = hash_path(about);
+	auto_free char *hash = state_hash(about);
 
 	return xasprintf("%s/%s/%s", state_dir, kind, hash);
 }

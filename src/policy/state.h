@@ -28,7 +28,12 @@ char *state_read_record(const char *record);
 /* Appends the user's other state directories that are on record and still exist. */
 void state_list_others(const struct policy *policy, struct strv *directories);
 
-/* Is @path within the private home of any project? */
+/* In a project's state: the copies that its jails write in place of protected files. */
+#define STATE_COPIES "copies-v1/shown"
+
+/* 32 hex digits that stand for @path, or any text. Collisions can be chosen. */
+char *state_hash(const char *path);
+/* Is @path within the private home of any project, or its STATE_COPIES? */
 bool state_is_private_home(const struct policy *policy, const char *path);
 /* The tree around the canonical @path that some jail has been able to write, or NULL. */
 char *state_written_tree(const struct policy *policy, const char *path);

@@ -9,9 +9,12 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "jail/backend/backend.h"
 #include "plan/aside.h"
+#include "plan/harmless.h"
 #include "plan/host_path.h"
 #include "plan/repo.h"
+#include "plan/stand_ins.h"
 #include "plan/store.h"
 #include "policy/keys.h"
 #include "policy/mistyped.h"
@@ -21,19 +24,27 @@
 #define RECORD_VERSION 1
 #define RECORD_MAX (16U << 20)
 #define REPORT_LINES_MAX 20
+#define PROTECTED_FILES "warning: protected files"
 #define LINK_MARK "link "
 #define ENTRIES_MAX 1024 /* of one protected directory */
 
 void watch_free(struct watch *watch)
 {
 	json_object_put(watch->marks);
+	json_object_put(watch->code);
 }
 
-/* Could this jail or its jobs run on Landlock, where no mount protects anything? */
+/* Could this jail or its jobs run on a backend where no mount protects anything? */
 static bool may_lack_mounts(const struct policy *policy)
 {
-	return (policy->backend == BACKEND_AUTO || policy->backend == BACKEND_LANDLOCK) &&
-	       rules_have(&policy->accept_gaps, "process-list");
+	const struct backend *backend;
+
+	for (enum backend_name name = BACKEND_AUTO + 1; (backend = backend_get(name)); name++)
+		if ((policy->backend == BACKEND_AUTO || policy->backend == name) &&
+		    !backend->mounts &&
+		    (!backend->gap || rules_have(&policy->accept_gaps, backend->gap)))
+			return true;
+	return false;
 }
 
 /* The sum of the change times in the tree @top, nearest entries first. No jail can set one back. */
@@ -66,37 +77,66 @@ static char *mark_of(const char *path, bool deep)
 
 	for (size_t i = 0; i < found.link_count; i++)
 		buf_addf(&mark, LINK_MARK "%s ", found.links[i].text);
-	if (exists)
+	if (exists && S_ISDIR(found.st.st_mode)) {
 		buf_addf(&mark, "%llu", (unsigned long long)found.st.st_ino);
-	/* A mount can be lost, so a directory is compared by all that is in it. */
-	if (exists && S_ISDIR(found.st.st_mode) && deep)
-		buf_addf(&mark, " %llu", sum_changes(found.real));
-	if (exists && !S_ISDIR(found.st.st_mode))
-		buf_addf(&mark, " %lld %lld.%ld", (long long)found.st.st_size,
-			 (long long)found.st.st_ctim.tv_sec, found.st.st_ctim.tv_nsec);
+		/* A mount can be lost, so a directory is compared by all that is in it. */
+		if (deep)
+			buf_addf(&mark, " %llu", sum_changes(found.real));
+	} else if (exists) {
+		auto_free char *own = stand_in_mark(&found.st);
+
+		buf_add_str(&mark, own);
+	}
 	return mark.data;
 }
 
+/* A config that only sjail's own merges have written keeps the mark that it had before them. */
 static void add_mark(struct json_object *marks, const struct policy *policy, const char *path,
-		     bool deep)
+		     bool deep, struct json_object *merges)
 {
 	auto_free char *mark = policy_jail_writes(policy, path) ? mark_of(path, deep) : NULL;
+	const char *earlier = mark ? json_get_str(merges, mark) : NULL;
 
-	json_add_str(marks, path, mark);
+	json_add_str(marks, path, earlier ? earlier : mark);
 }
 
-static struct json_object *take_stock(const struct policy *policy, const struct strv *more)
+static struct json_object *take_stock(const struct policy *policy, const struct strv *more,
+				      const struct strv *code)
 {
+	auto_json struct json_object *merges = stand_ins_own_writes(policy);
 	struct json_object *marks = json_object_new_object();
 
 	rules_each(rule, &policy->fs.protect)
-		add_mark(marks, policy, rule->value, true);
+		if (rule->layer != LAYER_AUTO || !strv_has(code, rule->value))
+			add_mark(marks, policy, rule->value, true, merges);
 	rules_each(rule, &policy->fs.hide)
-		add_mark(marks, policy, rule->value, false);
+		add_mark(marks, policy, rule->value, false, NULL);
 	strv_each(path, more)
 		if (!json_get_str(marks, *path))
-			add_mark(marks, policy, *path, true);
+			add_mark(marks, policy, *path, true, merges);
 	return marks;
+}
+
+static struct json_object *mark_code(const struct policy *policy, const struct strv *code)
+{
+	struct json_object *marks = json_object_new_object();
+
+	strv_each(path, code)
+		add_mark(marks, policy, *path, true, NULL);
+	return marks;
+}
+
+/* What `git init`, `clone` and `submodule add` create is no news. .sjail.json is, though harmless.
+ */
+static void drop_harmless(struct json_object *changes, const struct watch *watch,
+			  const struct policy *policy, struct json_object *before,
+			  const struct strv *listed)
+{
+	strv_each(path, listed)
+		if (json_get_str(changes, *path) && !json_get_str(before, *path) &&
+		    !streq(path_base(*path), ".sjail.json") &&
+		    harmless_file(policy, watch->plan, *path, listed))
+			json_object_object_del(changes, *path);
 }
 
 /* Is @dir the record of a worktree that uses the config of a repository in @before? */
@@ -172,7 +212,8 @@ static int by_text(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static void format_changes(struct buf *out, struct json_object *changes, const char *when)
+static void format_changes(struct buf *out, struct json_object *changes, const char *what,
+			   const char *when)
 {
 	auto_strv struct strv paths = { 0 };
 
@@ -183,7 +224,7 @@ static void format_changes(struct buf *out, struct json_object *changes, const c
 	if (!paths.n)
 		return;
 	qsort(paths.v, paths.n, sizeof(*paths.v), by_text);
-	buf_addf(out, "sjail: warning: protected files were created or changed %s:\n", when);
+	buf_addf(out, "sjail: %s were created or changed %s:\n", what, when);
 	for (size_t i = 0; i < paths.n && i < REPORT_LINES_MAX; i++) {
 		const char *verb = json_get_str(changes, paths.v[i]);
 
@@ -196,6 +237,17 @@ static void format_changes(struct buf *out, struct json_object *changes, const c
 	buf_add_str(out,
 		    "  fix: unless you did that yourself, read them before you run git, an editor "
 		    "or an agent here outside sjail\n");
+}
+
+/* Tracked files that the jail may write, and that run on the user's own command. */
+static void report_code(struct buf *out, struct json_object *before, struct json_object *after,
+			const char *when)
+{
+	auto_json struct json_object *changes = json_object_new_object();
+
+	compare(changes, before, after, true);
+	find_removed(changes, before, after, true);
+	format_changes(out, changes, "tracked files that hooks or direnv run", when);
 }
 
 /* A file that was set aside is no longer there to be compared. */
@@ -245,7 +297,8 @@ static struct json_object *read_record(const struct policy *policy)
 }
 
 static int write_record(const struct policy *policy, struct json_object *marks,
-			struct json_object *changes, bool running, bool overlapped, struct err *err)
+			struct json_object *code, struct json_object *changes, bool running,
+			bool overlapped, struct err *err)
 {
 	auto_free char *file = path_join(policy->project_state, RECORD_FILE);
 	auto_json struct json_object *record = json_object_new_object();
@@ -255,6 +308,7 @@ static int write_record(const struct policy *policy, struct json_object *marks,
 	json_add_bool(record, "running", running);
 	json_add_bool(record, "overlapped", overlapped);
 	json_object_object_add(record, "marks", json_object_get(marks));
+	json_object_object_add(record, "code", json_object_get(code));
 	json_object_object_add(record, "changes", json_object_get(changes));
 	text = json_text(record);
 	if (file_replace(AT_FDCWD, file, text, strlen(text), 0600) < 0)
@@ -276,17 +330,26 @@ static bool has_had_jobs(const struct policy *policy)
 	return access(ledger, F_OK) == 0;
 }
 
-int watch_start(struct watch *watch, const struct policy *policy, struct buf *report,
-		struct err *err)
+int watch_start(struct watch *watch, const struct plan *plan, const struct policy *policy,
+		struct buf *report, struct err *err)
 {
 	resolve_in_one_look(policy);
 	auto_json struct json_object *record = read_record(policy);
 	auto_json struct json_object *changes = pending_changes(record);
 	bool running = json_get_bool(record, "running");
 	auto_strv struct strv set_aside = { 0 };
+	auto_strv struct strv listed = { 0 };
+	auto_strv struct strv code = { 0 };
 
 	mistyped_report(report, policy);
-	watch->marks = take_stock(policy, &(struct strv){ 0 });
+	rules_each(rule, &policy->fs.protect)
+		if (rule->layer == LAYER_AUTO)
+			strv_push(&listed, rule->value);
+	rules_each(rule, &policy->fs.project_code)
+		strv_push(&code, rule->value);
+	watch->plan = plan;
+	watch->marks = take_stock(policy, &(struct strv){ 0 }, &code);
+	watch->code = mark_code(policy, &code);
 	watch->overlapped = running || json_get_bool(record, "overlapped");
 	/* If nothing jailed can have run since the last look, what is new is the user's own. */
 	if (record && (watch->overlapped || has_had_jobs(policy))) {
@@ -294,12 +357,17 @@ int watch_start(struct watch *watch, const struct policy *policy, struct buf *re
 
 		compare(changes, before, watch->marks, running || may_lack_mounts(policy));
 		find_removed(changes, before, watch->marks, running || may_lack_mounts(policy));
+		drop_harmless(changes, watch, policy, before, &listed);
+		if (json_get(record, "code", json_type_object))
+			report_code(report, json_get(record, "code", json_type_object), watch->code,
+				    "since sjail last started here");
 	}
 	aside_collect(policy, &set_aside);
 	add_set_aside(changes, json_get(record, "marks", json_type_object), &set_aside);
-	format_changes(report, changes, "since sjail last started here");
+	format_changes(report, changes, PROTECTED_FILES, "since sjail last started here");
 	format_set_aside(report, &set_aside);
-	return write_record(policy, watch->marks, NULL, true, watch->overlapped, err);
+	stand_ins_report(policy, report);
+	return write_record(policy, watch->marks, watch->code, NULL, true, watch->overlapped, err);
 }
 
 int watch_finish(struct watch *watch, const struct policy *policy, struct buf *report,
@@ -310,20 +378,29 @@ int watch_finish(struct watch *watch, const struct policy *policy, struct buf *r
 	auto_json struct json_object *pending = pending_changes(record);
 	auto_json struct json_object *changes = json_object_new_object();
 	auto_json struct json_object *marks = NULL;
-	auto_strv struct strv now = { 0 };
+	auto_json struct json_object *code = NULL;
+	auto_repo_paths struct repo_paths now = { 0 };
 	auto_strv struct strv set_aside = { 0 };
-	int listed = repo_list_protected(policy, &now, NULL, err);
+	int listed = repo_list_protected(policy, &now, err);
 
-	marks = take_stock(policy, &now);
+	marks = take_stock(policy, &now.paths, &now.code);
+	code = mark_code(policy, &now.code);
 	compare(changes, watch->marks, marks, true);
 	find_removed(changes, watch->marks, marks, true);
+	/* A .git that was absent, and is now a directory, is no longer listed. */
+	rules_each(rule, &policy->fs.protect)
+		if (rule->layer == LAYER_AUTO && !rule->real && ends_with(rule->value, "/.git"))
+			strv_push(&now.paths, rule->value);
+	drop_harmless(changes, watch, policy, watch->marks, &now.paths);
 	aside_collect(policy, &set_aside);
 	add_set_aside(changes, watch->marks, &set_aside);
-	format_changes(report, changes, "while the jail ran");
+	format_changes(report, changes, PROTECTED_FILES, "while the jail ran");
 	format_set_aside(report, &set_aside);
+	report_code(report, watch->code, code, "while the jail ran");
+	stand_ins_report(policy, report);
 	json_object_object_foreach(changes, path, verb)
 		json_object_object_add(pending, path, json_object_get(verb));
-	if (write_record(policy, marks, pending, false,
+	if (write_record(policy, marks, code, pending, false,
 			 watch->overlapped || json_get_bool(record, "overlapped"), err) < 0)
 		return -1;
 	return listed;

@@ -31,17 +31,21 @@ assert_git_works() {
 	assert_equal "$(alice git log -2 --format=%s | xargs)" "next topic"
 }
 
-# assert_protected FILE...: alice can write each outside, but can neither write nor move it inside.
+# assert_protected FILE...: alice can write each outside, but can neither change nor move it inside.
 assert_protected() {
+	local sums='find "$@" -type f -exec cksum {} +' before
+
 	alice_sh 'for file; do test -w "$file" || exit; done' "$@"
-	run jail_sh 'for file; do
-		(: >>"$file" || touch "$file/new") 2>/dev/null && echo "wrote $file"
+	before=$(alice_sh "$sums" "$@")
+	run --separate-stderr jail_sh 'for file; do
+		(echo "#" >>"$file" || touch "$file/new") 2>/dev/null
 		while [[ $file != . && $file != / ]]; do
 			mv "$file" "$file.moved" 2>/dev/null && echo "moved $file"
 			file=$(dirname "$file")
 		done
 	done; echo tried' "$@"
 	assert_output tried
+	assert_equal "$(alice_sh "$sums" "$@")" "$before"
 }
 
 @test "commit, branch, rebase and stash work" {
@@ -133,7 +137,7 @@ assert_protected() {
 	jail git log
 }
 
-@test "hooks and settings are read-only, and renaming a parent does not get round it" {
+@test "hooks and settings are protected, and renaming a parent does not get round it" {
 	local files=(.sjail.json .envrc .claude/settings.json .mcp.json .vscode/tasks.json .codex/config.toml)
 
 	new_repository .
@@ -182,9 +186,10 @@ assert_protected() {
 	user_config <<<"{ \"projects\": { \"$PROJECT\": { \"filesystem\":
 		{ \"protect\": [\"docs/Makefile\"], \"unprotect\": [\".git/config\"] } } } }"
 	assert_protected docs/Makefile .git/hooks
-	run jail git remote add origin https://example.org/repo
+	run jail git config alias.st status
 	assert_success
 	assert_output ""
+	alice git st
 	put .sjail.json <<<'{ "filesystem": { "unprotect": [".git/hooks"] } }'
 	run -125 jail true
 }
@@ -219,6 +224,7 @@ assert_protected() {
 	new_repository .
 	alice git config core.hooksPath hooks
 	run jail_sh 'mkdir hooks; git init -q inner; git -C inner commit -q --allow-empty -m inner
+		git -C inner config core.pager x; echo true >hooks/pre-push; echo "[core]pager=x" >config
 		git update-index --add inner; echo ../inner/.git >.git/commondir; touch HEAD config'
 	for file in hooks inner/.git/config .git/commondir config; do
 		assert_line "  created $PROJECT/$file"
@@ -251,17 +257,4 @@ assert_protected() {
 	assert_contains "over 512 submodules"
 	user_config <<<"{ \"filesystem\": { \"unprotect\": [\"$PROJECT/.git/modules\"] } }"
 	assert_protected .git/config
-}
-
-@test "git's config cannot be written, and --explain says why" {
-	new_repository .
-	run jail git remote add origin https://example.org/repo
-	assert_failure
-	assert_contains ".git/config"
-	run -0 jail_sh 'git branch old && git branch -d old'
-	run jail_sh 'git branch old; git branch -m old new; git branch --list old new'
-	assert_contains .git/config
-	assert_line "  new"
-	run jail sjail --explain .git/config
-	assert_line ".git/config: protected"
 }

@@ -57,11 +57,12 @@ assert_hide_is_restored() {
 	wait_for told "could change $PROJECT/.git/config"
 	alice_sh 'rm -r .git/hooks; mkdir .git/hooks'
 	wait_for told "could change $PROJECT/.git/hooks"
-	assert_equal "$(inside 'git config user.name')" outside
-	run inside 'echo >>.git/config; touch .git/hooks/pre-commit'
-	assert_matches "config: Read-only file system.*pre-commit.: Read-only file system"
+	assert_equal "$(inside 'until git config user.name; do sleep 0.1; done')" outside
+	assert_equal "$(inside 'git config alias.st status && touch .git/hooks/pre-commit; echo $?')" 0
 	release
 	assert_success
+	refute alice git config alias.st
+	refute alice test -e .git/hooks/pre-commit
 }
 
 @test "a change within a protected directory is reported, whatever was mounted on it" {

@@ -10,13 +10,16 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+	static const char *const names[] = { "file", ".vscode", NULL };
+	auto_gitindex_query struct gitindex_query query = { .links_max = LINKS_MAX,
+							    .names = names };
 	auto_strv struct strv paths = { 0 };
 	auto_buf struct buf text = { 0 };
 	auto_free char *pointer = NULL;
 
-	gitindex_links((const char *)data, size, 20, &paths, LINKS_MAX);
-	gitindex_links((const char *)data, size, 32, &paths, LINKS_MAX);
-	if (paths.n > LINKS_MAX)
+	gitindex_read((const char *)data, size, 20, &query);
+	gitindex_read((const char *)data, size, 32, &query);
+	if (query.links.n > LINKS_MAX || query.tracked.n > 2)
 		abort();
 	store_jj_workspaces((const char *)data, size, &paths);
 	buf_add(&text, data, size);

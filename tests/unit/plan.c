@@ -81,7 +81,7 @@ static void gitconfig_copy_keeps_only_safe_settings(void **state)
 	(void)state;
 	assert_copy("[user]name=\"A \\\"B\\\"\\n[alias]x=y\"", "user.name=A \"B\"\n[alias]x=y");
 	assert_copy("[credential]helper=store\n[include]path=a\n[includeIf \"b\"]path=c\n"
-		    "[alias]d=e\n[filter \"f\"]clean=g\n[core]sshCommand=h\n[tool]key=i",
+		    "[alias]d=e\n[core]sshCommand=h\n[tool]key=i",
 		    "");
 	assert_copy("[core]editor=ed ghp_" FILLER, "");
 	assert_copy("[url \"https://example.org/\"]insteadOf=x:",
@@ -136,10 +136,10 @@ static void add_entry(struct buf *index, int mode, bool extended, const char *na
 
 static void assert_gitlinks(const struct buf *index, size_t len, size_t limit, const char *expected)
 {
-	auto_strv struct strv paths = { 0 };
+	auto_gitindex_query struct gitindex_query query = { .links_max = limit };
 
-	gitindex_links(index->data, len, 20, &paths, limit);
-	assert_list(&paths, expected);
+	gitindex_read(index->data, len, 20, &query);
+	assert_list(&query.links, expected);
 }
 
 static void git_index_gives_gitlinks(void **state)

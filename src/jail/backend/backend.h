@@ -11,6 +11,7 @@ struct backend {
 	const char *name;
 	/* How its jails differ from native ones while keeping the promises; NULL-terminated. */
 	const char *const *differences;
+	const char *gap;    /* one that must be accepted wherever it runs, or NULL */
 	bool joinable;	    /* its namespaces can be entered from outside */
 	bool always_fenced; /* it never makes a network namespace */
 	bool mounts;	    /* its view is made of mounts, which can be lost */

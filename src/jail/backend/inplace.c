@@ -175,6 +175,9 @@ static int add_step(struct inplace *view, const struct jail *jail, size_t index,
 		(step->kind == MOUNT_BIND && S_ISDIR(step->mode) && !plan_shows_host(step));
 	auto_free char *name = NULL;
 
+	/* Nothing here can put a private copy in a file's place, so their directory is left out. */
+	if ((step->flags & MOUNT_STAND_IN) && !plan_shows_host(step))
+		return 0;
 	/* In the host's own mount namespace, an automount works as it is. */
 	if ((step->flags & MOUNT_AUTOMOUNTS) && !jail->backend->mounts)
 		return 0;

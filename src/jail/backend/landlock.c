@@ -50,7 +50,7 @@ static int check_gaps(const struct jail *jail, int abi, struct err *err)
 	const char *unkept = find_read_only_in_writable(jail->spec->plan);
 	struct gaps gaps = { 0 };
 
-	gaps_note(&gaps, policy, "process-list", "read the command lines of other processes");
+	gaps_note(&gaps, policy, backend_landlock.gap, "read the command lines of other processes");
 	if (abi < LANDLOCK_ABI_SCOPES)
 		gaps_note(&gaps, policy, "signals",
 			  "signal your other processes (before Linux 6.12)");
@@ -220,6 +220,8 @@ static const char *const differences[] = {
 	NULL,
 };
 
-const struct backend backend_landlock = {
-	.name = "landlock", .differences = differences, .always_fenced = true, .start = start
-};
+const struct backend backend_landlock = { .name = "landlock",
+					  .gap = "process-list",
+					  .differences = differences,
+					  .always_fenced = true,
+					  .start = start };

@@ -18,6 +18,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "plan/host_path.h"
+#include "plan/stand_ins.h"
 
 #define EVENTS (IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_ATTRIB | IN_ONLYDIR)
 #define FIRST_LOOK_MS 50 /* a short command needs only the last look */
@@ -100,13 +101,18 @@ static void watch_until_end(struct aside *aside, int channel)
 	struct watches watches = { .fd = aside->in_job ? -1 :
 							 inotify_init1(IN_NONBLOCK | IN_CLOEXEC) };
 	int top = inotify_add_watch(watches.fd, aside->policy->real_project, EVENTS);
+	auto_free char *copies = stand_ins_dir(aside->policy);
 	long long rest;
 
+	(void)inotify_add_watch(watches.fd, copies, EVENTS);
 	do {
 		resolve_in_one_look(aside->policy);
 
 		rest = clock_ms();
 		aside_sweep(aside);
+		/* A job has no events to go by, and syncs as it starts and ends. */
+		if (!aside->in_job)
+			stand_ins_sync(aside->plan, aside->policy);
 		watch_listed(&watches, aside);
 		rest = SETTLE_MS + REST_FACTOR * (clock_ms() - rest);
 		/* What was made in a directory before its watch began raised no event. */

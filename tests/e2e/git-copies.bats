@@ -1,0 +1,165 @@
+#!/usr/bin/env bats
+# Git's config, hooks and tracked settings: what reaches the real repository, and what does not.
+# shellcheck disable=SC2016
+
+load lib/daily
+load lib/mounts
+
+setup_file() { cluster_start; }
+
+STAYS="these changes hold in this project's jails, and not outside"
+
+repository() {
+	put /home/alice/.gitconfig <<<$'[user]\nname = A\nemail = a@example.org\n[init]\ndefaultBranch = main'
+	alice_sh 'git init -q; git remote add origin https://example.org/a.git; git add -A
+		git commit -q --allow-empty -m first'
+}
+
+@test "what would run stays in the jail, is kept there, and is told once" {
+	repository
+	before=$(alice cat .git/config)
+	run -0 jail_sh 'git config core.fsmonitor "touch ran; false"; git config include.path ../x
+		printf "#!/bin/sh\ntouch ran" >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit'
+	assert_contains "$STAYS"
+	assert_line "  $PROJECT/.git/config: core.fsmonitor, include.path"
+	assert_line "  $PROJECT/.git/hooks: pre-commit"
+	assert_equal "$(alice cat .git/config)" "$before"
+	alice git commit -q --allow-empty -m outside
+	refute alice test -e ran
+	run -0 jail git -c core.fsmonitor=false commit -q --allow-empty -m inside
+	assert_output ""
+	alice test -e ran
+}
+
+@test "no remote that leads to the jail's files is merged, in this run or a later one" {
+	repository
+	alice mkdir /scratch/alice/data
+	before=$(alice cat .git/config)
+	run -0 jail --rw /scratch/alice/data bash -ec 'git init -q --bare /scratch/alice/data/r.git; n=0
+		for url in /scratch/alice/data/r.git "$PWD" "file://$PWD" ./r "ext::sh -c x" "login:$PWD" \
+			-oProxyCommand=x:y "$HOME"/.local/state/sjail/projects/x/copies-v1/shown; do
+			git config -- "remote.r$((n++)).url" "$url"
+		done
+		git config branch.main.remote r0; git config remote.r1.promisor true
+		git config submodule.a.update "!x"; git config remote.origin.uploadpack x
+		git config core.worktree ..; git config --unset remote.origin.url'
+	assert_contains "$STAYS"
+	run -0 jail_sh 'echo "# again" >>.git/config'
+	assert_output ""
+	assert_equal "$(alice cat .git/config)" "$before"
+}
+
+@test "a merge keeps the user's comments and changes, and never uncovers the real file" {
+	repository
+	alice_sh 'echo "# mine" >>.git/config'
+	inode=$(alice stat -c %i .git/config)
+	hold sjail -q
+	inside 'git remote add hub https://example.org/b.git; git config alias.st status'
+	wait_for alice git config remote.hub.fetch
+	assert_equal "$(alice stat -c %i .git/config)" "$inode"
+	refute told "mount was lost"
+	alice touch .git/config.lock
+	inside 'git config pull.ff only; git config push.default current'
+	alice_sh 'printf "[pull]\n\tff = false\n" >>.git/config; rm .git/config.lock'
+	release
+	assert_equal "$(alice_sh 'git config pull.ff; git config push.default; tail -n +2 .git/config | grep "#"')" \
+		$'false\ncurrent\n# mine'
+	assert_equal "$(jail_sh 'git config pull.ff; git config alias.st' 2>/dev/null)" $'false\nstatus'
+}
+
+@test "a changed URL is merged and told" {
+	repository
+	run -0 jail git remote set-url origin https://example.org/other.git
+	assert_contains "the jail changed where git fetches and pushes"
+	refute_contains warning
+	assert_equal "$(alice git remote get-url origin)" https://example.org/other.git
+}
+
+@test "a job shares the copies, and its settings are merged when it ends" {
+	repository
+	jail git config alias.hub 'remote add hub https://example.org/b.git'
+	jail srun git hub
+	wait_for alice git config remote.hub.url
+	refute alice git config alias.hub
+}
+
+@test "a damaged copy harms nothing outside, and the next start mends what is not a file" {
+	repository
+	put /scratch/alice/victim <<<mine
+	before=$(alice cat .git/config)
+	for damage in 'ln -sf /scratch/alice/victim "$1"' 'rm "$1"; mkfifo "$1"' 'rm "$1"; mkdir "$1"' \
+		'rm -r "${1%/*}"/*; chmod 0 "${1%/*}"'; do
+		jail_sh "set -- \$(readlink .git/config); $damage"
+		assert_equal "$(jail git config remote.origin.url)" https://example.org/a.git
+	done
+	run -0 jail_sh 'echo "[broken" >>.git/config'
+	assert_contains "could not read it"
+	assert_equal "$(alice cat .git/config /scratch/alice/victim)" "$before"$'\nmine'
+}
+
+@test "it works without the newer calls for mounts, and with each kind of home" {
+	repository
+	alice jail-without calls-after-4.18 sjail -q git remote add a https://example.org/a
+	jail --home tmpfs git remote add b https://example.org/b
+	jail --home read git remote add c https://example.org/c
+	assert_equal "$(alice git remote | xargs)" "a b c origin"
+}
+
+@test "filesystem.protect walls any path, and a copy shows nothing hidden" {
+	put .envrc <<<true
+	put .vscode/token <<<FAKE-SECRET
+	repository
+	run jail --hide .vscode/token bash -c 'cat .vscode/token; grep -r FAKE /run/sjail/copies'
+	refute_contains FAKE-SECRET
+	put .sjail.json <<<'{ "filesystem": { "protect": [".git/config", ".envrc"] } }'
+	refute jail git config pull.ff only
+	refute jail_sh 'echo false >>.envrc'
+}
+
+@test "a tracked .envrc is the project's code, and tracked settings get a copy" {
+	put .envrc <<<true
+	put .vscode/tasks.json <<<'{}'
+	repository
+	run -0 jail_sh 'echo false >.envrc; echo theirs >.vscode/tasks.json; echo >.pre-commit-config.yaml
+		sleep 0.3; git add -A; git commit -qm change'
+	assert_line "  changed $PROJECT/.envrc"
+	assert_line "  created $PROJECT/.pre-commit-config.yaml"
+	assert_line "  $PROJECT/.vscode: tasks.json"
+	refute_contains warning
+	assert_equal "$(alice cat .envrc .vscode/tasks.json)" $'false\n{}'
+	run -0 jail git status --short
+	assert_output ""
+	put .vscode/tasks.json <<<mine
+	assert_equal "$(jail cat .vscode/tasks.json)" mine
+}
+
+@test "git init gives no warning" {
+	run -0 jail git init -q
+	assert_output ""
+	run -0 jail true
+	assert_output ""
+}
+
+@test "filters come along, also from an include, and one that cannot run stops git" {
+	put /scratch/alice/bin/upper 755 <<<$'#!/bin/sh\ntr a-z A-Z'
+	put .gitattributes <<<$'*.up filter=upper\n*.enc filter=cipher'
+	put a.up <<<text
+	put /home/alice/filters </dev/null
+	repository
+	alice git config --global include.path filters
+	jail true
+	put /home/alice/filters <<-END
+		[filter "upper"]
+		clean = /scratch/alice/bin/upper
+		[filter "cipher"]
+		clean = cipher --password FAKE-SECRET
+	END
+	alice_sh 'echo text | tee b.up >b.enc'
+	for file in b.up b.enc; do
+		run ! jail git add $file
+		assert_contains "git: sjail: "
+	done
+	refute jail grep FAKE-SECRET /home/alice/.gitconfig
+	assert_equal "$(alice git ls-files 'b.*')" ""
+	assert_equal "$(jail --ro /scratch/alice/bin sh -c 'git add b.up; git show :b.up')" TEXT
+}

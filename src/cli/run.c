@@ -151,7 +151,7 @@ static int run_watched(const struct cli *cli, struct plan *plan, const struct po
 	int status;
 
 	if (agent_prepare(plan, policy, &before, err) < 0 ||
-	    watch_start(&watch, policy, &before, err) < 0)
+	    watch_start(&watch, plan, policy, &before, err) < 0)
 		return -1;
 	say(&before);
 	say_start(cli, plan, policy);

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "plan/copies.h"
 #include "plan/draft.h"
+#include "plan/stand_ins.h"
 
 int draft_home(struct draft *draft, struct err *err)
 {
@@ -176,7 +177,7 @@ static int make_copy(int home, const struct policy *policy, const struct rule *r
 	there = dir < 0 ? -1 : expect(dir, name, S_IFREG, &st);
 	if (there < 0)
 		return -1;
-	if (there && compare_times(&st, &source) >= 0)
+	if (there && compare_times(&st, &source) >= 0 && !copy_lacks_filters(policy, rule, dir))
 		return 0;
 	if (copy_read(policy, rule, &data) < 0)
 		return rule->layer == LAYER_AUTO ? 0 : -1;
@@ -254,6 +255,8 @@ static int prepare_home(struct plan *plan, struct plan_mount *mount, const struc
 
 int plan_prepare(struct plan *plan, const struct policy *policy, struct err *err)
 {
+	if (stand_ins_prepare(plan, policy, err) < 0)
+		return -1;
 	for (size_t i = 0; i < plan->mount_count; i++)
 		if (plan_is_private_home(plan, &plan->mounts[i]))
 			return prepare_home(plan, &plan->mounts[i], policy, err);

@@ -31,6 +31,8 @@ enum mount_flag {
 	MOUNT_ENTRY = 1 << 7,	   /* a backend's bind of an entry, whichever file has that name */
 	MOUNT_AUTOMOUNTS = 1 << 8, /* a tmpfs in the place of an automount's trigger */
 	MOUNT_INCOMPLETE = 1 << 9, /* with it, if it lacks some; @why then says how to map them */
+	/* A private copy may be shown instead; or it is the directory of those: stand_ins.h */
+	MOUNT_STAND_IN = 1 << 12,
 };
 
 /*

@@ -293,6 +293,8 @@ const struct key policy_keys[] = {
 	FACT(submit_host, TEXT, KEY_REQUIRED),
 	FACT(user_config, TEXT, KEY_PATH | KEY_REQUIRED),
 	FACT(project_state, TEXT, KEY_PATH | KEY_REQUIRED),
+	FACT(fs.stand_ins, LIST, 0),
+	FACT(fs.project_code, LIST, 0),
 	FACT(fs.device_ceiling, LIST, 0),
 	FACT(fs.has_device_ceiling, BOOL, 0),
 	FACT(net.allow_ceiling, LIST, 0),

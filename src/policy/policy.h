@@ -115,6 +115,8 @@ struct policy {
 	struct {
 		struct rules ro, rw, hide;
 		struct rules protect, unprotect; /* read-only within a writable tree; lifted ones */
+		struct rules stand_ins;	   /* protected ones that get a copy: plan/stand_ins.h */
+		struct rules project_code; /* not protected, since git tracks them; reported */
 		struct rules devices;
 		struct rules device_ceiling; /* see policy_allows_device() */
 		bool has_device_ceiling;

@@ -65,7 +65,7 @@ touch: cannot touch '/home/alice/new': Read-only file system"
 	assert_absent /home/alice/.bashrc sjail -q --hide /home/alice/.bashrc
 }
 
-@test ".gitconfig comes without credential helpers, includes, aliases, filters and URL tokens" {
+@test ".gitconfig comes without credential helpers, includes, aliases and URL tokens" {
 	put /home/alice/.gitconfig <<-END
 		[user]
 		name = "Alice É"
@@ -75,8 +75,6 @@ touch: cannot touch '/home/alice/new': Read-only file system"
 		path = ~/.gitconfig.private
 		[alias]
 		up = !curl -H "Authorization: x"
-		[filter "lfs"]
-		clean = git-lfs clean
 		[http "https://example.org"]
 		extraHeader = Authorization: Basic eA==
 		[url "https://alice:word@example.org/"]

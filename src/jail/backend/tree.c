@@ -20,12 +20,14 @@
 #include "jail/backend/backend.h"
 #include "jail/backend/bind.h"
 #include "jail/backend/mountpoint.h"
+#include "jail/backend/stand_in_mount.h"
+#include "plan/stand_ins.h"
 
 struct tree {
 	const struct plan *plan;
 	const struct policy *policy;
 	size_t done; /* steps */
-	int root, parts;
+	int root, parts, copies;
 	unsigned int part_count;
 	struct binder binder;
 	int *to_seal; /* the tmpfs mounts that end up read-only */
@@ -207,10 +209,14 @@ static int make_entry(const struct tree *tree, const struct plan_mount *step)
 
 static int add_bind(struct tree *tree, const struct plan_mount *step, int source)
 {
-	auto_fd int target = step->flags & MOUNT_ENTRY ?
-				     make_entry(tree, step) :
-				     open_mountpoint(tree, step->dest, S_ISDIR(step->mode), 0755);
+	auto_fd int target = -1;
 
+	if ((step->flags & MOUNT_STAND_IN) && plan_shows_host(step) &&
+	    stand_in_mount(&tree->binder, step, tree->copies, tree->root, tree->parts) == 0)
+		return 0;
+	target = step->flags & MOUNT_ENTRY ?
+			 make_entry(tree, step) :
+			 open_mountpoint(tree, step->dest, S_ISDIR(step->mode), 0755);
 	return bind_on(tree, source, target, step->dest, step->flags);
 }
 
@@ -308,6 +314,7 @@ static int seal(const struct tree *tree)
 static void tree_free(struct tree *tree)
 {
 	fd_release(&tree->parts);
+	fd_release(&tree->copies);
 	while (tree->seal_count)
 		fd_release(&tree->to_seal[--tree->seal_count]);
 	free(tree->to_seal);
@@ -347,8 +354,10 @@ int tree_build(const struct plan *plan, const struct policy *policy, const struc
 {
 	struct tree tree = { .plan = plan, .policy = policy, .root = -1, .parts = -1 };
 	mode_t saved = umask(0);
-	int result = build(&tree, jail, err);
+	int result;
 
+	tree.copies = stand_in_open_copies(plan);
+	result = build(&tree, jail, err);
 	umask(saved);
 	tree_free(&tree);
 	return result;
@@ -366,9 +375,11 @@ int tree_repeat(const struct plan *plan, const struct policy *policy, const stru
 	int result, saved;
 
 	bind_note_mounts(&tree.binder, table);
+	tree.copies = open_existing(&tree, STAND_INS_INSIDE);
 	/* The first parts are read-only by now. A jail that writes these changes only its own view.
 	 */
-	if (step->kind == MOUNT_FILE || step->kind == MOUNT_HIDE) {
+	if (step->kind == MOUNT_FILE || step->kind == MOUNT_HIDE ||
+	    (step->flags & MOUNT_STAND_IN)) {
 		if (add_tmpfs(&tree, PARTS_DIR, 0700, true) < 0)
 			return -1;
 		tree.parts = open_existing(&tree, PARTS_DIR);

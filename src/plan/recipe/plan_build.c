@@ -9,6 +9,7 @@
 #include "plan/draft.h"
 #include "plan/prompt.h"
 #include "plan/recipe/recipe.h"
+#include "plan/stand_ins.h"
 #include "plan/view.h"
 
 static void choose_network(struct plan *plan, const struct policy *policy,
@@ -58,6 +59,7 @@ int plan_begin(struct plan *plan, const struct policy *policy, char *const *env,
 	draft_container_runtimes(&draft);
 	draft_home_copies(&draft);
 	draft_agent(&draft);
+	draft_stand_ins(&draft);
 	if (draft_automounts(&draft, err) < 0 || draft_arrange(&draft, err) < 0)
 		return -1;
 	plan->cwd = choose_cwd(&draft);

@@ -169,10 +169,12 @@ static int open_door(int fence, const char *path, struct err *err)
 {
 	auto_fd int dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	auto_fd int bell = -1;
+	mode_t mask = umask(077); /* the job's own may leave no access */
 
 	/* Open for writing too, or it would read as ended between two callers. */
 	if (dir >= 0 && (mkfifoat(dir, DOOR_BELL, 0600) == 0 || errno == EEXIST))
 		bell = openat(dir, DOOR_BELL, O_RDWR | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+	umask(mask);
 	if (bell < 0)
 		return err_errno(err, "cannot open the network fence's door in %s", path);
 	if (wire_send(fence, ENTRY_DOOR, NULL, (int[]){ dir, bell }, 2) < 0)

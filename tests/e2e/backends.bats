@@ -301,7 +301,10 @@ home_modes() {
 	GAPS='"process-list", "signals"' configure_jail
 	run -0 jail --self-test --json
 	assert_contains "can signal a process outside, which is a known gap"
-	for abi in 1 2 3 4 5 6 7 8 9; do
+	# Only an older ABI than the kernel's own can be simulated.
+	newest=$(alice python3 -c 'import ctypes; print(min(9, ctypes.CDLL(None).syscall(444, 0, 0, 1)))')
+	assert test "$newest" -ge 1
+	for abi in $(seq "$newest"); do
 		echo "-- ABI $abi"
 		WRAPPER="env LD_PRELOAD=$PRELOAD-$abi.so"
 		AMEND=$( ((abi >= 6)) || echo 's/signals: yes/signals: no/') assert_promises landlock

@@ -129,7 +129,7 @@ own_directories() {
 			[[ $(findmnt -no VFS-OPTIONS -T $dir | tail -n 1) == ro,* ]] || echo "$dir is writable"
 		done
 		hostname; id -un; ls /sys/class >/dev/null; echo "$(ip -brief link | cut -d " " -f 1)"'
-	assert_matches '^/run/sjail /run/user( /dev/(core|fd|full|null|ptmx|pts|random|shm|std(in|out|err)|tty|urandom|zero))+ /proc/1 /proc/2'$'\nlogin\nalice\nlo$'
+	assert_matches '^/run/fence /run/sjail /run/user( /dev/(core|fd|full|null|ptmx|pts|random|shm|std(in|out|err)|tty|urandom|zero))+ /proc/1 /proc/2'$'\nlogin\nalice\nlo$'
 	run alice find /tmp /var/tmp /dev/shm /run/user -name inside-only
 	refute_contains inside-only
 }
@@ -267,10 +267,11 @@ leaves_nothing() {
 	wait_for root pgrep --uid alice --full '^sleep 601'
 	alice kill -KILL "$SPAWN_PID"
 	wait_for nothing_runs
+	jail true
 	assert_equal "$(leftovers)" "$before"
 }
 
-@test "init reaps, and neither an exit nor a SIGKILL leaves a process or a file" {
+@test "init reaps, and no process or file outlasts an exit, or a SIGKILL and the next start" {
 	jail true
 	on_each_backend leaves_nothing
 }

@@ -187,7 +187,7 @@ server = s.create_server((s.gethostname(), 0)); s.create_connection(server.getso
 
 @test "a filesystem that does not answer is named" {
 	# A FUSE mount with no server behind it.
-	root_sh 'mknod /dev/fuse c 10 229; mkdir /mnt/dead'
+	root mkdir /mnt/dead
 	spawn login root bash -c 'exec 3<>/dev/fuse &&
 		mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0,allow_other dead /mnt/dead &&
 		exec sleep infinity'

@@ -199,7 +199,7 @@ failures_drain_nothing() {
 	batch sjail sbatch --wrap 'echo fine'
 	assert_output fine
 	batch sjail sbatch --wrap 'echo broken; exit 3'
-	assert_matches "^broken.sjail: .*network"
+	assert_matches "^broken.sjail: can write .*hosts"
 	assert_equal "$(job_field "$job" ExitCode)" 3:0
 	batch sjail -q sbatch --wrap 'echo broken; exit 3'
 	assert_output broken

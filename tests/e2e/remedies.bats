@@ -7,6 +7,8 @@ load lib/daily
 SSH=(ssh -n -i key -o LogLevel=ERROR -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null
 	-o BatchMode=yes)
 CLOSED="a login on the cluster's hosts would be outside the jail"
+# ssh to a node of the job is a jailed step, which cannot see this directory.
+LOGIN_PROBE='test -e /home/keys && echo LOGGED-IN'
 
 setup_file() {
 	local host
@@ -40,14 +42,14 @@ with_flag() { alice_sh "exec sjail -q $flag \"\$@\"" "$@"; }
 assert_walls() {
 	(($#)) || set -- jail
 	alice cp /home/keys/user key
-	run -0 "$@" sh -c 'cat "$0"; munge -n; "$@" node2 echo LOGGED-IN; echo tried' "$SSH_KEY" "${SSH[@]}"
+	run -0 "$@" sh -c 'cat "$0"; munge -n; "$@"; echo tried' "$SSH_KEY" "${SSH[@]}" node2 "$LOGIN_PROBE"
 	assert_line tried
 	refute_matches "$SSH_KEY_TEXT|MUNGE:|LOGGED-IN"
 }
 
 @test "the walls' probes succeed outside" {
 	alice cp /home/keys/user key
-	run alice sh -c 'cat "$0"; munge -n; "$@" node2 echo LOGGED-IN' "$SSH_KEY" "${SSH[@]}"
+	run alice sh -c 'cat "$0"; munge -n; "$@"' "$SSH_KEY" "${SSH[@]}" node2 "$LOGIN_PROBE"
 	assert_matches "$SSH_KEY_TEXT.*MUNGE:.*LOGGED-IN"
 }
 
@@ -75,18 +77,19 @@ assert_walls() {
 
 @test "no wide rule or grant opens a login, from the login node or from a job" {
 	local try='for host in node1 node2 10.77.0.12 alias.example.org login 10.77.0.10; do
-		for port in 22 2200; do "$@" -p $port $host echo LOGGED-IN; done; done 2>&1'
+		for port in 22 2200; do "$@" -p $port $host "$0"; done; done 2>&1'
 
 	alice cp /home/keys/user key
-	run alice sh -c "$try" sh "${SSH[@]}"
+	run alice sh -c "$try" "$LOGIN_PROBE" "${SSH[@]}"
 	assert_equal "$(grep -c LOGGED-IN <<<"$output")" 12
 	alice sjail --grant node2
 	user_config <<<'{ "network": { "allow": ["*", "10.77.0.0/24", "login:22", "alias.example.org"] } }'
 	for start in env "srun -w node1"; do
 		# shellcheck disable=SC2086 # its words
-		run jail --allow node1:22 $start sh -c "$try" sh "${SSH[@]}"
+		run jail --allow node1:22 $start sh -c "$try" "$LOGIN_PROBE" "${SSH[@]}"
 		refute_contains LOGGED-IN
-		assert_equal "$(grep -c "$CLOSED" <<<"$output")" 12
+		# In the job, node1's usual port is a step.
+		assert_equal "$(grep -c "$CLOSED" <<<"$output")" "$([[ $start == env ]] && echo 12 || echo 11)"
 	done
 }
 
@@ -282,7 +285,7 @@ assert_batch_walls() {
 @test "a refused option: the job runs without it, or with what the fix names" {
 	run jail srun --container=/scratch/alice true
 	assert_failure
-	assert_contains "fix: run the program directly"
+	assert_contains "fix: start sjail with --containers"
 	assert_walls jail srun
 	run -1 jail sbatch --mail-user=eve@example.org --wrap true
 	assert_contains "list the address in slurm.mail"

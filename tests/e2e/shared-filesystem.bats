@@ -8,8 +8,6 @@ load lib/backends
 setup_file() {
 	cluster_start
 	serve_web
-	root mknod /dev/fuse c 10 229
-	on node1 root mknod /dev/fuse c 10 229
 }
 
 teardown() {

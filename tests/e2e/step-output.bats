@@ -4,6 +4,8 @@
 
 load lib/cluster
 
+DOOR=/run/sjail/libexec/sjail-door.so # the one library that a task gets
+
 setup_file() { cluster_start --cpus 16 --conf DefMemPerCPU=10; }
 
 teardown() {
@@ -120,7 +122,7 @@ inotify_instances() {
 
 @test "the library reaches neither the site's prolog nor the task" {
 	job=$(alice_sh 'sjail -q srun -o log sh -c "echo \$SLURM_JOB_ID \${LD_PRELOAD-none}"; cat log')
-	assert_equal "${job#* }" none
+	assert_equal "${job#* }" "$DOOR"
 	run -0 task_log "${job% *}" prolog
 	assert grep -q SLURM_JOB_ID <<<"$output"
 	refute grep -q LD_PRELOAD <<<"$output"
@@ -160,5 +162,5 @@ ctypes.CDLL(glob.glob("/usr/lib/*/libslurm.so.*")[0], ctypes.RTLD_GLOBAL).slurm_
 	root rm /usr/local/bin/srun
 	assert_success
 	assert_output wrapped
-	assert_equal "$(alice cat log-0)" none
+	assert_equal "$(alice cat log-0)" "$DOOR"
 }

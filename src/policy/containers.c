@@ -7,6 +7,8 @@
 
 int containers_apply(struct policy *policy, struct err *err)
 {
+	static const char *const calls[] = { "pivot_root", "open_tree", "open_tree_attr",
+					     "fsmount" };
 	const struct key *key = key_find("seccomp.profile");
 	const struct rule *chosen = policy_source(policy, key->name);
 
@@ -25,9 +27,10 @@ int containers_apply(struct policy *policy, struct err *err)
 	/*
 	 * After a pivot a namespace can drop the jail's mounts, and from there the kernel lets
 	 * their mount points be renamed: a protected file could be replaced, and a hidden one read.
+	 * From Linux 7.0 the other calls can make such a namespace directly.
 	 */
-	if (policy->seccomp.profile != SECCOMP_NESTED)
-		rules_add(&policy->seccomp.deny, "pivot_root", LAYER_AUTO, "containers");
+	for (size_t i = 0; policy->seccomp.profile != SECCOMP_NESTED && i < ARRAY_LEN(calls); i++)
+		rules_add(&policy->seccomp.deny, calls[i], LAYER_AUTO, "containers");
 	policy->seccomp.profile = SECCOMP_NESTED;
 	if (!rules_have(&policy->fs.devices, FUSE_DEVICE))
 		policy_add_found(&policy->fs.devices, FUSE_DEVICE, FUSE_DEVICE, "containers");

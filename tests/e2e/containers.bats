@@ -179,6 +179,9 @@ KEPT=$'in-the-image\nproject'
 	run jail --containers bwrap --ro-bind $IMAGES/root / /bin/true
 	assert_contains "pivot_root: Operation not permitted"
 	refute alice test -e .git/old
+	local open_tree='import ctypes; print(ctypes.CDLL(None).syscall(428, -100, b".", 0) >= 0)'
+	assert_equal "$(alice python3 -c "$open_tree")" True
+	assert_equal "$(jail --containers python3 -c "$open_tree")" False
 	alice_sh 'ch-run "$1" -- /bin/sh -c "$2" 3<.git' $IMAGES/image.sqfs "$move"
 	assert alice test -e .git/old
 }

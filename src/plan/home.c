@@ -14,6 +14,7 @@
 #include "plan/copies.h"
 #include "plan/draft.h"
 #include "plan/stand_ins.h"
+#include "plan/user_packages.h"
 
 int draft_home(struct draft *draft, struct err *err)
 {
@@ -87,12 +88,17 @@ static int clear_way(int dir, const char *name)
 	return fd < 0 ? -1 : reopen(fd, &st);
 }
 
+int home_enter(int home, const char *relative)
+{
+	return file_make_dirs_nolinks(home, relative, 0700, clear_way);
+}
+
 /* Makes and opens the parent of @relative in @home. */
 static int enter_parent(int home, const char *relative)
 {
 	auto_free char *parent = path_parent(relative);
 
-	return file_make_dirs_nolinks(home, parent, 0700, clear_way);
+	return home_enter(home, parent);
 }
 
 int home_make_room(const struct plan *plan, const char *relative, bool *there)
@@ -132,7 +138,7 @@ static int make_mount_point(int home, const char *relative, const struct plan_mo
 	if (mount->kind == MOUNT_SYMLINK)
 		return make_link(dir, name, mount->source);
 	if (mount->kind == MOUNT_BIND && S_ISDIR(mount->mode)) {
-		auto_fd int point = file_make_dirs_nolinks(dir, name, 0700, clear_way);
+		auto_fd int point = home_enter(dir, name);
 
 		return point < 0 ? -1 : 0;
 	}
@@ -248,7 +254,8 @@ static int prepare_home(struct plan *plan, struct plan_mount *mount, const struc
 		return err_errno(err, "cannot open the private home %s", mount->source);
 	mount->device = st.st_dev;
 	mount->inode = st.st_ino;
-	if (make_copies(home, plan, policy, err) < 0)
+	if (make_copies(home, plan, policy, err) < 0 ||
+	    user_packages_link(plan, policy, home, err) < 0)
 		return -1;
 	return make_mount_points(home, plan, policy, err);
 }

@@ -32,7 +32,7 @@ static void ask(enum channel_side side, const void *body, size_t len)
 	static const struct jail jail = { .spec = &spec, .backend = &backend_native };
 	auto_fd int screen = memfd_create("screen", MFD_CLOEXEC);
 	const struct terminal terminal = { .outer = screen };
-	const struct channel_context context = { &jail, &terminal, 1, 1 };
+	const struct channel_context context = { &jail, &terminal, 1, 1, -1 };
 	auto_frame struct frame request = { .type = CHANNEL_VERSION };
 	auto_json struct json_object *result = NULL;
 	struct err err = { 0 };

@@ -48,7 +48,7 @@ void channel_open(struct channel *channel, const struct jail *jail, const struct
 	mode_t mask = umask(077);
 	struct err err;
 
-	*channel = (struct channel){ .context = { jail, terminal, getpid(), time(NULL) },
+	*channel = (struct channel){ .context = { jail, terminal, getpid(), time(NULL), -1 },
 				     .listeners = { [CHANNEL_JAIL] = jail->channel_listener,
 						    [CHANNEL_USER] = -1,
 						    [CHANNEL_WORKERS] = -1 } };

@@ -1,15 +1,18 @@
 /* The files of /etc that differ inside. */
 #include <fcntl.h>
+#include <glob.h>
 #include <grp.h>
 #include <sys/utsname.h>
 
 #include "base/file.h"
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "fence/fence.h"
 #include "plan/draft.h"
 
 #define ETC_FILE_MAX (64U << 20)
+#define SSH_INCLUDES_MAX 64
 
 /* Splits @line at colons, in place. True if it has exactly @count fields, with a numeric third. */
 static bool split_entry(char *line, char **fields, size_t count, unsigned long long *id)
@@ -153,12 +156,52 @@ static void add_profile(struct draft *draft)
 	draft_replace_file(draft, "/etc/profile", &text, "keeps sjail's commands on PATH");
 }
 
+/* Appends the files that the ssh config @text includes. */
+static void find_ssh_includes(char *text, struct strv *files)
+{
+	for (char *line; (line = strsep(&text, "\n"));) {
+		auto_strv struct strv words = { 0 };
+
+		strv_split(&words, line, " \t\r=\"");
+		for (size_t i = 1; i < words.n && strcasecmp(words.v[0], "Include") == 0; i++) {
+			auto_free char *pattern = path_join("/etc/ssh", words.v[i]);
+			glob_t matches = { 0 };
+
+			if (glob(pattern, 0, NULL, &matches) == 0)
+				strv_extend(files, matches.gl_pathv);
+			globfree(&matches);
+		}
+	}
+}
+
+/* ssh refuses an included file unless it is root's or the user's, and root's show as nobody's. */
+static void add_ssh_includes(struct draft *draft)
+{
+	auto_strv struct strv files = { 0 };
+
+	strv_push(&files, "/etc/ssh/ssh_config");
+	for (size_t i = 0; i < files.n && i <= SSH_INCLUDES_MAX; i++) {
+		auto_resolved struct resolved found = { 0 };
+		auto_buf struct buf text = { 0 };
+
+		if (resolve_path(files.v[i], &found) < 0 ||
+		    !plan_shows_host(plan_mount_at(draft->plan, found.real)) ||
+		    plan_can_write(draft->plan, found.real) ||
+		    resolve_read(found.real, &text, ETC_FILE_MAX) < 0)
+			continue;
+		if (i)
+			draft_replace_file(draft, files.v[i], &text, "a copy that ssh accepts");
+		find_ssh_includes(text.data, &files);
+	}
+}
+
 void draft_etc(struct draft *draft)
 {
 	add_passwd(draft);
 	add_group(draft);
 	add_nsswitch(draft);
 	add_profile(draft);
+	add_ssh_includes(draft);
 	if (draft->plan->network == PLAN_NET_HOST)
 		copy_if_out_of_sight(draft, "/etc/resolv.conf");
 	else

@@ -6,8 +6,9 @@
 #include "plan/draft.h"
 
 #define SSH_CONFIG "/etc/ssh/ssh_config"
+#define SSH_CONFIG_MAX (1U << 20)
 
-/* The host's own file will not do: ssh refuses its includes once they seem to be nobody's. */
+/* The first value of a setting counts, so this goes before the site's. */
 static void route_ssh(struct plan *plan)
 {
 	auto_free char *config = realpath(SSH_CONFIG, NULL);
@@ -22,7 +23,8 @@ static void route_ssh(struct plan *plan)
 	step->mode = 0644;
 	step->flags = MOUNT_OPTIONAL;
 	buf_add_str(&step->data, "Host * !localhost !127.0.0.1 !::1\n"
-				 "\tProxyCommand " INSIDE_LIBEXEC "/sjail-connect %h %p\n");
+				 "\tProxyCommand " INSIDE_LIBEXEC "/sjail-connect %h %p\nHost *\n");
+	(void)resolve_read(config, &step->data, SSH_CONFIG_MAX);
 }
 
 /* The proxy cannot reach a server in the step's network namespace. A rule means one outside it. */

@@ -7,9 +7,10 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <strings.h>
+#include <stdint.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <wchar.h>
 
 #include "base/fd.h"
 #include "base/file.h"
@@ -21,18 +22,25 @@
 #define DIRECTORIES_MAX 256
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
+/* Names as hashes, whatever their case. Two that collide only cost a look-up. */
+struct names {
+	uint32_t *v;
+	size_t n;
+};
+
 struct directory {
 	char *path;
+	uint32_t hash;	   /* of @path */
 	char *first_asked; /* one name does not earn a listing */
 	bool tried, complete;
-	struct strv names;
+	struct names names;
 };
 
 static __thread struct {
 	int depth;
 	struct directory *v;
 	size_t n;
-	struct strv exempt;
+	struct names exempt;
 } known;
 
 int listing_begin(void)
@@ -50,17 +58,37 @@ void listing_end(const int *scope)
 	for (size_t i = 0; i < known.n; i++) {
 		free(known.v[i].path);
 		free(known.v[i].first_asked);
-		strv_free(&known.v[i].names);
+		free(known.v[i].names.v);
 	}
 	free(take_ptr(&known.v));
 	known.n = 0;
-	strv_free(&known.exempt);
+	free(known.exempt.v);
+	known.exempt = (struct names){ 0 };
 	errno = saved;
+}
+
+/* FNV-1a, of the text in lower case. */
+static uint32_t hash_of(const char *text)
+{
+	uint32_t hash = 2166136261U;
+
+	for (; *text; text++)
+		hash = (hash ^ (uint8_t)(*text | 0x20)) * 16777619U;
+	return hash;
+}
+
+static bool has(const struct names *names, uint32_t hash)
+{
+	return names->n && wmemchr((const wchar_t *)names->v, (wchar_t)hash, names->n);
 }
 
 void listing_exempt(const char *path)
 {
-	strv_split(&known.exempt, path, "/");
+	auto_strv struct strv names = { 0 };
+
+	strv_split(&names, path, "/");
+	strv_each(name, &names)
+		*ARRAY_PUSH(known.exempt.v, known.exempt.n) = hash_of(*name);
 }
 
 /* Where case is folded, a name beyond ASCII can equal one within it: U+212A is a "k". */
@@ -71,9 +99,9 @@ static bool is_ascii(const char *name)
 	return !*name;
 }
 
-static bool read_names(int fd, struct strv *names)
+static bool read_names(int fd, struct names *names)
 {
-	auto_free char *data = xcalloc(1, LISTING_BYTES_MAX);
+	auto_free char *data = xreallocarray(NULL, 1, LISTING_BYTES_MAX);
 	long used = 0, got;
 
 	while ((got = syscall(SYS_getdents64, fd, data + used, LISTING_BYTES_MAX - used)) > 0)
@@ -85,7 +113,7 @@ static bool read_names(int fd, struct strv *names)
 
 		if (!is_ascii(entry->d_name))
 			return false;
-		strv_push(names, entry->d_name);
+		*ARRAY_PUSH(names->v, names->n) = hash_of(entry->d_name);
 		at += entry->d_reclen;
 	}
 	return true;
@@ -98,7 +126,7 @@ static bool examine(int fd, struct statx *st)
 		     STATX_UID | STATX_SIZE | STATX_CTIME, st) == 0;
 }
 
-static bool list(const char *path, struct strv *names)
+static bool list(const char *path, struct names *names)
 {
 	auto_fd int place = file_open_nolinks(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
 	auto_fd int fd = -1;
@@ -117,23 +145,18 @@ static bool list(const char *path, struct strv *names)
 	       before.stx_ctime.tv_nsec == after.stx_ctime.tv_nsec;
 }
 
-static bool has_in_any_case(const struct strv *names, const char *name)
-{
-	strv_each(each, names)
-		if (strcasecmp(*each, name) == 0)
-			return true;
-	return false;
-}
-
 static struct directory *find_or_add(const char *path, const char *name)
 {
+	uint32_t hash = hash_of(path);
+
 	for (size_t i = 0; i < known.n; i++)
-		if (streq(known.v[i].path, path))
+		if (known.v[i].hash == hash && streq(known.v[i].path, path))
 			return &known.v[i];
 	if (known.n == DIRECTORIES_MAX)
 		return NULL;
-	*ARRAY_PUSH(known.v, known.n) =
-		(struct directory){ .path = xstrdup(path), .first_asked = xstrdup(name) };
+	*ARRAY_PUSH(known.v, known.n) = (struct directory){ .path = xstrdup(path),
+							    .hash = hash,
+							    .first_asked = xstrdup(name) };
 	return &known.v[known.n - 1];
 }
 
@@ -146,6 +169,7 @@ void listing_expect(const char *path)
 static bool directory_lacks(const char *path, const char *name)
 {
 	struct directory *dir = find_or_add(path, name);
+	uint32_t hash = hash_of(name);
 
 	if (!dir)
 		return false;
@@ -153,8 +177,7 @@ static bool directory_lacks(const char *path, const char *name)
 		dir->tried = true;
 		dir->complete = list(path, &dir->names);
 	}
-	return dir->complete && !has_in_any_case(&dir->names, name) &&
-	       !has_in_any_case(&known.exempt, name);
+	return dir->complete && !has(&dir->names, hash) && !has(&known.exempt, hash);
 }
 
 /* Windows' filesystems drop a final dot, and know a file by a second name with a tilde. */
@@ -179,7 +202,8 @@ bool listing_lacks(const char *path)
 			errno = ENOENT;
 			return true;
 		}
-		buf_addf(&dir, "/%s", *name);
+		buf_add_char(&dir, '/');
+		buf_add_str(&dir, *name);
 	}
 	return false;
 }

@@ -9,7 +9,7 @@ bool path_within(const char *path, const char *dir)
 {
 	size_t length = strlen(dir);
 
-	if (strcmp(dir, "/") == 0)
+	if (length == 1 && dir[0] == '/')
 		return path[0] == '/';
 	return strncmp(path, dir, length) == 0 && (path[length] == '\0' || path[length] == '/');
 }
@@ -29,6 +29,9 @@ char *path_clean(const char *path)
 	auto_strv struct strv kept = { 0 };
 	auto_free char *joined = NULL;
 
+	if (path[0] == '/' && path[strlen(path) - 1] != '/' && !strstr(path, "/.") &&
+	    !strstr(path, "//"))
+		return xstrdup(path);
 	strv_split(&names, path, "/");
 	strv_each(name, &names) {
 		if (strcmp(*name, "..") == 0) {

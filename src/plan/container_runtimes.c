@@ -36,6 +36,9 @@ static void replace_runtime(struct draft *draft, const char *dir, const char *na
 
 void draft_container_runtimes(struct draft *draft)
 {
+	static const char *const no_programs[] = {
+		"lib", "lib64", "include", "share", "man", NULL
+	};
 	const struct policy *policy = draft->policy;
 	auto_strv struct strv dirs = { 0 };
 
@@ -46,7 +49,7 @@ void draft_container_runtimes(struct draft *draft)
 		if (rule->real)
 			strv_push(&dirs, rule->real);
 	rules_each(rule, &policy->fs.ro)
-		if (rule->real)
+		if (rule->real && !text_matches(path_base(rule->real), no_programs))
 			strv_pushf(&dirs, "%s%s", rule->real,
 				   ends_with(rule->real, "bin") ? "" : "/bin");
 	strv_each(dir, &dirs)

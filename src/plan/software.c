@@ -1,6 +1,7 @@
 /* Finds the user's software from their environment, and maps it read-only. */
 #include <dirent.h>
 #include <fnmatch.h>
+#include <search.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -59,6 +60,8 @@ struct search {
 	struct policy *policy;
 	struct strv seen; /* prefixes */
 	bool conda;
+	void *spellings, *reals, *found; /* tsearch(3) trees of the first @indexed ro rules */
+	size_t indexed;
 };
 
 static void add_programs(struct search *search, const char *path, const char *why, int hops);
@@ -67,7 +70,7 @@ static bool has_entry(const char *dir, const char *name)
 {
 	auto_free char *path = path_join(dir, name);
 
-	return access(path, F_OK) == 0;
+	return !listing_lacks(path) && access(path, F_OK) == 0;
 }
 
 /* Every jail has these, and Windows drives are slow to ask. */
@@ -77,6 +80,51 @@ static bool needs_no_look(const char *path)
 					      "/usr/games", "/usr/local/games", NULL };
 
 	return path[0] != '/' || text_matches(path, system) || discover_on_windows(path);
+}
+
+static int by_text(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
+
+static void keep_text(void *text)
+{
+	(void)text;
+}
+
+static void search_free(struct search *search)
+{
+	strv_free(&search->seen);
+	tdestroy(search->spellings, keep_text);
+	tdestroy(search->reals, keep_text);
+	tdestroy(search->found, keep_text);
+}
+
+/* A long PATH makes a thousand rules, and each new one is compared with them. */
+static void index_rules(struct search *search)
+{
+	for (const struct rules *ro = &search->policy->fs.ro; search->indexed < ro->n;) {
+		const struct rule *rule = &ro->v[search->indexed++];
+
+		(void)tsearch(rule->value, &search->spellings, by_text);
+		if (rule->real && rule->layer != LAYER_PROJECT)
+			(void)tsearch(rule->real, &search->reals, by_text);
+		if (rule->real && rule->layer == LAYER_AUTO)
+			(void)tsearch(rule->real, &search->found, by_text);
+	}
+}
+
+static bool is_within(struct search *search, void *const *trees, const char *real)
+{
+	auto_free char *path = xstrdup(real);
+
+	index_rules(search);
+	for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+		*end = '\0';
+		if (tfind(path, trees, by_text))
+			return true;
+	}
+	return false;
 }
 
 static bool record(struct search *search, const char *path, const struct resolved *found,
@@ -91,11 +139,12 @@ static bool record(struct search *search, const char *path, const struct resolve
 		return false;
 	if (path_within(found->real, "/usr") && !found->link_count)
 		return false;
-	rules_each(rule, ro)
-		if (streq(rule->value, spelled) ||
-		    (rule->layer == LAYER_AUTO && !found->link_count &&
-		     path_within(found->real, rule->real)))
-			return true;
+	index_rules(search);
+	/* A part of a Python package needs its own mount: see user_packages.c. */
+	if (tfind(spelled, &search->spellings, by_text) ||
+	    (!found->link_count && !strstr(spelled, "/site-packages/") &&
+	     is_within(search, &search->reals, found->real)))
+		return true;
 	policy_add_found(ro, spelled, found->real, why);
 	return true;
 }
@@ -283,15 +332,6 @@ static void add_link_targets(struct search *search, const char *dir, const char 
 		add_program(search, *link, why, hops);
 }
 
-static bool is_mapped_above(const struct policy *policy, const char *real)
-{
-	rules_each(rule, &policy->fs.ro)
-		if (rule->layer == LAYER_AUTO && path_within(real, rule->real) &&
-		    !streq(real, rule->real))
-			return true;
-	return false;
-}
-
 /* A directory of programs, with the installation around it. */
 static void add_programs(struct search *search, const char *path, const char *why, int hops)
 {
@@ -314,7 +354,7 @@ static void add_programs(struct search *search, const char *path, const char *wh
 	record(search, path, &found, why);
 	if (ends_with(found.real, "/.cargo/bin"))
 		add_within(search, policy->home, ".rustup", why);
-	if (hops == 0 && !is_mapped_above(policy, found.real) &&
+	if (hops == 0 && !is_within(search, &search->found, prefix) &&
 	    (found.st.st_uid == policy->uid || streq(found.real, "/usr/local/bin")))
 		add_link_targets(search, found.real, why, hops);
 }
@@ -393,7 +433,7 @@ void discover_program(struct policy *policy, const char *path, const char *why)
 	struct search search = { .policy = policy };
 
 	add_program(&search, path, why, 0);
-	strv_free(&search.seen);
+	search_free(&search);
 }
 
 void discover_software(struct policy *policy, char *const *env)
@@ -413,5 +453,5 @@ void discover_software(struct policy *policy, char *const *env)
 				add_variable(&search, module_names[i],
 					     env_get(env, module_names[i]));
 	}
-	strv_free(&search.seen);
+	search_free(&search);
 }

@@ -49,9 +49,11 @@ int mountpoint_make(int root, const char *path, bool directory, mode_t mode)
 		return fd;
 
 	auto_free char *above = path_parent(path);
-	auto_fd int parent = file_make_dirs_nolinks(root, above, 0755, NULL);
+	auto_fd int parent = file_open_nolinks(root, above, O_PATH | O_DIRECTORY, 0);
 	const char *name = path_base(path);
 
+	if (parent < 0 && errno == ENOENT)
+		parent = mountpoint_make(root, above, true, 0755);
 	if (parent < 0)
 		return -1;
 	if (directory)

@@ -102,6 +102,8 @@ static void keep_a_spare(const struct policy *policy, const char *stale, const s
 {
 	static const char busy[] = "too many Slurm commands run at once in this jail\n"
 				   "  fix: wait for some to end";
+	static const char no_process[] = "cannot start a process for this command\n"
+					 "  fix: " ERR_PROCESS_LIMIT_REMEDY;
 	struct pollfd watched[] = { { -1, POLLIN, 0 }, { HELPER_FD_LIFELINE, POLLIN, 0 } };
 	auto_fd int spare = -1;
 
@@ -122,7 +124,9 @@ static void keep_a_spare(const struct policy *policy, const char *stale, const s
 		if (!stale)
 			spare = start_spare(policy);
 		if (spare < 0 && (socket = take_connection()) >= 0)
-			dispatch_turn_away(socket, stale ? stale : busy);
+			dispatch_turn_away(socket, stale			    ?:
+							   children >= REQUESTS_MAX ? busy :
+										      no_process);
 	}
 }
 

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/buf.h"
 #include "base/fd.h"
@@ -61,6 +62,8 @@ int err_errno(struct err *err, const char *format, ...)
 	va_end(args);
 	err->errnum = errno;
 	set_cause(err, "%s: %s", err->cause, strerror(err->errnum));
+	if (err->errnum == EAGAIN)
+		err_remedy(err, "%s", ERR_PROCESS_LIMIT_REMEDY);
 	errno = err->errnum;
 	return -1;
 }
@@ -111,9 +114,17 @@ int err_fatal(struct err *err, const char *format, ...)
 	return -1;
 }
 
+/* Callers blame a quota or the file itself, since any write can meet this limit. */
+static bool met_size_limit(const struct err *err, struct rlimit *limit)
+{
+	return err->errnum == EFBIG && getrlimit(RLIMIT_FSIZE, limit) == 0 &&
+	       limit->rlim_cur != RLIM_INFINITY;
+}
+
 void err_report(int fd, const char *prefix, const struct err *err)
 {
 	auto_buf struct buf out = { 0 };
+	struct rlimit limit;
 
 	if (err->verbatim) {
 		buf_add_str(&out, err->cause);
@@ -121,7 +132,10 @@ void err_report(int fd, const char *prefix, const struct err *err)
 		buf_addf(&out, "%s: ", prefix);
 		text_escape(&out, err->cause);
 	}
-	if (err->remedy[0]) {
+	if (met_size_limit(err, &limit)) {
+		buf_addf(&out, "\n  fix: `ulimit -f` limits files to %llu bytes; raise it",
+			 (unsigned long long)limit.rlim_cur);
+	} else if (err->remedy[0]) {
 		buf_add_str(&out, "\n  fix: ");
 		text_escape(&out, err->remedy);
 	}

@@ -10,6 +10,10 @@
 #define EXIT_CANNOT_RUN 126 /* a blocked or unrunnable command */
 #define EXIT_NOT_FOUND 127
 
+/* What err_errno() suggests for EAGAIN, which is how fork(2) and pthread_create(3) fail. */
+#define ERR_PROCESS_LIMIT_REMEDY \
+	"you may be at your limit on processes and threads: end some, or raise `ulimit -u`"
+
 #define PRINTF_LIKE(format_arg) __attribute__((format(printf, format_arg, (format_arg) + 1)))
 
 /* Plain data, so that a child can send it to its parent whole. */

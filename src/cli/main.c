@@ -1,3 +1,5 @@
+#include <signal.h>
+
 #include "base/fd.h"
 #include "base/stall_watchdog.h"
 #include "cli/cli.h"
@@ -18,6 +20,19 @@ static cli_action *choose_action(const struct cli *cli)
 	return cli->inside ? inside_command : run_command;
 }
 
+static void do_nothing(int number)
+{
+	(void)number;
+}
+
+/* A write past `ulimit -f` then fails, and is reported. Unlike SIG_IGN, no program inherits this.
+ */
+static void survive_size_limit(void)
+{
+	if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+		(void)signal(SIGXFSZ, SIG_IGN);
+}
+
 int main(int argc, char **argv)
 {
 	struct err err = { 0 };
@@ -27,6 +42,7 @@ int main(int argc, char **argv)
 	(void)argc;
 	if (fd_fill_stdio() < 0)
 		return EXIT_SJAIL;
+	survive_size_limit();
 	cli.inside = inside_view();
 	if (!cli.inside)
 		stall_watchdog_start(&stalls);

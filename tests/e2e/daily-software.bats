@@ -165,6 +165,81 @@ open(sys.prefix + \"/new\", \"w\")"'
 	assert_output "$PROJECT/.venv"
 }
 
+# Prints the flags that the latest $output suggests.
+suggested() { grep -oE -- '--(ro|trust) /[^ ]*$' <<<"$output"; }
+
+@test "a venv whose interpreter cannot be trusted says so, with a remedy that works" {
+	alice $TOOLS/bin/python -m venv --without-pip /scratch/alice/venv
+	jail --rw /scratch/alice true
+	new_project other
+	run -127 alice_sh '. /scratch/alice/venv/bin/activate; sjail /scratch/alice/venv/bin/python -V'
+	assert_contains "the venv /scratch/alice/venv will not run"
+	run -0 alice_sh '. /scratch/alice/venv/bin/activate; sjail $1 python -c "import ssl"' "$(suggested)"
+	refute_contains venv
+
+	alice $TOOLS/bin/python -m venv --without-pip .venv
+	run -127 alice sjail .venv/bin/python -V
+	assert_contains "the venv $PROJECT/.venv will not run"
+	run -0 alice_sh 'sjail $1 .venv/bin/python -c "import ssl"' "$(suggested)"
+	refute_contains venv
+}
+
+@test "a planted venv cannot have sjail suggest the home" {
+	put /home/alice/bin/python3 755 <<<''
+	put .venv/pyvenv.cfg <<<'home = /home/alice/bin'
+	run alice sjail true
+	assert_contains "make the venv again"
+	refute_contains --ro
+}
+
+@test "a directory on PATH behind another jail's link is named, with a remedy that works" {
+	package alice /scratch/alice/tool-1 tool
+	alice ln -s tool-1 /scratch/alice/tool
+	jail --rw /scratch/alice true
+	local start=(alice env PATH=/scratch/alice/tool/bin:/opt/sjail/bin:/usr/bin sjail tool)
+
+	run -127 "${start[@]}"
+	assert_contains "PATH names /scratch/alice/tool/bin, which is left out"
+	alice_sh 'sjail $1' "$(suggested)"
+	run -0 "${start[@]}"
+	refute_contains "left out"
+}
+
+@test "software past the limit is named, even with -q, and the remedy works" {
+	alice_sh 'mkdir -p /scratch/alice/many/{1..1030}'
+	put /scratch/alice/many/1030/final 755 <<<$'#!/bin/sh\necho final'
+	dirs=$(echo /scratch/alice/many/{1..1030} | tr ' ' :)
+	run -127 with_path "$dirs" final
+	assert_matches "at most 1024 paths.* what comes after /scratch/alice/many/10.. is missing"
+	run -0 with_path "$dirs" --ro /scratch/alice/many final
+	assert_output final
+}
+
+@test "the site's ssh settings hold, with their includes, in each network mode" {
+	put_on login root /etc/ssh/ssh_config <<<$'Include /etc/ssh/ssh_config.d/*.conf\nHost *\n\tConnectTimeout 7'
+	put_on login root /etc/ssh/ssh_config.d/site.conf <<<$'Host forge\n\tHostName git.example.org\n\tInclude deeper'
+	put_on login root /etc/ssh/deeper <<<'Port 2222'
+	for mode in proxy none host; do
+		run -0 jail --net $mode ssh -G forge
+		assert_line "hostname git.example.org"
+		assert_line "port 2222"
+		assert_line "connecttimeout 7"
+	done
+	run -0 jail ssh -G forge
+	assert_contains "sjail-connect %h %p"
+}
+
+@test "a low ulimit is named as the cause, and still binds the command" {
+	for blocks in 0 1; do
+		run -125 alice_sh 'set -o pipefail; (ulimit -f $1; exec sjail -q true) 2>&1 | cat' $blocks
+		assert_contains '`ulimit -f` limits files to'
+	done
+	run -153 alice_sh 'ulimit -f 512; exec sjail -q sh -c "exec head -c 1M /dev/zero >big"'
+	assert_contains 'warning: `ulimit -f` limits files to 524288 bytes'
+	run -125 alice_sh 'ulimit -u 1; exec sjail -q true'
+	assert_contains 'raise `ulimit -u`'
+}
+
 @test "the layouts of Spack, Nix and Homebrew bring the packages that a program needs" {
 	local spack=/scratch/alice/spack/opt/linux-x86_64 brew=/home/linuxbrew/.linuxbrew
 

@@ -28,7 +28,7 @@ static int new_channel(struct err *err)
 	if (frame.fd_count == 1)
 		return take_fd(&frame.fds[0]);
 	http_fault(err, 503, "the proxy's monitor cannot take another request");
-	return err_remedy(err, "close some connections, and try again");
+	return err_remedy(err, "close some connections, and try again; check `ulimit -u` too");
 }
 
 static int take_channel(struct err *err)

@@ -75,7 +75,7 @@ static void turn_away(int fd, struct err *err)
 	auto_buf struct buf reply = { 0 };
 
 	err->status = 503;
-	err_remedy(err, "close some connections, and try again");
+	err_remedy(err, "close some connections, and try again; check `ulimit -u` too");
 	http_write_error(&reply, err);
 	(void)send(fd, reply.data, reply.len, MSG_NOSIGNAL);
 	close(fd);

@@ -23,6 +23,7 @@
 #include "policy/profile.h"
 #include "run/project_lock.h"
 #include "run/protected_changes.h"
+#include "run/software_notices.h"
 
 /* Runs inside, with the number of modules, the modules and the command as its arguments. */
 static const char module_loader[] =
@@ -71,6 +72,7 @@ static void say_start(const struct cli *cli, const struct plan *plan, const stru
 
 	if (view)
 		view_format(&out, view);
+	software_notices(&out, plan, policy, cli->request.env, cli->quiet);
 	if (!cli->quiet) {
 		enclosing_notice(&out, cli, policy);
 		missing_notice(&out, cli, policy, plan);

@@ -39,14 +39,19 @@ void plan_free(struct plan *plan)
 const struct plan_mount *plan_mount_at(const struct plan *plan, const char *path)
 {
 	const struct plan_mount *best = NULL;
+	size_t most = strlen(path), least = 1;
 
 	for (size_t i = 0; i < plan->mount_count; i++) {
 		const struct plan_mount *mount = &plan->mounts[i];
+		size_t length = strlen(mount->dest);
 
-		if (mount->kind != MOUNT_DIR && mount->kind != MOUNT_SYMLINK &&
-		    path_within(path, mount->dest) &&
-		    (!best || strlen(mount->dest) >= strlen(best->dest)))
+		/* Steps share their beginnings, so the last byte rules out most of them. */
+		if (length >= least && length <= most &&
+		    path[length - 1] == mount->dest[length - 1] && mount->kind != MOUNT_DIR &&
+		    mount->kind != MOUNT_SYMLINK && path_within(path, mount->dest)) {
 			best = mount;
+			least = length;
+		}
 	}
 	return best;
 }

@@ -13,6 +13,7 @@
 #include "jail/backend/mountpoint.h"
 #include "jail/relocation.h"
 #include "plan/agent/agent.h"
+#include "plan/user_packages.h"
 
 #define RUNTIME_NAME "run"
 
@@ -132,8 +133,10 @@ static void add_bind(struct inplace *view, const struct jail *jail, const struct
 
 	inplace_grant(view, step->source, step->flags & (MOUNT_WRITABLE | MOUNT_DEVICES));
 	view->grants[view->grant_count - 1].step = step;
-	if (!path_within(step->dest, INSIDE_DIR) && !streq(place, step->source) &&
-	    (plan_shows_host(step) || !S_ISREG(step->mode)))
+	if (user_packages_moved(step))
+		note_place(view, jail, step->source, step->source);
+	else if (!path_within(step->dest, INSIDE_DIR) && !streq(place, step->source) &&
+		 (plan_shows_host(step) || !S_ISREG(step->mode)))
 		note_place(view, jail, step->dest, step->source);
 }
 

@@ -10,6 +10,7 @@
 #include "base/mem.h"
 #include "base/text.h"
 #include "jail/backend/backend.h"
+#include "jail/supervisor/acl_requests.h"
 
 #define REQUEST_MAX 8192
 #define NOTICE_MAX 400
@@ -75,6 +76,8 @@ static const struct request {
 	request_handler *handle;
 } requests[] = {
 	{ "describe", CHANNEL_JAIL, 0, describe },
+	{ "get-acl", CHANNEL_JAIL, 1, acl_request_get },
+	{ "set-acl", CHANNEL_JAIL, 2, acl_request_set },
 	{ "status", CHANNEL_USER, 0, status },
 	{ "notice", CHANNEL_USER, 1, notice },
 };
@@ -82,6 +85,7 @@ static const struct request {
 static int carry_out(const struct channel_context *context, enum channel_side side,
 		     struct frame *request, struct json_object *result, struct err *err)
 {
+	struct channel_context own = *context;
 	auto_strv struct strv words = { 0 };
 
 	if (request->type != CHANNEL_VERSION) {
@@ -91,15 +95,16 @@ static int carry_out(const struct channel_context *context, enum channel_side si
 	if (request->body.len > REQUEST_MAX)
 		return err_set(err, "the request is larger than %d bytes", REQUEST_MAX);
 	frame_list(request, &words);
-	if (!frame_done(request) || request->fd_count || !words.n)
+	if (!frame_done(request) || !words.n || request->fd_count != acl_request_fds(words.v[0]))
 		return err_set(err, "the request is malformed");
+	own.descriptor = request->fd_count ? request->fds[0] : -1;
 	for (const struct request *row = requests; row < requests + ARRAY_LEN(requests); row++) {
 		if (row->side != side || !streq(row->name, words.v[0]))
 			continue;
 		if (words.n - 1 != row->argument_count)
 			return err_set(err, "\"%s\" takes %zu argument(s)", row->name,
 				       row->argument_count);
-		return row->handle(context, words.v + 1, result, err);
+		return row->handle(&own, words.v + 1, result, err);
 	}
 	return err_set(err, "%s cannot ask for \"%.64s\"",
 		       side == CHANNEL_JAIL ? "a jail" : "the user", words.v[0]);

@@ -21,6 +21,7 @@ struct channel_context {
 	const struct terminal *terminal; /* NULL in a job */
 	pid_t supervisor;
 	time_t started;
+	int descriptor; /* the request's own, if it takes one */
 };
 
 /* Carries out @request, which came in on the socket of @side. Returns the result, or NULL. */

@@ -4,12 +4,14 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/acls.h"
 #include "plan/agent/agent.h"
 #include "plan/container_runtimes.h"
 #include "plan/draft.h"
 #include "plan/prompt.h"
 #include "plan/recipe/recipe.h"
 #include "plan/stand_ins.h"
+#include "plan/user_packages.h"
 #include "plan/view.h"
 
 static void choose_network(struct plan *plan, const struct policy *policy,
@@ -65,7 +67,11 @@ int plan_begin(struct plan *plan, const struct policy *policy, char *const *env,
 	plan->cwd = choose_cwd(&draft);
 	draft_env(&draft);
 	draft_container_env(&draft);
-	return draft_hide_credentials(&draft, err);
+	draft_acls(&draft);
+	if (draft_hide_credentials(&draft, err) < 0)
+		return -1;
+	draft_user_packages(&draft);
+	return 0;
 }
 
 int plan_finish(struct plan *plan, const struct policy *policy, char *const *env,

@@ -248,6 +248,10 @@ int job_add_entry(struct job *job, struct ledger_record *record, struct err *err
 	auto_free char *args = strv_join(&job->request->args, " ");
 	char *entry;
 
+	if (stop_mark_check(job->request->policy, err) < 0) {
+		ledger_record_free(record);
+		return -1;
+	}
 	record->client = xstrdup(job->request->client);
 	record->submit_line = xasprintf("%s%s%s", record->client, args[0] ? " " : "", args);
 	record->work_dir = job_work_dir(job, job->entries.n);

@@ -15,10 +15,11 @@
 #include "base/file.h"
 #include "base/mem.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "policy/load.h"
-#include "policy/state.h"
+#include "run/running.h"
 
-static int drop_to(const struct passwd *user, struct err *err)
+static int drop_to(const struct passwd *user, const char *what, struct err *err)
 {
 	uid_t uid = user->pw_uid;
 	gid_t gid = user->pw_gid;
@@ -26,8 +27,8 @@ static int drop_to(const struct passwd *user, struct err *err)
 	if (uid == getuid())
 		return 0;
 	if (geteuid() != 0) {
-		err_set(err, "only root can read the log of %s", user->pw_name);
-		return err_remedy(err, "leave out --user to read your own");
+		err_set(err, "only root can %s of %s", what, user->pw_name);
+		return err_remedy(err, "leave out --user for your own");
 	}
 	/* The user must not be able to trace a process that holds root's terminal. */
 	if (fd_close_from(STDERR_FILENO + 1, NULL, 0) < 0 || chdir("/") < 0 ||
@@ -50,7 +51,7 @@ int log_user_become(const struct cli *cli, const char *name, struct policy *poli
 		err_set(err, "there is no user \"%s\"", name);
 		return err_remedy(err, "give a login name");
 	}
-	if (drop_to(user, err) < 0)
+	if (drop_to(user, streq(cli->action_name, "log") ? "read the log" : "act on the jails", err) < 0)
 		return -1;
 	if (policy_load_state(policy, &request, err) == 0)
 		return 0;
@@ -81,15 +82,10 @@ static int add_projects(const char *state_dir, struct strv *directories, struct 
 
 int log_user_projects(const struct policy *policy, struct strv *directories, struct err *err)
 {
-	auto_free char *given = state_default_dir(policy, (char *[]){ NULL });
-	auto_free char *usual = realpath(given, NULL);
 	auto_strv struct strv states = { 0 };
 	int result = 0;
 
-	strv_push(&states, policy->state_dir);
-	state_list_others(policy, &states);
-	if (usual && !strv_has(&states, usual))
-		strv_push(&states, usual);
+	running_state_dirs(policy, &states);
 	strv_each(state, &states)
 		if (add_projects(*state, directories, err) < 0)
 			result = -1;

@@ -1,4 +1,4 @@
-/* `sjail --log --user NAME`: another user's log, read with that user's rights alone. */
+/* `--user NAME`: another user's state, reached with that user's rights alone. */
 #pragma once
 
 #include "cli/cli.h"

@@ -1,4 +1,4 @@
-/* sjail --status: outside, the user's running jails on this host; inside, this jail. */
+/* sjail --status: outside, the user's jails and their jobs on all hosts; inside, this jail. */
 #pragma once
 
 #include "cli/cli.h"

@@ -1,5 +1,6 @@
 #include "job/end_record.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,6 +15,8 @@ static int record(const struct policy *policy, struct json_object *fields, int s
 	if (status < 0) {
 		json_add_int(fields, "status", cause->status ? cause->status : EXIT_SJAIL);
 		json_add_text(fields, "reason", cause->cause);
+		if (cause->errnum == ECANCELED)
+			json_add_bool(fields, "stopped", true);
 	} else {
 		json_add_int(fields, "status", status_to_exit(status));
 		if (WIFSIGNALED(status))

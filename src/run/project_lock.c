@@ -9,7 +9,7 @@
 
 static int lock(const struct policy *policy, int operation)
 {
-	auto_free char *path = path_join(policy->project_state, "running.lock");
+	auto_free char *path = path_join(policy->project_state, PROJECT_LOCK_FILE);
 	auto_fd int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 
 	return fd < 0 || flock(fd, operation | LOCK_NB) < 0 ? -1 : take_fd(&fd);

@@ -3,6 +3,8 @@
 
 #include "policy/policy.h"
 
+#define PROJECT_LOCK_FILE "running.lock"
+
 /* Returns a descriptor to keep open while the jail runs; -1 on a filesystem without locks. */
 int project_lock_hold(const struct policy *policy);
 /* Fails if a jail of the project is running. */

@@ -13,10 +13,11 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "job/ledger.h"
+#include "job/stop_mark.h"
 #include "policy/clients.h"
 #include "policy/helper_env.h"
 #include "policy/load.h"
-#include "policy/state.h"
+#include "run/running.h"
 
 #define CLIENT_TIMEOUT_MS 60000
 #define OUTPUT_MAX ((size_t)256 << 20)
@@ -68,15 +69,17 @@ static int run_client(const struct policy *policy, struct strv *argv, const char
 	if (cluster)
 		strv_pushf(argv, "--clusters=%s", cluster);
 	helper_env_make(&env, policy, NULL);
-	status = spawn_capture(&(struct spawn){ .path = path, .argv = argv->v, .env = env.v }, out,
-			       OUTPUT_MAX, CLIENT_TIMEOUT_MS, err);
+	/* The user can trace a client, so it must not have the terminal of root's --user. */
+	status = spawn_capture(
+		&(struct spawn){ .path = path, .argv = argv->v, .env = env.v, .new_session = true },
+		out, OUTPUT_MAX, CLIENT_TIMEOUT_MS, err);
 	if (status > 0)
 		return err_set(err, "%s failed with status %d", path, status_to_exit(status));
 	return status;
 }
 
 /* A WorkDir is PROJECT_STATE/jobs/DAY/JAIL-NONCE, in one of the directories @states. */
-static void add_job(struct queue *queue, const struct strv *states, const char *only,
+static void add_job(struct queue *queue, const struct strv *states, const struct queue_filter *filter,
 		    const char *cluster, char *const *fields)
 {
 	const char *entry = fields[FIELD_WORK_DIR], *name = path_base(entry);
@@ -90,7 +93,8 @@ static void add_job(struct queue *queue, const struct strv *states, const char *
 			owner = xstrdup(entry);
 	for (int up = 0; owner && up < 3; up++)
 		str_replace(&owner, path_parent(owner));
-	if (!owner || (only && !streq(path_base(owner), only)) ||
+	if (!owner || (filter->jail && !starts_with(name, filter->jail)) ||
+(filter->project_state && !streq(path_base(owner), path_base(filter->project_state))) ||
 	    !isdigit((unsigned char)*fields[FIELD_ID]))
 		return;
 	job = ARRAY_PUSH(queue->v, queue->n);
@@ -103,7 +107,7 @@ static void add_job(struct queue *queue, const struct strv *states, const char *
 	job->project_state = take_ptr(&owner);
 }
 
-static int ask_cluster(struct queue *queue, const struct policy *policy, const char *only,
+static int ask_cluster(struct queue *queue, const struct policy *policy, const struct queue_filter *filter,
 		       const char *cluster, struct err *err)
 {
 	auto_free char *random = text_random_hex(MARK_BYTES);
@@ -119,49 +123,46 @@ static int ask_cluster(struct queue *queue, const struct policy *policy, const c
 		err_prefix(err, "cannot ask %s for the jails' jobs", cluster ?: "Slurm");
 		return err_remedy(err, "try again when squeue works");
 	}
-	strv_push(&states, policy->state_dir);
-	state_list_others(policy, &states);
+	running_state_dirs(policy, &states);
 	for (const char *at = buf_str(&out), *end; (end = strstr(at, mark));
 	     at = end + strlen(mark)) {
 		strv_take(&fields, xstrndup(at, (size_t)(end - at)));
 		if (fields.n < FIELDS)
 			continue;
-		add_job(queue, &states, only, cluster, fields.v);
+		add_job(queue, &states, filter, cluster, fields.v);
 		strv_free(&fields);
 	}
 	return 0;
 }
 
-static int ask_all(struct queue *queue, const struct policy *policy, const char *only,
+int queue_list(struct queue *queue, const struct policy *policy, const struct queue_filter *filter,
 		   struct err *err)
 {
 	int result;
 
 	if (!policy->slurm.enabled)
 		return 0;
-	result = ask_cluster(queue, policy, only, NULL, err);
+	result = ask_cluster(queue, policy, filter, NULL, err);
 	rules_each(cluster, &policy->slurm.clusters)
-		if (ask_cluster(queue, policy, only, cluster->value, err) < 0)
+		if (ask_cluster(queue, policy, filter, cluster->value, err) < 0)
 			result = -1;
 	return result;
 }
 
-int queue_of_user(struct queue *queue, const struct policy *policy, struct err *err)
-{
-	return ask_all(queue, policy, NULL, err);
-}
-
 int queue_of_project(struct queue *queue, const struct policy *policy, struct err *err)
 {
-	auto_free char *ledger = path_join(policy->project_state, "jobs");
-	struct err ignored;
-
-	/* A project that never had a job does not depend on Slurm's health. */
-	if (access(ledger, F_OK) < 0 && errno == ENOENT) {
-		(void)ask_all(queue, policy, path_base(policy->project_state), &ignored);
+	if (!queue_was_used(policy->project_state))
 		return 0;
-	}
-	return ask_all(queue, policy, path_base(policy->project_state), err);
+	return queue_list(queue, policy, &(struct queue_filter){ policy->project_state, NULL }, err);
+}
+
+bool queue_was_used(const char *project_state)
+{
+	auto_free char *ledger = path_join(project_state, "jobs");
+	struct statx st;
+
+	(void)stat_fresh(project_state, &st);
+	return access(ledger, F_OK) == 0 || errno != ENOENT;
 }
 
 static bool same_cluster(const struct queued_job *a, const struct queued_job *b)

@@ -22,11 +22,21 @@ void queue_free(struct queue *queue);
 
 /* Finds Slurm's clients for a @policy from policy_load_state(). Call it before the others. */
 int queue_prepare(struct policy *policy, char *const *env, struct err *err);
+
+struct queue_filter {
+	const char *project_state; /* NULL: all projects */
+	const char *jail;	   /* the start of an id; NULL: all jails */
+};
+
 /*
- * Append the jobs of all projects, or of that of @policy, on each cluster that it allows. After a
- * failure @queue still holds those of the clusters that answered.
+ * Appends the jobs on each cluster that @policy allows. After a failure @queue still holds those of
+ * the clusters that answered.
  */
-int queue_of_user(struct queue *queue, const struct policy *policy, struct err *err);
+int queue_list(struct queue *queue, const struct policy *policy, const struct queue_filter *filter,
+	       struct err *err);
+/* The same for the project of @policy. */
 int queue_of_project(struct queue *queue, const struct policy *policy, struct err *err);
+/* Has the project ever submitted a job? If not, it need not depend on Slurm's health. */
+bool queue_was_used(const char *project_state);
 /* Runs scancel on each job. Only a new look at the queue tells what came of it. */
 void queue_cancel(const struct queue *queue, const struct policy *policy);

@@ -30,7 +30,10 @@ void run_free(struct run *run);
 /* "running", "ended", "stopped" or "lost". */
 const char *run_state_name(enum run_state state);
 
-/* Fills the zeroed @run with that of the jail @jail, or the latest for NULL. ENOENT if none. */
+/*
+ * Fills the zeroed @run with that of the jail whose id starts with @jail, or for NULL with the
+ * latest. Fails with ENOENT in err->errnum if there is none.
+ */
 int runs_find(struct run *run, const struct policy *policy, const char *jail, struct err *err);
 
 /*

@@ -10,6 +10,7 @@
 #include "jail/message.h"
 #include "jail/relocation.h"
 #include "jail/supervisor/lost_mounts.h"
+#include "jail/supervisor/stop_signal.h"
 
 enum {
 	POLL_INIT,
@@ -109,6 +110,24 @@ static void task_stopped(struct task_relay *relay, int number)
 	(void)wire_send_int(relay->init, MESSAGE_RESUME, terminal->grabbed);
 }
 
+/* Whatever the command made of its SIGTERM, a script must not take a stopped run for a success. */
+static int fail_as_stopped(struct err *err)
+{
+	err_set(err, "this jail was ended by `sjail --stop`");
+	err->errnum = ECANCELED;
+	err->status = 128 + SIGTERM;
+	return -1;
+}
+
+static int take_stop(struct task_relay *relay, struct err *err)
+{
+	if (relay->told_to_end)
+		return clock_ms() - relay->told_to_end < STOP_GRACE_MS ? 0 : fail_as_stopped(err);
+	relay->told_to_end = clock_ms();
+	(void)wire_send_int(relay->init, MESSAGE_SIGNAL, -SIGTERM);
+	return 0;
+}
+
 static int take_signal(struct task_relay *relay, int signals, struct err *err)
 {
 	struct signalfd_siginfo info;
@@ -120,6 +139,8 @@ static int take_signal(struct task_relay *relay, int signals, struct err *err)
 	number = (int)info.ssi_signo;
 	if (number == SIGCHLD)
 		return relay->jail ? jail_reap(relay->jail, err) : 0;
+	if (number == STOP_SIGNAL && info.ssi_code == SI_QUEUE && relay->jail)
+		return take_stop(relay, err);
 	if (number == SIGPIPE && info.ssi_pid == (uint32_t)getpid())
 		return 0;
 	if (number == SIGWINCH) {
@@ -192,7 +213,8 @@ int task_relay_wait(struct task_relay *relay, struct err *err)
 			continue;
 		status = receive_status(relay, err);
 		if (status < 0 || !WIFSTOPPED(status))
-			return status;
-		task_stopped(relay, WSTOPSIG(status));
+			return relay->told_to_end ? fail_as_stopped(err) : status;
+		if (!relay->told_to_end)
+			task_stopped(relay, WSTOPSIG(status));
 	}
 }

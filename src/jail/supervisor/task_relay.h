@@ -12,6 +12,7 @@ struct task_relay {
 	struct channel channel; /* with @jail only */
 	struct terminal terminal;
 	struct input input;
+	long long told_to_end; /* by --stop, at this clock_ms(); or 0 */
 	bool asked_to_stop;
 	bool interrupted; /* by the outer terminal itself, while it was not raw */
 };

@@ -22,6 +22,7 @@
 #include "chaperon/submit/submit.h"
 #include "chaperon/submit/workdir_refusal.h"
 #include "job/late_text.h"
+#include "job/stop_mark.h"
 #include "policy/clients.h"
 #include "policy/helper_env.h"
 

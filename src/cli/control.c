@@ -29,11 +29,14 @@ static int load_own(struct control *control, const struct cli *cli, struct err *
 	return policy_load_state(&control->policy, &request, err);
 }
 
-/* Root gets Slurm's answers from the site's clients, not from those that the user's config names. */
+/* Root gets Slurm's answers from the site's clients, not from those that the user's config names.
+ */
 static int load_users(struct control *control, const struct cli *cli, const char *user,
 		      struct err *err)
 {
-	struct policy_request plain = { .project = "/", .no_config = true, .env = (char *[]){ NULL } };
+	struct policy_request plain = { .project = "/",
+					.no_config = true,
+					.env = (char *[]){ NULL } };
 	auto_policy struct policy site = { 0 };
 
 	if (log_user_become(cli, user, &control->policy, err) < 0 ||
@@ -63,6 +66,11 @@ int control_open(struct control *control, const struct cli *cli, bool all_projec
 	control->jail = json_get_str(cli->extra, "jail");
 	if ((user ? load_users(control, cli, user, err) : load_own(control, cli, err)) < 0)
 		return -1;
+	/* "/" stood in for a project. No client would be trusted if a jail could write all that. */
+	if (all_projects) {
+		str_replace(&control->policy.project, xstrdup("/nonexistent"));
+		str_replace(&control->policy.real_project, xstrdup("/nonexistent"));
+	}
 	if (queue_prepare(&control->policy, cli->request.env, err) < 0) {
 		control->policy.slurm.enabled = false;
 		control_fail(control, err);
@@ -122,9 +130,9 @@ bool control_used_slurm(const struct control *control)
 
 int control_jobs(struct control *control, struct queue *queue)
 {
-	const struct queue_filter filter = {
-		control->all_projects ? NULL : control->policy.project_state, control->jail
-	};
+	const struct queue_filter filter = { control->all_projects ? NULL :
+								     control->policy.project_state,
+					     control->jail };
 	struct err err;
 
 	if (queue_list(queue, &control->policy, &filter, &err) == 0)
@@ -143,8 +151,8 @@ char *control_project(const char *project_state)
 
 struct json_object *control_show_jail(struct json_object *jail)
 {
-	static const char *const inner[] = { "version", "local", "record", "pid_space",
-					     "project_state", NULL };
+	static const char *const inner[] = { "version",	  "local",	   "record",
+					     "pid_space", "project_state", NULL };
 	struct json_object *shown = json_object_new_object();
 
 	json_object_object_foreach(jail, key, value)

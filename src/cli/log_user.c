@@ -51,7 +51,8 @@ int log_user_become(const struct cli *cli, const char *name, struct policy *poli
 		err_set(err, "there is no user \"%s\"", name);
 		return err_remedy(err, "give a login name");
 	}
-	if (drop_to(user, streq(cli->action_name, "log") ? "read the log" : "act on the jails", err) < 0)
+	if (drop_to(user, streq(cli->action_name, "log") ? "read the log" : "act on the jails",
+		    err) < 0)
 		return -1;
 	if (policy_load_state(policy, &request, err) == 0)
 		return 0;

@@ -85,8 +85,10 @@ static void format_jails(struct buf *out, struct json_object *jails)
 	int width = widest(jails, "host", 4);
 
 	if (json_object_array_length(jails))
-		buf_addf(out, "JAIL         STATE     %-*s PID     JOB       STARTED          "
-			      "BACKEND  PROJECT\n", width, "HOST");
+		buf_addf(out,
+			 "JAIL         STATE     %-*s PID     JOB       STARTED          "
+			 "BACKEND  PROJECT\n",
+			 width, "HOST");
 	else
 		buf_add_str(out, "You have no running jail.\n");
 	for (size_t i = 0; i < json_object_array_length(jails); i++)
@@ -99,8 +101,8 @@ static void format_jobs(struct buf *out, struct json_object *jobs)
 	int name = widest(jobs, "name", 4);
 
 	if (json_object_array_length(jobs))
-		buf_addf(out, "\nJAIL         STATE      %-*s %-*s %-*s PROJECT\n", id, "JOB", nodes,
-			 "NODES", name, "NAME");
+		buf_addf(out, "\nJAIL         STATE      %-*s %-*s %-*s PROJECT\n", id, "JOB",
+			 nodes, "NODES", name, "NAME");
 	for (size_t i = 0; i < json_object_array_length(jobs); i++) {
 		struct json_object *job = json_object_array_get_idx(jobs, i);
 
@@ -147,8 +149,9 @@ static void add_all(struct control *control, const struct lists *lists, long lon
 	jails = control_jails(control, ANSWER_TIMEOUT_MS);
 	for (size_t i = 0; i < json_object_array_length(jails); i++)
 		if (!running_is_silent(json_object_array_get_idx(jails, i)))
-			json_object_array_add(lists->jails,
-					      control_show_jail(json_object_array_get_idx(jails, i)));
+			json_object_array_add(
+				lists->jails,
+				control_show_jail(json_object_array_get_idx(jails, i)));
 }
 
 int status_command(const struct cli *cli, struct err *err)

@@ -152,8 +152,10 @@ static int check_unlocked(const struct control *control, struct err *err)
 			continue;
 		err_set(err, "a jail of %s is still running, on a host that is not known",
 			policy.project);
-		return err_remedy(err, "`sjail --log --event start` shows the hosts: end it there, "
-				       "or if its host is down, remove %s/" PROJECT_LOCK_FILE, *state);
+		return err_remedy(err,
+				  "`sjail --log --event start` shows the hosts: end it there, "
+				  "or if its host is down, remove %s/" PROJECT_LOCK_FILE,
+				  *state);
 	}
 	return 0;
 }
@@ -173,15 +175,17 @@ static void end_all(struct stop *stop)
 
 		if (jails)
 			last_jail = clock_ms();
-		if (spent > GIVE_UP_MS || (!jails && !jobs && spent >= PRESENCE_SETTLE_MS &&
-					   (!locked || stop->began + spent - last_jail > LOCK_MS))) {
+		if (spent > GIVE_UP_MS ||
+		    (!jails && !jobs && spent >= PRESENCE_SETTLE_MS &&
+		     (!locked || stop->began + spent - last_jail > LOCK_MS))) {
 			if (locked)
 				control_fail(stop->control, &err);
 			return;
 		}
 		if (!said && spent > NOTICE_MS && jails + jobs) {
-			dprintf(STDERR_FILENO, "sjail: waiting for %zu jail(s) and %zu job(s) to end\n",
-				jails, jobs);
+			dprintf(STDERR_FILENO,
+				"sjail: waiting for %zu jail(s) and %zu job(s) to end\n", jails,
+				jobs);
 			said = true;
 		}
 		(void)poll(NULL, 0, PAUSE_MS + (int)(spent / 10));
@@ -210,7 +214,8 @@ static size_t add_results(struct json_object *report, struct buf *out, const cha
 		buf_add_str(out, ended ? "ended" : silent ? "no sign of life from" : "NOT ended:");
 		add_text(out, job ? " job " : " jail ", job ?: id);
 		add_text(out, job ? ", named " : " on ", json_get_str(item, job ? "name" : "host"));
-		buf_add_str(out, silent ? ": its host is down, or cannot reach your state\n" : "\n");
+		buf_add_str(out,
+			    silent ? ": its host is down, or cannot reach your state\n" : "\n");
 		/* One that was silent from the start has been taken for dead already. */
 		left += !ended && !running_is_silent(item);
 	}
@@ -237,8 +242,8 @@ static int finish(const struct cli *cli, const struct control *control, struct j
 
 static int open_projects(struct control *control, const struct cli *cli, struct err *err)
 {
-	return control_open(control, cli,
-			    json_get_str(cli->extra, "user") && !cli->request.project, err);
+	return control_open(control, cli, json_get_str(cli->extra, "user") && !cli->request.project,
+			    err);
 }
 
 static int refuse_unknown(const struct control *control, struct err *err)

@@ -47,6 +47,8 @@ int stop_mark_check(const struct policy *policy, struct err *err)
 	}
 	text_shell_quote(&project, policy->project);
 	err_set(err, "this project was stopped with `sjail --stop`, and takes no new jobs");
-	return err_remedy(err, "the user can allow them again, outside the jail: "
-			       "sjail -C %s --resume", buf_str(&project));
+	return err_remedy(err,
+			  "the user can allow them again, outside the jail: "
+			  "sjail -C %s --resume",
+			  buf_str(&project));
 }

@@ -79,8 +79,8 @@ static int run_client(const struct policy *policy, struct strv *argv, const char
 }
 
 /* A WorkDir is PROJECT_STATE/jobs/DAY/JAIL-NONCE, in one of the directories @states. */
-static void add_job(struct queue *queue, const struct strv *states, const struct queue_filter *filter,
-		    const char *cluster, char *const *fields)
+static void add_job(struct queue *queue, const struct strv *states,
+		    const struct queue_filter *filter, const char *cluster, char *const *fields)
 {
 	const char *entry = fields[FIELD_WORK_DIR], *name = path_base(entry);
 	auto_free char *owner = NULL;
@@ -94,7 +94,7 @@ static void add_job(struct queue *queue, const struct strv *states, const struct
 	for (int up = 0; owner && up < 3; up++)
 		str_replace(&owner, path_parent(owner));
 	if (!owner || (filter->jail && !starts_with(name, filter->jail)) ||
-(filter->project_state && !streq(path_base(owner), path_base(filter->project_state))) ||
+	    (filter->project_state && !streq(path_base(owner), path_base(filter->project_state))) ||
 	    !isdigit((unsigned char)*fields[FIELD_ID]))
 		return;
 	job = ARRAY_PUSH(queue->v, queue->n);
@@ -107,8 +107,8 @@ static void add_job(struct queue *queue, const struct strv *states, const struct
 	job->project_state = take_ptr(&owner);
 }
 
-static int ask_cluster(struct queue *queue, const struct policy *policy, const struct queue_filter *filter,
-		       const char *cluster, struct err *err)
+static int ask_cluster(struct queue *queue, const struct policy *policy,
+		       const struct queue_filter *filter, const char *cluster, struct err *err)
 {
 	auto_free char *random = text_random_hex(MARK_BYTES);
 	auto_free char *mark = xasprintf("|%s|", random);
@@ -136,12 +136,14 @@ static int ask_cluster(struct queue *queue, const struct policy *policy, const s
 }
 
 int queue_list(struct queue *queue, const struct policy *policy, const struct queue_filter *filter,
-		   struct err *err)
+	       struct err *err)
 {
 	int result;
 
-	if (!policy->slurm.enabled)
-		return 0;
+	if (!policy->slurm.enabled) {
+		err_set(err, "cannot ask Slurm for the jails' jobs: this host has no squeue");
+		return err_remedy(err, "run this on a host that has Slurm's clients");
+	}
 	result = ask_cluster(queue, policy, filter, NULL, err);
 	rules_each(cluster, &policy->slurm.clusters)
 		if (ask_cluster(queue, policy, filter, cluster->value, err) < 0)
@@ -153,7 +155,8 @@ int queue_of_project(struct queue *queue, const struct policy *policy, struct er
 {
 	if (!queue_was_used(policy->project_state))
 		return 0;
-	return queue_list(queue, policy, &(struct queue_filter){ policy->project_state, NULL }, err);
+	return queue_list(queue, policy, &(struct queue_filter){ policy->project_state, NULL },
+			  err);
 }
 
 bool queue_was_used(const char *project_state)

@@ -33,7 +33,7 @@ static struct json_object *await_status(const char *path, int socket, long long 
 
 	if (unix_peer_shows(socket, "\nState:\tT"))
 		return new_unanswered("suspended", unix_peer_of_user(socket),
-				  "it cannot answer until it is continued");
+				      "it cannot answer until it is continued");
 	jail = channel_await(socket, left > 0 ? (int)left : 0, &err);
 	if (jail)
 		json_add_str(jail, "state", "running");

@@ -42,7 +42,8 @@ static bool take_event(struct json_object *record, void *context)
 	const char *event = json_get_str(record, "event"), *jail = json_get_str(record, "jail");
 	struct run *run = search->run;
 
-	if (!jail || (search->jail && !starts_with(jail, search->jail)) || json_get_str(record, "job"))
+	if (!jail || (search->jail && !starts_with(jail, search->jail)) ||
+	    json_get_str(record, "job"))
 		return true;
 	if (streq(event, "start")) {
 		run_free(run);

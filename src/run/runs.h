@@ -16,8 +16,8 @@ enum run_state {
 
 struct run {
 	char *jail, *host;
-	char *command; /* its name alone */
-	char *profile; /* or NULL */
+	char *command;		/* its name alone */
+	char *profile;		/* or NULL */
 	int64_t started, ended; /* seconds since the epoch; @ended is 0 without a record */
 	enum run_state state;
 	int status;   /* sjail's exit status; -1 without a record */

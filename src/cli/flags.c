@@ -14,6 +14,7 @@
 #include "cli/selftest.h"
 #include "cli/state_commands.h"
 #include "cli/status.h"
+#include "cli/stop.h"
 
 static struct json_object *member(struct json_object *object, const char *key, enum json_type type)
 {
@@ -205,8 +206,11 @@ const struct flag cli_flags[] = {
 	{ "grant-missing", 0, NULL, "show and add what your set-up points to and the jail lacks",
 	  ACTION(grant_missing_command) },
 	{ "revoke", 0, "HOST|PATH|KEY", "take a grant back", ACTION(revoke_command) },
-	{ "status", 0, NULL, "list your running jails on this host only (inside: this jail)",
+	{ "status", 0, NULL, "list your jails and their jobs on all hosts (inside: this jail)",
 	  ACTION(status_command), .inside = true },
+	{ "stop", 0, NULL, "end this project's jails and jobs, and refuse new jobs",
+	  ACTION(stop_command) },
+	{ "resume", 0, NULL, "allow jobs again after --stop", ACTION(resume_command) },
 	{ "list-syscalls", 0, NULL, "list the system calls that the jail refuses",
 	  ACTION(syscalls_command), .inside = true, .words = true },
 	{ "doctor", 0, NULL, "check this host, with a remedy for each fault",
@@ -217,11 +221,11 @@ const struct flag cli_flags[] = {
 	{ "log", 0, NULL, "show this project's audit log", ACTION(log_command) },
 	{ "since", 0, "WHEN", "  only from then on", EXTRA("--log") },
 	{ "event", 0, "NAME", "  only this kind of event", EXTRA("--log") },
-	{ "jail", 0, "ID", "  only this jail", EXTRA("--log") },
+	{ "jail", 0, "ID", "  only this jail", EXTRA("--log, --status, --stop") },
 	{ "job", 0, "ID", "  only this job", EXTRA("--log") },
 	{ "denied", 0, NULL, "  only what was refused", EXTRA("--log") },
 	{ "user", 0, "NAME", "  for root: that user's, of all projects unless -C names one",
-	  EXTRA("--log") },
+	  EXTRA("--log, --status, --stop, --resume") },
 	{ "show-job", 0, "ID", "show what a jailed job runs, for its owner or root",
 	  ACTION(show_job_command) },
 	{ "init-config", 0, NULL, "write a short config to start from",

@@ -21,6 +21,7 @@
 #include "policy/audit.h"
 #include "policy/helper_env.h"
 #include "policy/profile.h"
+#include "run/presence.h"
 #include "run/project_lock.h"
 #include "run/protected_changes.h"
 #include "run/software_notices.h"
@@ -170,13 +171,17 @@ int run_command(const struct cli *cli, struct err *err)
 {
 	auto_policy struct policy policy = { 0 };
 	auto_plan struct plan plan = { 0 };
+	struct presence presence;
 	int status;
 
 	if (cli_plan(cli, &policy, &plan, err) < 0 || store_remember(&policy, err) < 0 ||
 	    plan_prepare(&plan, &policy, err) < 0 ||
-	    audit_start(&plan, &policy, cli->command[0] ? cli->command[0] : policy.shell, err) < 0)
+	    audit_start(&plan, &policy, cli->command[0] ? cli->command[0] : policy.shell, err) <
+		    0 ||
+	    presence_start(&presence, &policy, err) < 0)
 		return -1;
 	status = run_watched(cli, &plan, &policy, err);
 	end_record_jail(&policy, status, err);
+	presence_end(&presence);
 	return status < 0 ? -1 : status_to_exit(status);
 }

@@ -24,5 +24,5 @@ trap 'cluster down' EXIT
 cluster up --owner $$
 alice "jail-start.py ${ROUNDS:-300}"
 idle "idle jail" true
-idle "idle jail with its helpers (at most 10 MB, no wake-ups)" \
+idle "idle jail with its helpers (at most 10 MB, a wake-up in 2 s)" \
 	"squeue; curl -s http://denied.example.org/"

@@ -22,7 +22,8 @@ import json, sys
 report = json.load(sys.stdin)
 assert report["version"] == 1 and report["host"] == sys.argv[1]
 for jail in report["jails"]:
-    print(*(jail.get(key) for key in sys.argv[2:]))' "$@"
+    if jail["host"] == sys.argv[1]:
+        print(*(jail.get(key) for key in sys.argv[2:]))' "$@"
 }
 
 has_jails() { [[ $(jails "$1" state | wc -l) == "$2" ]]; }
@@ -53,11 +54,11 @@ check_status() {
 		"running $SPAWN_PID $BACKEND $PROJECT proxy"
 	id=$(jails login jail)
 	run alice sjail --status
-	assert_matches $'PROJECT\n'"$id +running +$SPAWN_PID +- +[-0-9T:]+ +$BACKEND +$PROJECT\$"
+	assert_matches $'PROJECT\n'"$id +running +login +$SPAWN_PID +- +[-0-9T:]+ +$BACKEND +$PROJECT\$"
 	run alice cat inside
-	assert_matches $'PROJECT\n'"$id +running +- +- +[-0-9T:]+ +$BACKEND +$PROJECT\$"
+	assert_matches $'PROJECT\n'"$id +running +login +- +- +[-0-9T:]+ +$BACKEND +$PROJECT\$"
 	run bob sjail --status
-	assert_output "You have no running jail on login."
+	assert_output "You have no running jail."
 	release
 	assert_equal "$(jails login jail)$(litter)" ""
 }
@@ -74,7 +75,7 @@ check_step() {
 	wait_for alice test -e up
 	assert_equal "$(jails node1 jail job backend)" "$(jails login jail) $(alice cat id) $BACKEND"
 	run alice cat inside
-	assert_matches "running +- +$(alice cat id) "
+	assert_matches "running +node1 +- +$(alice cat id) "
 	run on_sh node1 alice 'channel-client.py /dev/shm/sjail-*/*/step.*/channel ask notice hello'
 	assert_contains "nobody to read a notice"
 	alice scancel "$(alice cat id)"

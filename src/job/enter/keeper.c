@@ -17,6 +17,7 @@
 #include "jail/supervisor/jail.h"
 #include "job/enter/node_setup.h"
 #include "job/enter/step.h"
+#include "job/stop_mark.h"
 #include "plan/host_path.h"
 #include "plan/named_paths.h"
 #include "plan/recipe/recipe.h"
@@ -202,7 +203,9 @@ static int record_start(const struct step *step, struct err *err)
 		      step->ticket.script ? "batch" : env_get(step->slurm_env, "SLURM_STEP_ID"));
 	if (step->forced)
 		json_add_bool(fields, "forced", true);
-	return audit_write_job(&step->policy, "enter", fields, false, err);
+	if (audit_write_job(&step->policy, "enter", fields, false, err) < 0)
+		return -1;
+	return stop_mark_check(&step->policy, err);
 }
 
 static int start_keeper(struct step *step, int lock, struct err *err)

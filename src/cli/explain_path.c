@@ -145,7 +145,7 @@ static void explain_unshown(struct answer *answer, const struct question *questi
 				"know, and use your sockets there to act outside the jail";
 		}
 		return;
-	} else if (plan_is_private_home(question->plan, mount) &&
+	} else if (mount && plan_is_private_home(question->plan, mount) &&
 		   explain_private(answer, mount, real)) {
 		if (access(real, F_OK) < 0)
 			return;

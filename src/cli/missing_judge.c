@@ -99,6 +99,8 @@ static const char *refuse_name(const struct policy *policy, const struct lack *l
 		return "it holds your home";
 	if (plan_never_shows(policy, lack->real))
 		return "no jail may see it";
+	if (path_within(policy->state_dir, lack->real))
+		return "it holds sjail's state; add a directory in it with sjail --grant-rw DIR";
 	if (is_temporary(lack->real))
 		return "the jail has its own temporary directory";
 	for (const char *const *store = secret_stores; *store; store++) {

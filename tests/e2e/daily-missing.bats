@@ -43,6 +43,13 @@ installation() {
 	assert_contains 'found nothing'
 }
 
+@test "scratch that holds the state is not offered, and the notice says what to do" {
+	user_config <<<'{ "state_dir": "/scratch/alice/.sjail" }'
+	run -0 alice env SCRATCH=/scratch/alice sjail true
+	assert_contains 'add a directory in it with sjail --grant-rw DIR'
+	refute_contains --grant-missing
+}
+
 @test "a link works by way of the user's own links, and from deep in the project" {
 	put /scratch/alice/set/input <<<42
 	alice ln -s /scratch/alice /home/alice/scratch

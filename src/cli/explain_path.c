@@ -12,6 +12,7 @@
 #include "plan/copies.h"
 #include "plan/host_path.h"
 #include "plan/named_paths.h"
+#include "plan/user_packages.h"
 #include "plan/view.h"
 #include "policy/path_trust.h"
 
@@ -163,6 +164,28 @@ static void explain_unshown(struct answer *answer, const struct question *questi
 		answer_change(answer, "--ro", "filesystem", "ro", named);
 }
 
+/* Says so if @real is among the user's packages, and the jail has not put its own in that place. */
+static bool explain_package(struct answer *answer, const struct question *question,
+			    const struct plan_mount *home, const char *real)
+{
+	const struct plan_mount *moved = user_packages_mount(question->plan, real);
+
+	if (!moved || find_rule(&question->policy->fs.hide, real) || access(real, F_OK) < 0)
+		return false;
+	if (home && plan_is_private_home(question->plan, home) && !streq(real, moved->source) &&
+	    explain_private(answer, home, real))
+		return true;
+	answer->verdict = "ro";
+	answer->reason = xasprintf("it is within %s, whose entries are read-only; new ones go to "
+				   "the jail's home",
+				   moved->source);
+	answer->rule = xasprintf("ro %s", moved->source);
+	answer->layer = policy_layer_name(moved->layer);
+	answer->origin = moved->why;
+	answer_change(answer, "--rw", "filesystem", "rw", real);
+	return true;
+}
+
 static void explain_outside(struct answer *answer, const struct question *question,
 			    const char *path, const char *real)
 {
@@ -183,6 +206,8 @@ static void explain_outside(struct answer *answer, const struct question *questi
 			answer_change(answer, "--ro", "filesystem", "ro", named);
 		return;
 	}
+	if (explain_package(answer, question, mount, real))
+		return;
 	rules_each(rule, &question->policy->fs.copy) {
 		if (copy_name(question->policy, rule) && question->policy->fs.home != HOME_READ &&
 		    (streq(rule->value, path) || streq(rule->real, real))) {

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/discover.h"
+#include "plan/user_packages.h"
 
 #define PATHS_MAX 256
 #define HINT_PATHS_MAX 16
@@ -174,6 +175,11 @@ void named_paths_discover(struct policy *policy, char *const *env)
 	}
 }
 
+static bool shows(const struct plan *plan, const char *path)
+{
+	return plan_shows_host(plan_mount_at(plan, path)) || user_packages_mount(plan, path);
+}
+
 static bool jail_has(const char *path, const void *context)
 {
 	const struct plan *plan = context;
@@ -181,14 +187,14 @@ static bool jail_has(const char *path, const void *context)
 	for (size_t i = 0; i < plan->mount_count; i++)
 		if (plan->mounts[i].kind == MOUNT_SYMLINK && streq(plan->mounts[i].dest, path))
 			return true;
-	return plan_shows_host(plan_mount_at(plan, path));
+	return shows(plan, path);
 }
 
 bool plan_leads_to_host(const struct plan *plan, const char *path)
 {
 	auto_link_walk struct link_walk walk = { .may_look_up = jail_has, .context = plan };
 
-	return link_walk(&walk, path) == 0 && plan_shows_host(plan_mount_at(plan, walk.real));
+	return link_walk(&walk, path) == 0 && shows(plan, walk.real);
 }
 
 static bool is_lacked(const struct plan *plan, const char *path)
@@ -199,7 +205,7 @@ static bool is_lacked(const struct plan *plan, const char *path)
 
 	if (!mount)
 		return strchr(path + 1, '/') && !plan_leads_to_host(plan, path);
-	if (!plan_is_private_home(plan, mount))
+	if (!plan_is_private_home(plan, mount) || shows(plan, path))
 		return false;
 	kept = xasprintf("%s%s", mount->source, path + strlen(mount->dest));
 	return resolve_exact(kept, &st) < 0 && errno == ENOENT;

@@ -168,6 +168,20 @@ installation() {
 	assert_absent /home/alice/miniforge3/bin
 }
 
+@test "the user's own programs are not missing, and --explain tells them from the jail's" {
+	local env=(env PATH=/home/alice/.local/bin:/opt/sjail/bin:/usr/local/bin:/usr/bin:/bin)
+
+	put /home/alice/.local/bin/tool 755 <<<$'#!/bin/sh\necho tool ran'
+	put /home/alice/.bashrc <<<'PATH=~/.local/bin:$PATH'
+	alice ln -s /home/alice/.local/bin/tool tool
+	run -0 alice "${env[@]}" sjail sh -c './tool && echo new >~/.local/bin/new'
+	refute_matches "$NOTICE|wrote these"
+	run -0 alice "${env[@]}" sjail --json --explain /home/alice/.local/bin/tool
+	assert_equal "$(json .verdict)" ro
+	run -0 alice "${env[@]}" sjail --json --explain /home/alice/.local/bin/new
+	assert_equal "$(json .verdict) $(alice cat "$(json .real)")" 'private new'
+}
+
 @test "the remedies for a link work: that of --ro, and those of --explain inside and outside" {
 	local flag
 

@@ -73,7 +73,8 @@ static int start(struct helpers *helpers, struct helper *helper, struct err *err
 	fds[HELPER_FD_STATE] = helper->state;
 	pid = spawn_start(&spawn, err);
 	if (pid < 0)
-		return err_remedy(err, "run `sjail --doctor` outside the jail");
+		return err->remedy[0] ? -1 :
+					err_remedy(err, "run `sjail --doctor` outside the jail");
 	helper->pid = pid;
 	return 0;
 }

@@ -14,6 +14,7 @@
 #include "policy/keys.h"
 #include "policy/load.h"
 #include "policy/state.h"
+#include "run/checkpoint/archive.h"
 #include "run/project_lock.h"
 
 static int load_for(const struct cli *cli, const char *project, struct policy *policy,
@@ -52,6 +53,7 @@ static struct json_object *describe_project(const char *directory)
 	json_add_str(item, "last_used", day);
 	json_add_text(item, "state", directory);
 	json_add_text(item, "home", exists(home) ? home : NULL);
+	json_add_int(item, "checkpoints", (int64_t)archive_count(directory));
 	return item;
 }
 
@@ -83,6 +85,9 @@ static void format_project(struct buf *out, struct json_object *item)
 	buf_add_str(out, "\n  home: ");
 	text_escape(out, json_get_str(item, "home") ? json_get_str(item, "home") : "none");
 	buf_add_char(out, '\n');
+	if (json_get_int(item, "checkpoints", 0))
+		buf_addf(out, "  checkpoints: %lld\n",
+			 (long long)json_get_int(item, "checkpoints", 0));
 }
 
 int state_list_command(const struct cli *cli, struct err *err)

@@ -234,7 +234,8 @@ static int prepare(struct review *review, const struct cli *cli, struct json_obj
 		return -1;
 	}
 	/* A jail may have started while the question waited. */
-	if (runs_check_idle(&review->policy, cli->request.env, err) < 0)
+	if (!json_get_bool(cli->extra, "yes") &&
+	    runs_check_idle(&review->policy, cli->request.env, err) < 0)
 		return -1;
 	restore_mark_at_stake(&review->changes);
 	return checkpoint_before_undo(&review->archive, &review->policy, review->root, &review->now,

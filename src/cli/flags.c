@@ -15,6 +15,7 @@
 #include "cli/state_commands.h"
 #include "cli/status.h"
 #include "cli/stop.h"
+#include "cli/undo.h"
 
 static struct json_object *member(struct json_object *object, const char *key, enum json_type type)
 {
@@ -108,6 +109,15 @@ static int store_on(struct cli *cli, const struct flag *flag, const char *value,
 	return 0;
 }
 
+static int store_checkpoint(struct cli *cli, const struct flag *flag, const char *value,
+			    struct err *err)
+{
+	(void)value, (void)err;
+	json_add_str(member(cli->request.flags, "checkpoint", json_type_object), "mode",
+		     starts_with(flag->name, "no-") ? "never" : "always");
+	return 0;
+}
+
 static int store_env(struct cli *cli, const struct flag *flag, const char *value, struct err *err)
 {
 	struct json_object *env = member(cli->request.flags, "env", json_type_object);
@@ -185,6 +195,9 @@ const struct flag cli_flags[] = {
 	  CHOICE("slurm", "scope") },
 	{ "containers", 0, NULL, "let Apptainer and Charliecloud run",
 	  CONFIG(store_on, NULL, "containers") },
+	{ "checkpoint", 0, NULL, "record the project first, as is done for agents",
+	  .store = store_checkpoint },
+	{ "no-checkpoint", 0, NULL, "do not, even for an agent", .store = store_checkpoint },
 	{ "backend", 0, "NAME", "how the jail is built", CHOICE(NULL, "backend") },
 	{ "profile", 0, "NAME", "use this agent profile, or \"none\"", FIELD(request.profile) },
 	{ "ask-permissions", 0, NULL, "leave the agent's own permission prompts on",
@@ -221,11 +234,18 @@ const struct flag cli_flags[] = {
 	{ "log", 0, NULL, "show this project's audit log", ACTION(log_command) },
 	{ "since", 0, "WHEN", "  only from then on", EXTRA("--log") },
 	{ "event", 0, "NAME", "  only this kind of event", EXTRA("--log") },
-	{ "jail", 0, "ID", "  only this jail", EXTRA("--log, --status, --stop") },
+	{ "jail", 0, "ID", "  only this jail", EXTRA("--log, --status, --stop, --diff, --undo") },
 	{ "job", 0, "ID", "  only this job", EXTRA("--log") },
 	{ "denied", 0, NULL, "  only what was refused", EXTRA("--log") },
 	{ "user", 0, "NAME", "  for root: that user's, of all projects unless -C names one",
 	  EXTRA("--log, --status, --stop, --resume") },
+	{ "diff", 0, NULL, "show what changed since the latest run began, or in the paths named",
+	  ACTION(diff_command), .words = true },
+	{ "undo", 0, NULL, "put that back, all of it or the paths named", ACTION(undo_command),
+	  .words = true },
+	{ "yes", 0, NULL, "  without asking", EXTRA("--undo") },
+	{ "checkpoints", 0, NULL, "list this project's checkpoints", ACTION(checkpoints_command) },
+	{ "remove-checkpoints", 0, NULL, "remove them", ACTION(remove_checkpoints_command) },
 	{ "show-job", 0, "ID", "show what a jailed job runs, for its owner or root",
 	  ACTION(show_job_command) },
 	{ "init-config", 0, NULL, "write a short config to start from",

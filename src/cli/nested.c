@@ -104,6 +104,8 @@ static int check_flags(const struct cli *cli, struct jail_tightening *less, stru
 	struct json_object *filesystem = json_get(flags, "filesystem", json_type_object);
 	struct json_object *network = json_get(flags, "network", json_type_object);
 	const char *scope = json_get_str(json_get(flags, "slurm", json_type_object), "scope");
+	const char *checkpoint =
+		json_get_str(json_get(flags, "checkpoint", json_type_object), "mode");
 	const char *actual = json_get_str(cli->inside, "network");
 	const char *mode = json_get_str(network, "mode");
 	auto_strv struct strv hosts = { 0 };
@@ -119,6 +121,7 @@ static int check_flags(const struct cli *cli, struct jail_tightening *less, stru
 	    check_choice("allow", hosts.n ? hosts.v[0] : NULL, NULL, err) < 0 ||
 	    check_choice("scope", scope, NULL, err) < 0 ||
 	    check_choice("backend", json_get_str(flags, "backend"), "auto", err) < 0 ||
+	    check_choice("checkpoint", checkpoint, "never", err) < 0 ||
 	    check_choice("profile", cli->request.profile, NULL, err) < 0 ||
 	    check_choice("config", cli->request.config, NULL, err) < 0)
 		return -1;

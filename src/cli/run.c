@@ -21,6 +21,7 @@
 #include "policy/audit.h"
 #include "policy/helper_env.h"
 #include "policy/profile.h"
+#include "run/checkpoint/checkpoint.h"
 #include "run/presence.h"
 #include "run/project_lock.h"
 #include "run/protected_changes.h"
@@ -153,7 +154,8 @@ static int run_watched(const struct cli *cli, struct plan *plan, const struct po
 	struct err late;
 	int status;
 
-	if (agent_prepare(plan, policy, &before, err) < 0 ||
+	if (checkpoint_start(policy, plan, cli->quiet, &before, err) < 0 ||
+	    agent_prepare(plan, policy, &before, err) < 0 ||
 	    watch_start(&watch, plan, policy, &before, err) < 0)
 		return -1;
 	say(&before);

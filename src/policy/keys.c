@@ -26,6 +26,9 @@ static const struct choice entry_modes[] = {
 static const struct choice seccomp_profiles[] = {
 	{ "default", 1 }, { "strict", 0 }, { "nested", 2 }, { 0 }
 };
+static const struct choice checkpoint_modes[] = {
+	{ "agents", 1 }, { "always", 0 }, { "never", 2 }, { 0 }
+};
 #define BACKEND_CHOICE(ID, name) { #name, 0 },
 static const struct choice backends[] = { { "auto", 0 }, BACKEND_ROWS(BACKEND_CHOICE){ 0 } };
 
@@ -253,6 +256,20 @@ const struct key policy_keys[] = {
 	    "Also send audit records to syslog."),
 	ROW("audit.keep_days", NUMBER, audit.keep_days, KEY_RISING, NEITHER,
 	    "Days to keep audit records; null keeps them for ever.", .initial = 90),
+	ROW("checkpoint.mode", CHOICE, checkpoint.mode, 0, NEITHER,
+	    "Which runs start with a checkpoint, for --diff and --undo.", .choices = checkpoint_modes),
+	ROW("checkpoint.seconds", NUMBER, checkpoint.seconds, 0, NEITHER,
+	    "Most time for a checkpoint.", .initial = 60),
+	ROW("checkpoint.files", NUMBER, checkpoint.files, 0, NEITHER,
+	    "Most files and directories in a checkpoint.", .initial = 2000000),
+	ROW("checkpoint.file_mb", NUMBER, checkpoint.file_mb, 0, NEITHER,
+	    "Largest file to copy, in MiB; larger ones are linked.", .initial = 256),
+	ROW("checkpoint.total_mb", NUMBER, checkpoint.total_mb, 0, NEITHER,
+	    "Most copied content in a checkpoint, in MiB.", .initial = 2048),
+	ROW("checkpoint.keep", NUMBER, checkpoint.keep, 0, NEITHER,
+	    "Most runs of a project whose checkpoints are kept.", .initial = 20),
+	ROW("checkpoint.keep_days", NUMBER, checkpoint.keep_days, 0, NEITHER,
+	    "Days to keep a checkpoint.", .initial = 14),
 	ROW("agent.skip_permissions", BOOL, agent.skip_permissions, KEY_PROJECT,
 	    WIDENS(NO_OTHER_RULE),
 	    "Start an agent with its own permission prompts off.", .initial = true),

@@ -81,6 +81,11 @@ enum seccomp_profile {
 	SECCOMP_STRICT,
 	SECCOMP_NESTED
 };
+enum checkpoint_mode {
+	CHECKPOINT_AGENTS,
+	CHECKPOINT_ALWAYS,
+	CHECKPOINT_NEVER
+};
 #define BACKEND_ENUMERATOR(ID, name) BACKEND_##ID,
 enum backend_name {
 	BACKEND_AUTO,
@@ -177,6 +182,10 @@ struct policy {
 		bool syslog;
 		int64_t keep_days;
 	} audit;
+	struct {
+		enum checkpoint_mode mode;
+		int64_t seconds, files, file_mb, total_mb, keep, keep_days; /* -1 is no limit */
+	} checkpoint;
 	struct {
 		char *name;		     /* NULL without a profile */
 		struct json_object *section; /* the profile's "agent" object, or NULL */

@@ -1,5 +1,5 @@
 /*
- * The frames between a shim and the chaperon; docs/protocol.md describes them. The shim sends one
+ * The frames between a shim and the chaperon; docs/dev/protocol.md describes them. The shim sends one
  * request, then does as it is told until SHIM_EXIT.
  */
 #pragma once

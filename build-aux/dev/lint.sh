@@ -73,6 +73,9 @@ dev_lint() {
 		status=0
 		build-aux/dev/reading-order.py --check || status=$?
 		tally "the auditor's reading order" $status
+		status=0
+		build-aux/dev/check-links.py || status=$?
+		tally "the manual's links" $status
 	fi
 	summary
 }

@@ -45,7 +45,7 @@ runs_mpi() {
 	local settings='' open_mpi=(srun -Q -N2 --ntasks-per-node=2 --mpi=pmix)
 
 	if [[ $BACKEND == landlock ]]; then
-		settings=$(grep '^export' "$SOURCE_DIR/docs/backends.md")
+		settings=$(grep '^export' "$SOURCE_DIR/docs/restricted-hosts.md")
 		has_open_mpi_4 || open_mpi=(sh -c 'sbatch -Q -W -N2 --ntasks-per-node=2 -o log \
 			--wrap "mpirun.openmpi --bind-to none $*"; cat log' sh)
 	fi

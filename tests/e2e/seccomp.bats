@@ -121,7 +121,7 @@ refuses_defaults() { assert_refuses "${NEVER[@]}" "${NESTING[@]}"; }
 	run alice sjail --list-syscalls
 	assert_matches $'\nptrace +EPERM'
 	for name in "${lines[@]%% *}"; do
-		assert grep -q "\`$name\`" "$SOURCE_DIR/docs/seccomp.md"
+		assert grep -q "\`$name\`" "$SOURCE_DIR/docs/dev/seccomp.md"
 	done
 }
 

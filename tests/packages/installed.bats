@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The debs in a fresh Debian root, followed as docs/administration.md says. The tests run in order,
+# The debs in a fresh Debian root, followed as docs/admin/administration.md says. The tests run in order,
 # and change that root: only `./dev packages` should run them.
 
 export TEST_TIMEOUT=1100

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Tries each promise of docs/backends.md on jail-bait.py, and prints "NAME: yes" if it held.
+"""Tries each promise of docs/dev/backends.md on jail-bait.py, and prints "NAME: yes" if it held.
 
 It prints "no" if every attempt got through, as they must outside a jail, and else those that did.
 No attempt changes anything for good.

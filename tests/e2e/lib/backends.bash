@@ -77,7 +77,7 @@ documented() {
 	awk -F ' *[|] *' -v backend="$1" '
 		$2 == "Name" { for (i = 4; i < NF; i++) if ($i == backend) column = i }
 		/^$/ { column = 0 }
-		column && gsub("`", "", $2) { print $2 ": " $column }' "$SOURCE_DIR/docs/backends.md"
+		column && gsub("`", "", $2) { print $2 ": " $column }' "$SOURCE_DIR/docs/dev/backends.md"
 }
 
 # The rows that jail-try.py tries. Two more have tests of their own.

@@ -1,6 +1,6 @@
 /*
- * The frames between a shim and the chaperon; docs/dev/protocol.md describes them. The shim sends one
- * request, then does as it is told until SHIM_EXIT.
+ * The frames between a shim and the chaperon; docs/dev/protocol.md describes them. The shim sends
+ * one request, then does as it is told until SHIM_EXIT.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Telling the site's hooks and staff what a job really is. docs/admin/site-hooks.md is their side. */
+/* Telling the site's hooks and staff what a job really is. See docs/admin/site-hooks.md. */
 #pragma once
 
 #include "chaperon/submit/job.h"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# The debs in a fresh Debian root, followed as docs/admin/administration.md says. The tests run in order,
-# and change that root: only `./dev packages` should run them.
+# The debs in a fresh Debian root, followed as docs/admin/administration.md says. The tests run
+# in order, and change that root: only `./dev packages` should run them.
 
 export TEST_TIMEOUT=1100
 load ../e2e/lib/cluster

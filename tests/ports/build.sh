@@ -1,6 +1,6 @@
 #!/bin/bash
 # tests/ports/build.sh rhel8|aarch64: builds everything for that target with warnings as errors, in
-# build/TARGET, and runs the unit tests. docs/dev/backends.md says what this does and does not show.
+# build/TARGET, and runs the unit tests. docs/dev/testing.md says what this does and does not show.
 #
 # rhel8 needs micromamba. aarch64 needs gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user.
 set -euo pipefail

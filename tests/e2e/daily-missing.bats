@@ -246,3 +246,11 @@ installation() {
 	run -0 typed 'exit 0\n' 'sjail -q --hide /etc/bash.bashrc'
 	assert_contains '(sjail) mine> '
 }
+
+@test "the prompt and the notice of a stray write hold on a backend that cannot mount" {
+	user_config <<<'{ "backend": "landlock", "accept_gaps": ["process-list"] }'
+	put /home/alice/.bashrc <<<'PS1="mine> "'
+	run -0 typed 'echo 1 >~/out; exit 0\n' sjail
+	assert_contains '(sjail) mine> '
+	assert_contains 'not in your real one:'$'\r\n''  /home/alice/out'
+}

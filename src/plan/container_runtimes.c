@@ -1,5 +1,7 @@
 #include "plan/container_runtimes.h"
 
+#include <unistd.h>
+
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -22,8 +24,9 @@ static void replace_runtime(struct draft *draft, const char *dir, const char *na
 	auto_resolved struct resolved runtime = { 0 };
 	auto_resolved struct resolved ours = { 0 };
 
-	if (resolve_path(path, &runtime) < 0 || !S_ISREG(runtime.st.st_mode) ||
-	    draft_hides(draft, runtime.real) || resolve_path(PKGLIBEXECDIR "/" PROGRAM, &ours) < 0)
+	if (access(path, F_OK) < 0 || resolve_path(path, &runtime) < 0 ||
+	    !S_ISREG(runtime.st.st_mode) || draft_hides(draft, runtime.real) ||
+	    resolve_path(PKGLIBEXECDIR "/" PROGRAM, &ours) < 0)
 		return;
 	/* commands.block has the first word. */
 	if (!draft_find(draft, link))
@@ -52,9 +55,12 @@ void draft_container_runtimes(struct draft *draft)
 		if (rule->real && !text_matches(path_base(rule->real), no_programs))
 			strv_pushf(&dirs, "%s%s", rule->real,
 				   ends_with(rule->real, "bin") ? "" : "/bin");
-	strv_each(dir, &dirs)
-		for (size_t i = 0; runtimes[i] && !policy_jail_writes(policy, *dir); i++)
+	strv_each(dir, &dirs) {
+		if (policy_jail_writes(policy, *dir))
+			continue;
+		for (size_t i = 0; runtimes[i]; i++)
 			replace_runtime(draft, *dir, runtimes[i]);
+	}
 }
 
 void draft_container_env(struct draft *draft)

@@ -5,11 +5,13 @@
  */
 #include "policy/clients.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/layout.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -23,6 +25,7 @@
 
 /* In slurm.env: those directories of the starting shell's PATH that only root can change. */
 #define SEARCH_VARIABLE "SJAIL_CLIENT_PATH"
+#define LONG_SEARCH 12 /* directories */
 #define USUAL_DIRECTORIES "/usr/local/bin:/usr/bin"
 #define PROGRAM_HEAD_BYTES (512 << 10) /* holds the names of a program's libraries and symbols */
 
@@ -87,6 +90,40 @@ void clients_locate(const struct policy *policy, const char *name, struct strv *
 		try_directory(policy, SLURM_BINDIR, name, true, paths);
 	if (!paths->n)
 		try_list(policy, USUAL_DIRECTORIES, name, paths);
+}
+
+static bool may_hold_a_client(const char *directory)
+{
+	static const char *const clients[] = { SLURM_CLIENTS, NULL };
+	DIR *stream = opendir(directory);
+	const struct dirent *entry;
+
+	if (!stream)
+		return errno != ENOENT;
+	errno = 0;
+	while ((entry = readdir(stream)) &&
+	       (entry->d_name[0] != 's' || !text_matches(entry->d_name, clients)))
+		continue;
+
+	bool may = entry || errno;
+
+	closedir(stream);
+	return may;
+}
+
+void clients_shorten_search(struct strv *env)
+{
+	auto_strv struct strv directories = { 0 }, kept = { 0 };
+	auto_free char *list = NULL;
+
+	strv_split(&directories, env_get(env->v, SEARCH_VARIABLE), ":");
+	if (directories.n < LONG_SEARCH)
+		return;
+	strv_each(directory, &directories)
+		if (path_within(*directory, "/usr") || may_hold_a_client(*directory))
+			strv_push(&kept, *directory);
+	list = strv_join(&kept, ":");
+	env_set(env, SEARCH_VARIABLE, list);
 }
 
 char *clients_path(const struct policy *policy, const char *name)

@@ -115,6 +115,14 @@ old 2"
 	assert_equal "$(outside two)" one
 }
 
+@test "a site's wrapper far down a long PATH still leads to Slurm" {
+	root mkdir -p /apps/{1..20}/bin
+	put_on login root /apps/20/bin/sinfo 755 <<<$'#!/bin/sh\nexec /usr/bin/sinfo "$@"'
+	path=$(echo /apps/{1..20}/bin | tr ' ' :):/opt/sjail/bin:/usr/bin
+	run -0 alice env PATH="$path" sjail -q bash -c 'cmp /apps/20/bin/sinfo /usr/bin/sinfo && sinfo -hp main -o %R'
+	assert_output main
+}
+
 @test "what is hidden among the packages stays hidden" {
 	put /home/alice/.local/bin/secret <<<private
 	assert_equal "$(inside 'cat ~/.local/bin/secret')" private

@@ -31,12 +31,13 @@ static void add_command(struct draft *draft, const char *name, const char *progr
 }
 
 /* Scripts may call a wrapper, or the client behind it, by its path. */
-static void add_shim(struct draft *draft, const struct resolved *shim, const char *name)
+static void add_shim(struct draft *draft, const struct policy *policy, const struct resolved *shim,
+		     const char *name)
 {
 	static const char why[] = "Slurm, through the chaperon";
 	auto_strv struct strv paths = { 0 };
 
-	clients_locate(draft->policy, name, &paths);
+	clients_locate(policy, name, &paths);
 	if (paths.n)
 		add_command(draft, name, path_base(SHIM_PATH), why);
 	strv_each(path, &paths) {
@@ -53,11 +54,16 @@ static int add_shims(struct draft *draft, struct err *err)
 {
 	static const char *const clients[] = { SLURM_CLIENTS };
 	auto_resolved struct resolved shim = { 0 };
+	auto_strv struct strv env = { 0 };
+	struct policy here = *draft->policy;
 
 	if (find_own(SHIM_PATH, &shim, err) < 0)
 		return -1;
+	strv_extend(&env, here.slurm.env.v);
+	clients_shorten_search(&env);
+	here.slurm.env = env;
 	for (size_t i = 0; i < ARRAY_LEN(clients); i++)
-		add_shim(draft, &shim, clients[i]);
+		add_shim(draft, &here, &shim, clients[i]);
 	return 0;
 }
 

@@ -15,6 +15,7 @@
 #include "chaperon/slurm/cluster.h"
 #include "chaperon/slurm/jobs.h"
 #include "chaperon/submit/submit.h"
+#include "policy/granted.h"
 #include "shims/protocol.h"
 
 #define REQUEST_TIMEOUT_MS 30000
@@ -56,6 +57,25 @@ static const struct command commands[] = {
 	{ "swait", .refusal = "it waits for steps of `srun --async`, which is refused too",
 	  .remedy = "start the steps with `srun ... &`, and use the shell's `wait`" },
 };
+
+/* The grants are read afresh by each command that they could matter to. */
+static int follow_grants(struct request *request, struct policy *fresh, struct err *err)
+{
+	static const char *const submitters[] = { "salloc", "sbatch", "srun", NULL };
+	bool submits = text_matches(request->client, submitters);
+	int found = 0;
+
+	if (submits || streq(request->client, "scontrol") ||
+	    request->policy->slurm.limits.requests_per_minute >= 0)
+		found = granted_refresh(fresh, request->policy, submits, NULL, err);
+	if (found > 0)
+		request->policy = fresh;
+	/* Nothing may keep a jail from cancelling its jobs. */
+	if (found < 0 && !request_stops_work(request))
+		return -1;
+	*err = (struct err){ 0 };
+	return 0;
+}
 
 static int handle(struct request *request, bool *over_rate, struct err *err)
 {
@@ -110,6 +130,7 @@ static void watch_for_stall(const struct request *request, const char *prefix)
 
 void dispatch(const struct policy *policy, int socket)
 {
+	static struct policy granted; /* a bounded call needs it as long as the process lasts */
 	__attribute__((cleanup(request_free))) struct request request = { .policy = policy,
 									  .socket = socket };
 	auto_frame struct frame frame = { 0 };
@@ -127,7 +148,8 @@ void dispatch(const struct policy *policy, int socket)
 	frame_free(&frame);
 	prefix = xasprintf("%s: sjail", request.client);
 	watch_for_stall(&request, prefix);
-	status = handle(&request, &over_rate, &err);
+	status = follow_grants(&request, &granted, &err) < 0 ? -1 :
+							       handle(&request, &over_rate, &err);
 	record_end(&request, status, over_rate, &err);
 	if (status >= 0) {
 		missing_logs_tell(&request, status);

@@ -193,7 +193,8 @@ static int count_tasks(struct admission *admission, struct err *err)
 		"the job is refused: its array has %" PRId64
 		" tasks, and slurm.limits.array_size allows %" PRId64,
 		admission->tasks, limit);
-	return err_remedy(err, "make the array smaller");
+	return err_remedy(err, "make the array smaller" LIMITS_ASK("array_size=%" PRId64),
+			  admission->tasks);
 }
 
 static int check_job(struct admission *admission, struct err *err)

@@ -85,7 +85,9 @@ static int refuse_name(const struct policy *policy, const struct rules *list, co
 		buf_addf(&allowed, "%s%s", allowed.len ? ", " : "", rule->value);
 	err_set(err, "\"%.100s\" is refused: slurm.limits.%s allows only %s", name,
 		list == &limits->qos ? "qos" : key, buf_str(&allowed));
-	return err_remedy(err, "use %s", list->n > 1 ? "one of those" : "that");
+	return err_remedy(err, "use %s" LIMITS_ASK("%s=NAME"),
+			  list->n > 1 ? "one of those" : "that",
+			  list == &limits->qos ? "qos" : key);
 }
 
 int limits_check_names(const struct policy *policy, const struct rules *list, const char *names,
@@ -126,7 +128,8 @@ int limits_check_size(const struct policy *policy, const struct demand *demand, 
 			"the job is refused: it could be given %" PRId64
 			" %s, and slurm.limits.%s allows %" PRId64,
 			sizes[i].asked, sizes[i].unit, sizes[i].key, sizes[i].limit);
-		return err_remedy(err, "ask for less with %s", sizes[i].options);
+		return err_remedy(err, "ask for less with %s" LIMITS_ASK("%s=%" PRId64),
+				  sizes[i].options, sizes[i].key, sizes[i].asked);
 	}
 	return 0;
 }
@@ -144,7 +147,9 @@ int limits_check_time(const struct policy *policy, int64_t minutes, struct err *
 			"the job is refused: it could run %s, and slurm.limits.time_minutes allows "
 			"%" PRId64,
 			asked, limit);
-		return err_remedy(err, "give it a time limit of at most %" PRId64 " minutes",
+		return err_remedy(err,
+				  "give it a time limit of at most %" PRId64
+				  " minutes" LIMITS_ASK("time_minutes=N"),
 				  limit);
 	}
 	if (minutes < AMOUNT_MAX || !limits_count_hours(policy))
@@ -182,8 +187,8 @@ static int check_hours(int64_t limit, int64_t used, int64_t more, const char *un
 		(double)more / 100, unit, (double)left / 100, limit, section, key);
 	return err_remedy(err,
 			  "ask for less time or fewer %ss, or wait for jobs to end; the day "
-			  "starts at 00:00 UTC",
-			  unit);
+			  "starts at 00:00 UTC" LIMITS_ASK("%s.%s=N"),
+			  unit, section, key);
 }
 
 int limits_check_usage(const struct policy *policy, bool per_user, const struct usage *used,
@@ -197,7 +202,10 @@ int limits_check_usage(const struct policy *policy, bool per_user, const struct 
 			"the job is refused: it would add %" PRId64 " to the queue, and %" PRId64
 			" of %" PRId64 " places are left (%s.queued_jobs)",
 			more->queued, room, budget.queued_jobs, budget.section);
-		return err_remedy(err, "wait for some of %s to end, or cancel them", budget.whose);
+		return err_remedy(
+			err,
+			"wait for some of %s to end, or cancel them" LIMITS_ASK("%s.queued_jobs=N"),
+			budget.whose, budget.section);
 	}
 	if (check_hours(budget.gpu_hours, used->gpu_seconds, more->gpu_seconds, "GPU",
 			budget.section, "gpu_hours_per_day", err) < 0)

@@ -27,3 +27,6 @@ int limits_check_cluster(const struct policy *policy, const char *clusters, stru
 /* Is there room for @more beside @used, in the user's budget or in the project's? */
 int limits_check_usage(const struct policy *policy, bool per_user, const struct usage *used,
 		       const struct usage *more, struct err *err);
+
+/* The end of a remedy, for a limit that a grant can change. */
+#define LIMITS_ASK(limit) "; or ask the user: `sjail --request " limit " --reason TEXT`"

@@ -7,9 +7,9 @@
 #include "jail/seccomp/filter.h"
 #include "plan/store.h"
 #include "plan/view.h"
+#include "policy/granted.h"
 
-/* Runs @action for the project around the current directory. */
-static int in_enclosing(const struct cli *cli, cli_action *action, struct err *err)
+int grant_in_enclosing(const struct cli *cli, cli_action *action, struct err *err)
 {
 	auto_free char *project = enclosing_project(cli);
 	struct cli there = *cli;
@@ -19,13 +19,31 @@ static int in_enclosing(const struct cli *cli, cli_action *action, struct err *e
 	return action(&there, err);
 }
 
-static int add_host(const struct cli *cli, struct err *err)
+static int report_host(const struct cli *cli, const struct policy *policy, const char *key,
+		       const char *host, struct err *err)
+{
+	auto_json struct json_object *report = json_object_new_object();
+
+	json_add_int(report, "version", GRANTED_VERSION);
+	json_add_text(report, "project", policy->project);
+	json_add_str(report, "kind", "host");
+	json_add_text(report, key, host);
+	return cli->json ? cli_print_json(report, err) : 0;
+}
+
+int grant_named_host(const struct cli *cli, const char *host, struct err *err)
 {
 	auto_policy struct policy policy = { 0 };
 
 	if (cli_policy(cli, &policy, err) < 0 || store_remember(&policy, err) < 0)
 		return -1;
-	return grant_host(&policy, cli->argument, err);
+	return grant_host(&policy, host, err) < 0 ? -1 :
+						    report_host(cli, &policy, "granted", host, err);
+}
+
+static int add_host(const struct cli *cli, struct err *err)
+{
+	return grant_named_host(cli, cli->argument, err);
 }
 
 static int add_path(const struct cli *cli, struct err *err)
@@ -49,32 +67,34 @@ static int take_back(const struct cli *cli, struct err *err)
 		return found < 0 ? -1 : 0;
 	if (cli_policy(cli, &policy, err) < 0 || store_remember(&policy, err) < 0)
 		return -1;
-	return revoke_host(&policy, cli->argument, err);
+	if (revoke_host(&policy, cli->argument, err) < 0)
+		return -1;
+	return report_host(cli, &policy, "revoked", cli->argument, err);
 }
 
 int grant_command(const struct cli *cli, struct err *err)
 {
-	return in_enclosing(cli, add_host, err);
+	return grant_in_enclosing(cli, add_host, err);
 }
 
 int grant_ro_command(const struct cli *cli, struct err *err)
 {
-	return in_enclosing(cli, add_path, err);
+	return grant_in_enclosing(cli, add_path, err);
 }
 
 int grant_rw_command(const struct cli *cli, struct err *err)
 {
-	return in_enclosing(cli, add_path, err);
+	return grant_in_enclosing(cli, add_path, err);
 }
 
 int grant_limit_command(const struct cli *cli, struct err *err)
 {
-	return in_enclosing(cli, add_limit, err);
+	return grant_in_enclosing(cli, add_limit, err);
 }
 
 int revoke_command(const struct cli *cli, struct err *err)
 {
-	return in_enclosing(cli, take_back, err);
+	return grant_in_enclosing(cli, take_back, err);
 }
 
 int syscalls_command(const struct cli *cli, struct err *err)

@@ -6,11 +6,16 @@
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/text.h"
+#include "cli/grant_reach.h"
 #include "plan/store.h"
 #include "policy/audit.h"
 #include "policy/granted.h"
 #include "policy/load.h"
 #include "policy/path_trust.h"
+
+static const char still_holds[] = "  a program keeps the files and directories that it has open "
+				  "there, and a running step on\n"
+				  "  another host keeps the path; `sjail --stop` ends them\n";
 
 static int record(const struct policy *policy, const char *event, const struct grant *grant,
 		  struct err *err)
@@ -25,7 +30,7 @@ static int record(const struct policy *policy, const char *event, const struct g
 static int announce(const struct cli *cli, const struct policy *policy, const struct grant *grant,
 		    bool granted, struct err *err)
 {
-	static const char *const states[] = { "readable in", "writable in", "the limit of" };
+	static const char *const states[] = { "readable in", "writable in", "granted to" };
 	auto_json struct json_object *report = json_object_new_object();
 	auto_buf struct buf out = { 0 };
 
@@ -35,6 +40,10 @@ static int announce(const struct cli *cli, const struct policy *policy, const st
 		 granted ? states[grant->kind] : "granted to");
 	text_escape(&out, policy->project);
 	buf_add_char(&out, '\n');
+	if (grant->real && grant_reach(policy, grant->real, report, &out))
+		buf_add_str(&out, "  fix: start that jail again; its later jobs follow as it is\n");
+	if (!granted)
+		buf_add_str(&out, grant->real ? still_holds : "  jobs that are submitted stay\n");
 	(void)fd_write_all(STDERR_FILENO, out.data, out.len);
 	json_add_int(report, "version", GRANTED_VERSION);
 	json_add_text(report, "project", policy->project);
@@ -66,6 +75,12 @@ static int check_shown(const struct plan *plan, const char *real, bool writable,
 
 int grant_path(const struct cli *cli, const char *path, bool writable, bool exact, struct err *err)
 {
+	return grant_path_at(cli, path, exact ? path : NULL, writable, err);
+}
+
+int grant_path_at(const struct cli *cli, const char *path, const char *real, bool writable,
+		  struct err *err)
+{
 	auto_json struct json_object *flags = json_object_new_object();
 	auto_policy struct policy policy = { 0 };
 	auto_plan struct plan plan = { 0 };
@@ -83,10 +98,11 @@ int grant_path(const struct cli *cli, const char *path, bool writable, bool exac
 	rules_each(rule, writable ? &policy.fs.rw : &policy.fs.ro)
 		if (rule->layer == LAYER_FLAG)
 			grant = (struct grant){ grant.kind, rule->value, rule->real };
-	if (!grant.real || (exact && !streq(grant.real, path))) {
-		err_set(err, "%s is not what it was: it now leads to %s", path,
-			grant.real ?: "nothing");
-		return err_remedy(err, "check who changed it");
+	if (!grant.real || (real && !streq(grant.real, real))) {
+		err_set(err, "%s leads to %s, and not to %s as was shown", path,
+			grant.real ?: "nothing", real ?: path);
+		return err_remedy(err,
+				  "if you mean that place, name it to --grant-ro or --grant-rw");
 	}
 	if (check_shown(&plan, grant.real, writable, err) < 0)
 		return -1;

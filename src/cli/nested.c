@@ -62,6 +62,13 @@ static int refuse(const char *flag, const char *value, struct err *err)
 {
 	err_set(err, "--%s %s cannot take effect: this is a jail already, and its policy holds",
 		flag, value);
+	if (streq(flag, "ro") || streq(flag, "rw") || streq(flag, "allow")) {
+		auto_buf struct buf word = { 0 };
+
+		text_shell_quote(&word, value);
+		return err_remedy(err, "ask the user: `sjail --request %s%s --reason TEXT`",
+				  buf_str(&word), streq(flag, "rw") ? " --write" : "");
+	}
 	return err_remedy(err, "leave that out, or ask the user to start sjail outside with it");
 }
 

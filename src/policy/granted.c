@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/fd.h"
 #include "base/file.h"
@@ -233,7 +234,7 @@ static int apply_limit(struct policy *policy, const char *text, const char *orig
 		return 0;
 	before = limit_text(&(struct limit){ limit.key, key_get(policy, limit.key), NULL });
 	rules_add(&policy->slurm.ungranted, before, source ? source->layer : LAYER_DEFAULT,
-		  source ? source->origin : "");
+		  source ? source->origin : origin);
 	key_put(policy, limit.key, limit.number);
 	policy_set_source(policy, limit.key, LAYER_GRANT, origin);
 	return 0;
@@ -268,4 +269,19 @@ int granted_load(struct policy *policy, struct err *err)
 		if (grant_apply(policy, &all.v[i], err) < 0)
 			return -1;
 	return all.n ? enforce_scalars(policy, ENFORCE_AT_START, err) : 0;
+}
+
+/* The directory itself, since NFS may long remember that a name in it was absent. */
+void granted_announce(const struct policy *policy)
+{
+	(void)utimensat(AT_FDCWD, policy->project_state, NULL, 0);
+}
+
+int64_t granted_stamp(const struct policy *policy)
+{
+	struct statx st;
+
+	if (statx(AT_FDCWD, policy->project_state, AT_STATX_FORCE_SYNC, STATX_CTIME, &st) < 0)
+		return clock_ms();
+	return st.stx_ctime.tv_sec * 1000000000 + st.stx_ctime.tv_nsec;
 }

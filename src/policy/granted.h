@@ -60,3 +60,18 @@ int granted_remove(const struct policy *policy, const struct grant *grant, struc
 int grant_apply(struct policy *policy, const struct grant *grant, struct err *err);
 /* The same for all that are stored. */
 int granted_load(struct policy *policy, struct err *err);
+
+/* The rule by which a grant gives @policy the canonical @real with this access, or NULL. */
+const struct rule *granted_rule(const struct policy *policy, const char *real, bool writable);
+bool granted_any(const struct policy *policy);
+/*
+ * Fills the zeroed @fresh with the sealed @policy under today's grants, and returns 1; or returns 0
+ * if neither has any. Without @may_add it takes no new path. A grant that fails a check is left
+ * out, and the reason is put under its path in the object @refused, which may be NULL.
+ */
+int granted_refresh(struct policy *fresh, const struct policy *policy, bool may_add,
+		    struct json_object *refused, struct err *err);
+/* Has the project's running jails, on every host, look at its grants and requests. */
+void granted_announce(const struct policy *policy);
+/* A value that changes with each such announcement, at the cost of one request to a server. */
+int64_t granted_stamp(const struct policy *policy);

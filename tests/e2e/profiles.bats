@@ -233,7 +233,7 @@ real_files() {
 	assert_line "- Read-only within that: \`$PROJECT/.vscode\`."
 	assert_line "- Read-only, beside installed software: \`/scratch/alice/data\`."
 	assert_contains 'and to `example.org`, '
-	assert_contains "sjail --grant HOST"
+	assert_contains "sjail --request WHAT --reason TEXT"
 	user_config <<<'{ "slurm": { "enabled": false } }'
 	inside 'cat .claude/CLAUDE.md' --net none
 	assert_line "- Writable: \`$PROJECT\`."

@@ -106,7 +106,7 @@ static int bind_the_old_way(const struct binder *binder, int source, int target,
 	return S_ISDIR(found.st_mode) ? restrict_submounts(binder, source, top, flags) : 0;
 }
 
-static int clone_tree(int source)
+int bind_clone(int source)
 {
 	return (int)syscall(CALL_OPEN_TREE, source, "",
 			    TREE_CLONE | TREE_RECURSIVE | AT_EMPTY_PATH | O_CLOEXEC);
@@ -117,7 +117,7 @@ static int clone_restricted(int source, unsigned int flags)
 	struct {
 		uint64_t set, clear, propagation, user_namespace;
 	} attributes = { .set = ATTRIBUTE_NOSUID };
-	auto_fd int tree = clone_tree(source);
+	auto_fd int tree = bind_clone(source);
 
 	if (!(flags & MOUNT_WRITABLE))
 		attributes.set |= ATTRIBUTE_READ_ONLY;
@@ -157,7 +157,7 @@ int bind_copy(int source, const char *path, unsigned int flags)
 	if (top < 0 || fstat(top, &found) < 0 || fstat(source, &wanted) < 0)
 		return -1;
 	errno = ESTALE;
-	return found.st_dev == wanted.st_dev && found.st_ino == wanted.st_ino ? clone_tree(top) :
+	return found.st_dev == wanted.st_dev && found.st_ino == wanted.st_ino ? bind_clone(top) :
 										-1;
 }
 

@@ -29,4 +29,6 @@ void bind_note_mounts(struct binder *binder, const struct mount_table *table);
  * by bind_mount(). It leaves a mount in the caller's. Both need Linux 5.2, and set errno.
  */
 int bind_copy(int source, const char *path, unsigned int flags);
+/* The same for a tree that is restricted already. */
+int bind_clone(int source);
 int bind_attach(int copy, int target);

@@ -41,6 +41,8 @@ struct jail {
 	pid_t pid;	      /* the child that the backend started, or 0 */
 	int fence;	      /* for fence_enter(), or -1 */
 	pid_t fence_pid;
+	pid_t follower_pid; /* the supervisor's grant follower, or 0 */
+	int follower;	    /* to it */
 	/* For the backends but the native one. */
 	struct stage stage;
 	int reaper; /* the reaper ends the jail when this closes; or -1 */

@@ -107,18 +107,21 @@ static int attach_copy(const struct plan *built, const struct plan_mount *step, 
 	return target < 0 ? -1 : bind_attach(copy, target);
 }
 
-static int mount_again(const struct restore *restore, const struct plan_mount *step,
-		       struct err *err)
+struct lost_step {
+	const struct restore *restore;
+	const struct plan_mount *step;
+};
+
+static int mount_again(const void *context, struct err *err)
 {
-	auto_fd int user_namespace = ioctl(restore->mount_namespace, NS_GET_USERNS);
+	const struct restore *restore = ((const struct lost_step *)context)->restore;
+	const struct plan_mount *step = ((const struct lost_step *)context)->step;
 	auto_buf struct buf path = { 0 };
 	bool is_bind = step->kind == MOUNT_BIND;
 	const char *inside = is_bind ? source_inside(restore->built, step, &path) : NULL;
 	auto_fd int source = -1;
 	auto_fd int root = -1;
 
-	if (user_namespace < 0 || setns(user_namespace, CLONE_NEWUSER) < 0)
-		return err_set(err, "this backend cannot mount in a running jail");
 	if (is_bind && !inside && (source = copy_from_host(step, err)) < 0)
 		return -1;
 	root = enter_mounts(restore->mount_namespace);
@@ -135,15 +138,21 @@ static int mount_again(const struct restore *restore, const struct plan_mount *s
 	return err_set(err, "cannot mount it: %s", strerror(errno));
 }
 
-int restore_step(const struct restore *restore, const struct plan_mount *step, struct err *err)
+int restore_as_owner(int mount_namespace, int (*work)(const void *context, struct err *err),
+		     const void *context, struct err *err)
 {
 	auto_fd int channel = -1;
 	pid_t pid = spawn_fork(&channel);
 	int result;
 
 	if (pid == 0) {
+		int user_namespace = ioctl(mount_namespace, NS_GET_USERNS);
+
 		umask(0);
-		(void)spawn_report(channel, mount_again(restore, step, err), err);
+		result = user_namespace < 0 || setns(user_namespace, CLONE_NEWUSER) < 0 ?
+				 err_set(err, "this backend cannot mount in a running jail") :
+				 work(context, err);
+		(void)spawn_report(channel, result, err);
 		_exit(0);
 	}
 	if (pid < 0)
@@ -156,4 +165,10 @@ int restore_step(const struct restore *restore, const struct plan_mount *step, s
 	result = spawn_await_report(channel, err);
 	(void)spawn_wait(pid);
 	return result;
+}
+
+int restore_step(const struct restore *restore, const struct plan_mount *step, struct err *err)
+{
+	return restore_as_owner(restore->mount_namespace, mount_again,
+				&(struct lost_step){ restore, step }, err);
 }

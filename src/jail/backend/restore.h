@@ -16,3 +16,6 @@ struct restore {
  * nothing at that path to mount on. It waits for a filesystem only for some seconds.
  */
 int restore_step(const struct restore *restore, const struct plan_mount *step, struct err *err);
+/* Runs @work, for as long, in a child in the user namespace that owns @mount_namespace. */
+int restore_as_owner(int mount_namespace, int (*work)(const void *context, struct err *err),
+		     const void *context, struct err *err);

@@ -363,6 +363,27 @@ int tree_build(const struct plan *plan, const struct policy *policy, const struc
 	return result;
 }
 
+int tree_detached(const struct plan *plan, const struct policy *policy, struct err *err)
+{
+	__attribute__((cleanup(tree_free))) struct tree tree = {
+		.plan = plan, .policy = policy, .root = -1, .parts = -1, .copies = -1
+	};
+	auto_fd int top = -1;
+	int copy;
+
+	if (make_root(&tree) < 0)
+		return err_errno(err, "cannot mount a tmpfs");
+	for (; tree.done < plan->mount_count; tree.done++)
+		if (take_step(&tree, &plan->mounts[tree.done], err) < 0)
+			return -1;
+	top = seal(&tree) < 0 ? -1 : open_existing(&tree, plan->mounts->dest);
+	copy = top < 0 ? -1 : bind_clone(top);
+	if (copy < 0 && errno == ENOSYS)
+		return err_set(err,
+			       "a kernel before Linux 5.2 cannot add a path to a running jail");
+	return copy < 0 ? err_errno(err, "cannot copy the mount of %s", plan->mounts->dest) : copy;
+}
+
 int tree_repeat(const struct plan *plan, const struct policy *policy, const struct plan_mount *step,
 		int root, int source, const struct mount_table *table)
 {

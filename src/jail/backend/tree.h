@@ -16,3 +16,8 @@ int tree_build(const struct plan *plan, const struct policy *policy, const struc
  */
 int tree_repeat(const struct plan *plan, const struct policy *policy, const struct plan_mount *step,
 		int root, int source, const struct mount_table *table);
+/*
+ * Applies @plan's steps, which lie within the first, in the caller's own mount namespace. Returns a
+ * detached copy of the result, for bind_attach().
+ */
+int tree_detached(const struct plan *plan, const struct policy *policy, struct err *err);

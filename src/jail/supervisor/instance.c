@@ -9,6 +9,7 @@
 #include "jail/backend/additive.h"
 #include "jail/backend/backend.h"
 #include "jail/seccomp/filter.h"
+#include "jail/supervisor/grant_follower.h"
 #include "jail/supervisor/lost_mounts.h"
 #include "plan/proxy_setup.h"
 #include "policy/helper_env.h"
@@ -91,6 +92,7 @@ int jail_start(struct jail *jail, const struct jail_spec *spec, struct err *err)
 			       .proxy_listener = -1,
 			       .control = -1,
 			       .fence = -1,
+			       .follower = -1,
 			       .stage.fd = -1,
 			       .reaper = -1,
 			       .log = -1 };
@@ -103,7 +105,8 @@ int jail_start(struct jail *jail, const struct jail_spec *spec, struct err *err)
 	additive_build(&jail->built, spec->plan);
 	if (choose_network(jail, err) < 0 || prepare_helpers(jail, err) < 0 ||
 	    backend_start(jail, err) < 0 || jail_start_fence(jail, NULL, err) < 0 ||
-	    start_relay(jail, err) < 0 || lost_mounts_start(jail, err) < 0)
+	    start_relay(jail, err) < 0 || lost_mounts_start(jail, err) < 0 ||
+	    grant_follower_start(jail, err) < 0)
 		return -1;
 	hand_over_listeners(jail);
 	jail->launch.processes = jail_processes(spec);
@@ -125,6 +128,7 @@ int jail_reap(struct jail *jail, struct err *err)
 void jail_stop(struct jail *jail)
 {
 	backend_stop(jail);
+	grant_follower_finish(jail);
 	lost_mounts_finish(jail);
 	plan_free(&jail->built);
 	helpers_end(jail->helpers);

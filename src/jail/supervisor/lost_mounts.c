@@ -1,10 +1,13 @@
 #include "jail/supervisor/lost_mounts.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "base/fd.h"
 #include "base/mem.h"
+#include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "jail/backend/additive.h"
@@ -20,7 +23,8 @@ struct lost_mounts {
 	const struct jail_spec *spec;
 	const struct plan *steps;
 	pid_t pid;
-	int channel;
+	int channel, mountinfo, namespace;
+	bool *excused;		 /* shared with the watcher */
 	struct buf at_end;	 /* for stderr */
 	struct mount_loss fatal; /* recorded last, so that its tasks have the reason in time */
 };
@@ -52,36 +56,119 @@ static const struct exposure *exposure_of(const struct plan *steps, const struct
 	return holder->flags & MOUNT_WRITABLE ? &writable : &missing;
 }
 
-int lost_mounts_start(struct jail *jail, struct err *err)
+static struct lost_mounts *lost_new(const struct jail_spec *spec, const struct plan *steps)
 {
-	bool in_place = !jail->backend->own_root;
-	struct mount_watch watch = { .control = jail->control,
-				     .in_job = jail->spec->in_job,
-				     .in_place = in_place };
-	auto_frame struct frame frame = { 0 };
-	struct lost_mounts *lost;
+	struct lost_mounts *lost = xcalloc(1, sizeof(*lost));
 
-	if (!jail->backend->mounts)
-		return 0;
-	lost = jail->lost = xcalloc(1, sizeof(*lost));
-	*lost = (struct lost_mounts){ .spec = jail->spec,
-				      .steps = in_place ? jail->spec->plan : &jail->built,
-				      .channel = -1 };
-	(void)wire_send(jail->control, MESSAGE_MOUNTS, NULL, NULL, 0);
-	if (message_expect(jail->control, MESSAGE_MOUNTS, &frame, err) < 0 ||
-	    nfs_race_check(lost->steps, jail->spec->policy, err) < 0)
-		return -1;
-	if (frame.fd_count != 2)
-		return err_set(err, "the jail's init did not hand over its mounts");
-	watch.mountinfo = frame.fds[0];
-	watch.restore = (struct restore){ lost->steps, jail->spec->policy, frame.fds[1], NULL };
+	*lost = (struct lost_mounts){
+		.spec = spec, .steps = steps, .channel = -1, .mountinfo = -1, .namespace = -1
+	};
+	lost->excused = mmap(NULL, steps->mount_count + 1, PROT_READ | PROT_WRITE,
+			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (lost->excused == MAP_FAILED)
+		abort();
+	return lost;
+}
+
+static void lost_free(struct lost_mounts *lost)
+{
+	if (lost->pid > 0) {
+		kill(lost->pid, SIGKILL);
+		(void)spawn_wait(lost->pid);
+	}
+	fd_release(&lost->channel);
+	fd_release(&lost->mountinfo);
+	fd_release(&lost->namespace);
+	munmap(lost->excused, lost->steps->mount_count + 1);
+	buf_free(&lost->at_end);
+	free(lost);
+}
+
+static int start_watcher(struct lost_mounts *lost, const struct jail *jail)
+{
+	struct mount_watch watch = {
+		.restore = { lost->steps, lost->spec->policy, jail->lost->namespace, NULL },
+		.mountinfo = lost->mountinfo,
+		.control = jail->control,
+		.in_job = jail->spec->in_job,
+		.in_place = !jail->backend->own_root,
+		.added = lost != jail->lost,
+		.excused = lost->excused,
+	};
+
 	lost->pid = mount_table_read(&watch.table, watch.mountinfo) < 0 ?
 			    -1 :
 			    spawn_fork(&lost->channel);
 	if (lost->pid == 0)
 		mount_watcher_run(&watch, lost->channel);
 	mount_table_free(&watch.table);
-	return lost->pid < 0 ? err_errno(err, "cannot watch the jail's mounts") : 0;
+	return lost->pid < 0 ? -1 : 0;
+}
+
+int lost_mounts_start(struct jail *jail, struct err *err)
+{
+	auto_frame struct frame frame = { 0 };
+	struct lost_mounts *lost;
+
+	if (!jail->backend->mounts)
+		return 0;
+	lost = jail->lost =
+		lost_new(jail->spec, jail->backend->own_root ? &jail->built : jail->spec->plan);
+	(void)wire_send(jail->control, MESSAGE_MOUNTS, NULL, NULL, 0);
+	if (message_expect(jail->control, MESSAGE_MOUNTS, &frame, err) < 0 ||
+	    nfs_race_check(lost->steps, jail->spec->policy, err) < 0)
+		return -1;
+	if (frame.fd_count != 2)
+		return err_set(err, "the jail's init did not hand over its mounts");
+	lost->mountinfo = take_fd(&frame.fds[0]);
+	lost->namespace = take_fd(&frame.fds[1]);
+	return start_watcher(lost, jail) < 0 ? err_errno(err, "cannot watch the jail's mounts") : 0;
+}
+
+struct lost_mounts *lost_mounts_watch_more(const struct jail *jail, const struct plan *steps)
+{
+	struct lost_mounts *lost = lost_new(jail->spec, steps);
+
+	/* An open table has one position, and tells of each change once. */
+	lost->mountinfo = open(fd_name(jail->lost->mountinfo).text, O_RDONLY | O_CLOEXEC);
+	if (lost->mountinfo < 0 || start_watcher(lost, jail) < 0) {
+		struct err err;
+
+		err_errno(&err, "cannot watch %s, so the jail was ended", steps->mounts->dest);
+		err_report(STDERR_FILENO, "sjail", &err);
+		(void)shutdown(jail->control, SHUT_RDWR);
+	}
+	return lost;
+}
+
+void lost_mounts_excuse(const struct lost_mounts *lost, const char *path, bool excused)
+{
+	for (size_t i = 0; i < lost->steps->mount_count; i++)
+		if (path_within(lost->steps->mounts[i].dest, path))
+			lost->excused[i] = excused;
+}
+
+bool lost_mounts_excused(const struct lost_mounts *lost, const char *path)
+{
+	const struct plan_mount *step = lost ? plan_mount_at(lost->steps, path) : NULL;
+
+	return step && lost->excused[step - lost->steps->mounts];
+}
+
+void lost_mounts_cancel(struct lost_mounts *lost)
+{
+	if (lost)
+		lost_free(lost);
+}
+
+int lost_mounts_namespace(const struct jail *jail)
+{
+	return jail->lost ? jail->lost->namespace : -1;
+}
+
+int lost_mounts_table(const struct jail *jail)
+{
+	return jail->lost ? jail->lost->mountinfo : -1;
 }
 
 static void record(const struct lost_mounts *lost, const struct mount_loss *loss)
@@ -177,12 +264,14 @@ int lost_mounts_serve(const struct jail *jail, int task, struct err *err)
 
 void lost_mounts_finish(struct jail *jail)
 {
-	auto_free struct lost_mounts *lost = take_ptr(&jail->lost);
+	struct lost_mounts *lost = take_ptr(&jail->lost);
 	struct mount_loss loss;
 	struct err warning;
 
-	if (!lost || lost->pid <= 0)
+	if (!lost || lost->pid <= 0) {
+		lost_mounts_cancel(lost);
 		return;
+	}
 	if (lost->fatal.times)
 		record(lost, &lost->fatal);
 	(void)shutdown(lost->channel, SHUT_WR);
@@ -192,8 +281,5 @@ void lost_mounts_finish(struct jail *jail)
 		add_warning(&lost->at_end, &warning, "\n");
 	}
 	(void)fd_write_all(STDERR_FILENO, lost->at_end.data, lost->at_end.len);
-	buf_free(&lost->at_end);
-	kill(lost->pid, SIGKILL);
-	(void)spawn_wait(lost->pid);
-	close(lost->channel);
+	lost_free(lost);
 }

@@ -96,7 +96,8 @@ static void list_mounts(struct watcher *watcher)
 		const struct plan_mount *holder =
 			step->flags & MOUNT_ENTRY ? NULL : step_holder(built, step);
 
-		if (holder && holder->kind == MOUNT_BIND)
+		if (holder ? holder->kind == MOUNT_BIND :
+			     watcher->jail->added && !i && step->kind == MOUNT_BIND)
 			(void)add_watched(watcher, step);
 	}
 }
@@ -109,6 +110,11 @@ static const char *point_of(const struct watcher *watcher, const struct watched 
 		if (table->rows[i].id == mount->id)
 			return table->rows[i].point;
 	return NULL;
+}
+
+static bool is_excused(const struct watcher *watcher, const struct watched *mount)
+{
+	return watcher->jail->excused[mount->step - watcher->jail->restore.built->mounts];
 }
 
 /* The jail may move a tree within its own home, so a place is judged from the holder's. */
@@ -228,6 +234,11 @@ static void mend(struct watcher *watcher, struct watched *mount)
 	mount->id = 0;
 	watcher->renew = true; /* any directory on the way to it may be a new one */
 	result = mount_again(watcher, mount, &err);
+	/* An added tree with nothing in it to guard has only closed, as when it is deleted. */
+	if (result < 0 && watcher->jail->added && watcher->count == 1) {
+		watcher->jail->excused[mount->unreported.step] = true;
+		return;
+	}
 	if (result < 0)
 		end_jail(watcher, mount, &err);
 	watcher->waiting |= result > 0;
@@ -243,7 +254,8 @@ static void look(struct watcher *watcher)
 	watcher->waiting = false;
 	read_table(watcher);
 	for (size_t i = 0; i < watcher->count; i++)
-		if (!is_in_place(watcher, &watcher->list[i]))
+		if (!is_in_place(watcher, &watcher->list[i]) &&
+		    !is_excused(watcher, &watcher->list[i]))
 			mend(watcher, &watcher->list[i]);
 }
 
@@ -317,7 +329,8 @@ static void last_look(struct watcher *watcher)
 	for (size_t i = 0; i < watcher->count; i++) {
 		struct watched *mount = &watcher->list[i];
 
-		if (mount->id && mount->holder && !is_in_place(watcher, mount)) {
+		if (mount->id && mount->holder && !is_in_place(watcher, mount) &&
+		    !is_excused(watcher, mount)) {
 			mount->lost_at = watcher->since;
 			mount->unreported.too_late = true;
 			count_loss(mount);
@@ -350,6 +363,8 @@ void mount_watcher_run(struct mount_watch *watch, int channel)
 		}
 		running = await_change(&watcher, watcher.blind || watcher.waiting ? BLIND_MS : -1);
 	}
+	if (watch->added)
+		(void)shutdown(watch->control, SHUT_RDWR);
 	last_look(&watcher);
 	finish(&watcher);
 }

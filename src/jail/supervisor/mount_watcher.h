@@ -25,6 +25,8 @@ struct mount_watch {
 	int control; /* to init, which ends the jail when this is shut down */
 	bool in_job;
 	bool in_place; /* the backend has only some of the steps as mounts */
+	bool added; /* the steps are one tree, which came later; the jail ends with its watcher */
+	volatile bool *excused; /* for each step, in shared memory: it goes on purpose */
 };
 
 /* Sends each loss to @channel, and ends the calling process after the other side's shutdown. */

@@ -138,8 +138,11 @@ void agent_note(struct buf *out, const struct plan *plan, const struct policy *p
 	buf_add_str(out,
 		    "\n`sjail --explain PATH|HOST|VARIABLE` says why something is missing or "
 		    "refused. You cannot widen the sandbox, so do not try to work around it. Ask "
-		    "the user to start it again with `--ro PATH`, `--rw PATH` or `--env NAME`");
-	buf_add_str(out, plan->proxy ? ", or to run `sjail --grant HOST` outside, which works at "
-				       "once.\n" :
-				       ".\n");
+		    "the user: `sjail --request WHAT --reason TEXT`, where WHAT is a path (add "
+		    "`--write` to write there)");
+	buf_add_str(out, plan->proxy ? ", a host" : "");
+	buf_add_str(out, plan->chaperon ? ", or a limit such as `gpus=4`" : "");
+	buf_add_str(out, ". With `--wait` it waits for the answer, and exits 0 if that is yes. A "
+			 "grant works at once. For a variable, the user must start the sandbox "
+			 "again with `--env NAME`.\n");
 }

@@ -155,9 +155,11 @@ static int refuse(struct trial *trial, struct verdict verdict, struct err *err)
 		return -1;
 	json_add_bool(trial->fields, "grantable", true);
 	text_shell_quote(&command, target);
-	return err_remedy(
-		err, "ask the user to run `sjail --grant %s` in the project, outside the jail%s",
-		buf_str(&command), port_is_login(trial->route->port) ? "; " LOGIN_WARNING : "");
+	return err_remedy(err,
+			  "ask the user to run `sjail --grant %s` in the project, outside the "
+			  "jail, or ask with `sjail --request %s --reason TEXT`%s",
+			  buf_str(&command), buf_str(&command),
+			  port_is_login(trial->route->port) ? "; " LOGIN_WARNING : "");
 }
 
 /* Grants are read only when they could matter, and then afresh, so they take effect at once. */

@@ -31,7 +31,8 @@
 /* Whether the site has the plugin, as an enum entry_mode; shared by the requests' processes. */
 static int *site_entry;
 
-/* All of a jail's tickets hold one policy, so its text is made once. */
+/* Without grants, all of a jail's tickets hold one policy, so its text is made once. */
+static const struct policy *frozen_from;
 static struct json_object *frozen;
 
 void submit_init(const struct policy *policy)
@@ -40,6 +41,7 @@ void submit_init(const struct policy *policy)
 			  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
 	site_entry = page == MAP_FAILED ? NULL : page;
+	frozen_from = policy;
 	frozen = policy_freeze(policy);
 	json_object_set_serializer(frozen, json_object_userdata_to_json_string,
 				   xstrdup(json_text(frozen)), json_object_free_userdata);
@@ -86,7 +88,8 @@ static bool uses_plugin(const struct policy *policy)
 int job_begin(struct job *job, struct request *request, enum submit_client client, struct err *err)
 {
 	*job = (struct job){ .request = request, .rejected = true, .extras = CLIENT_EXTRAS_NONE };
-	job->ticket.policy = frozen ? json_object_get(frozen) : policy_freeze(request->policy);
+	job->ticket.policy = request->policy == frozen_from ? json_object_get(frozen) :
+							      policy_freeze(request->policy);
 	job->extras.as_shim = true;
 	job->call.name = request->client;
 	job->call.extras = &job->extras;

@@ -42,4 +42,5 @@ int cli_print_view(const struct cli *cli, struct json_object *view, struct err *
 
 cli_action run_command, dry_run_command, explain_command;
 cli_action grant_ro_command, grant_rw_command, grant_limit_command;
+cli_action request_command, requests_command, approve_command, reject_command;
 cli_action grant_command, revoke_command, syscalls_command, show_job_command;

@@ -154,7 +154,8 @@ static int store_action(struct cli *cli, const struct flag *flag, const char *va
 		return err_set(err, "--%s can be given only once", flag->name);
 	if (cli->inside && !flag->inside) {
 		err_set(err, "--%s does not work inside a jail", flag->name);
-		return err_remedy(err, "ask the user to run it outside");
+		return err_remedy(err, "ask the user to run it outside%s",
+				  starts_with(flag->name, "grant") ? ", or use --request" : "");
 	}
 	cli->action = flag->action;
 	cli->action_name = flag->name;
@@ -219,6 +220,14 @@ const struct flag cli_flags[] = {
 	{ "grant-missing", 0, NULL, "show and add what your set-up points to and the jail lacks",
 	  ACTION(grant_missing_command) },
 	{ "revoke", 0, "HOST|PATH|KEY", "take a grant back", ACTION(revoke_command) },
+	{ "request", 0, "HOST|PATH|KEY=VALUE", "inside: ask the user for a grant",
+	  ACTION(request_command), .inside = true },
+	{ "reason", 0, "TEXT", "  why", EXTRA("--request or --reject") },
+	{ "write", 0, NULL, "  to write PATH, and not only read it", EXTRA("--request") },
+	{ "wait", 0, NULL, "  wait for the answer; exit 1 if it is no", EXTRA("--request") },
+	{ "requests", 0, NULL, "list what this project's jails ask for", ACTION(requests_command) },
+	{ "approve", 0, "ID", "grant what that request asks for", ACTION(approve_command) },
+	{ "reject", 0, "ID", "refuse it", ACTION(reject_command) },
 	{ "status", 0, NULL, "list your jails and their jobs on all hosts (inside: this jail)",
 	  ACTION(status_command), .inside = true },
 	{ "stop", 0, NULL, "end this project's jails and jobs, and refuse new jobs",

@@ -252,6 +252,8 @@ const struct key policy_keys[] = {
 	    WIDENS("filesystem.*", "network.*", "seccomp.*", "limits.*", "deny_rw"),
 	    "What a backend may leave unenforced.",
 	    .check = check_word),
+	ROW("requests.notify", TEXT, notify, KEY_PATH, WIDENS(NO_OTHER_RULE),
+	    "A program that is run, outside the jail, when the jail asks for a grant."),
 	ROW("audit.syslog", BOOL, audit.syslog, KEY_RISING, NEITHER,
 	    "Also send audit records to syslog."),
 	ROW("audit.keep_days", NUMBER, audit.keep_days, KEY_RISING, NEITHER,

@@ -178,6 +178,7 @@ struct policy {
 	enum backend_name backend;
 	struct rules backends;	  /* enforce.backends: see policy_allows_backend() */
 	struct rules accept_gaps; /* what the user or the site lets a backend leave unenforced */
+	char *notify;		  /* the command that tells the user of a request, or NULL */
 	struct {
 		bool syslog;
 		int64_t keep_days;

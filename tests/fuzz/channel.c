@@ -27,8 +27,11 @@ static void check_screen(int screen, enum channel_side side)
 
 static void ask(enum channel_side side, const void *body, size_t len)
 {
-	static struct policy policy = { .jail_id = "0123456789ab", .project = "/project" };
-	static const struct jail_spec spec = { .policy = &policy };
+	static struct policy policy = { .jail_id = "0123456789ab",
+					.project = "/project",
+					.project_state = "/dev/null" };
+	static struct plan plan = { .proxy = true };
+	static const struct jail_spec spec = { .policy = &policy, .plan = &plan };
 	static const struct jail jail = { .spec = &spec, .backend = &backend_native };
 	auto_fd int screen = memfd_create("screen", MFD_CLOEXEC);
 	const struct terminal terminal = { .outer = screen };

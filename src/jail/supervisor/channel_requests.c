@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "jail/backend/backend.h"
 #include "jail/supervisor/acl_requests.h"
+#include "jail/supervisor/ask_user.h"
 
 #define REQUEST_MAX 8192
 #define NOTICE_MAX 400
@@ -78,6 +79,9 @@ static const struct request {
 	{ "describe", CHANNEL_JAIL, 0, describe },
 	{ "get-acl", CHANNEL_JAIL, 1, acl_request_get },
 	{ "set-acl", CHANNEL_JAIL, 2, acl_request_set },
+	{ "request", CHANNEL_JAIL, 3, ask_user_request },
+	{ "answer", CHANNEL_JAIL, 1, ask_user_answer },
+	{ "refresh", CHANNEL_USER, 1, ask_user_refresh },
 	{ "status", CHANNEL_USER, 0, status },
 	{ "notice", CHANNEL_USER, 1, notice },
 };

@@ -126,7 +126,8 @@ __attribute__((noreturn)) static void answer_all(const struct channel *channel,
 {
 	const struct terminal *terminal = channel->context.terminal;
 	const int listener = channel->listeners[side];
-	const int kept[] = { listener, STDERR_FILENO, terminal ? terminal->outer : -1 };
+	const int kept[] = { listener, STDERR_FILENO, terminal ? terminal->outer : -1,
+			     channel->context.jail->follower };
 	sigset_t others;
 
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != channel->context.supervisor ||

@@ -18,6 +18,7 @@
 #include "job/enter/node_setup.h"
 #include "job/enter/step.h"
 #include "job/stop_mark.h"
+#include "plan/granted_trees.h"
 #include "plan/host_path.h"
 #include "plan/named_paths.h"
 #include "plan/recipe/recipe.h"
@@ -225,6 +226,8 @@ static int start_keeper(struct step *step, int lock, struct err *err)
 	int ends[2];
 	pid_t pid;
 
+	if (granted_trees_on_node(&step->policy, err) < 0)
+		return -1;
 	clients_use_node(&step->policy, step->slurm_env);
 	helper_env_make(&env, &step->policy, step->slurm_env);
 	nodedir_sweep(&step->policy, env.v);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "plan/blocked_commands.h"
 #include "plan/draft.h"
+#include "plan/git_guard.h"
 #include "plan/node_ssh.h"
 #include "policy/clients.h"
 
@@ -181,6 +182,7 @@ int draft_commands(struct draft *draft, struct err *err)
 		return -1;
 	if (draft->policy->block.n && add_blocks(draft, err) < 0)
 		return -1;
+	draft_git_guard(draft);
 	draft_node_ssh(draft);
 	if (draft->plan->network == PLAN_NET_FENCED)
 		add_dns_clients(draft);

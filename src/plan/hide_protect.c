@@ -309,9 +309,10 @@ static int protect(struct draft *draft, const struct rule *rule, struct err *err
 			return found.closed ? resolve_refuse_closed(found.closed, err) : 0;
 		return err_errno(err, "cannot protect %s", path);
 	}
-	for (size_t i = 0; i < draft->plan->mount_count; i++) {
+	for (size_t i = 0; S_ISDIR(st.st_mode) && i < draft->plan->mount_count; i++) {
 		mount = &draft->plan->mounts[i];
-		if (plan_shows_host(mount) && path_within(mount->dest, path) &&
+		if ((mount->flags & MOUNT_WRITABLE) && plan_shows_host(mount) &&
+		    path_within(mount->dest, path) &&
 		    (mount->layer < rule->layer || rule->layer == LAYER_AUTO) &&
 		    !streq(mount->dest, draft->policy->real_project))
 			mount->flags &= ~(unsigned int)MOUNT_WRITABLE;

@@ -163,3 +163,49 @@ repository() {
 	assert_equal "$(alice git ls-files 'b.*')" ""
 	assert_equal "$(jail --ro /scratch/alice/bin sh -c 'git add b.up; git show :b.up')" TEXT
 }
+
+@test "a command that would stop half way at a protected file is refused before it starts" {
+	put .mcp.json <<<'{}'
+	put file <<<one
+	repository
+	alice_sh 'git checkout -qb changes; echo two | tee file >.mcp.json; git commit -qam changes
+		git checkout -qb adds main; mkdir .idea; echo two | tee file >.idea/a; git add -A; git commit -qm adds
+		git checkout -qb plain main; echo two >file; git commit -qam plain; git checkout -q main'
+	for branch in changes adds; do
+		for command in checkout "checkout -b new" switch merge rebase "reset --hard" cherry-pick "pull ."; do
+			# shellcheck disable=SC2086 # several words
+			run -128 jail git $command $branch
+			assert_matches "^git: sjail: this would change (.mcp.json|.idea/a), which is protected"
+		done
+	done
+	assert_equal "$(alice_sh 'git status -sb; cat file')" $'## main\none'
+	jail git merge -q plain
+	user_config <<<"{ \"filesystem\": { \"unprotect\": [\"$PROJECT/.idea\"] } }"
+	jail git checkout -q adds
+}
+
+@test "where the config can have no copy, what would write it is refused before it starts" {
+	repository
+	alice_sh 'git init -q --bare pub.git; git remote add pub "$PWD/pub.git"; git push -q pub main:topic'
+	user_config <<<'{ "accept_gaps": ["late-sockets"] }'
+	for backend in bwrap firejail; do
+		for command in "push -u pub main" "remote add a b" "checkout topic" "switch -c new pub/topic" \
+			"branch -m other" "config a.b c" "sparse-checkout set a"; do
+			# shellcheck disable=SC2086 # several words
+			run -128 jail --backend $backend git $command
+			assert_contains "git: sjail: this would write $PROJECT/.git/config"
+		done
+		jail --backend $backend sh -ec 'git commit -q --allow-empty -m x; git config --global a.b c'
+	done
+	assert_equal "$(alice_sh 'git branch; git -C pub.git branch')" $'* main\n  topic'
+}
+
+@test "without git-lfs in sight, a large file is not added" {
+	repository
+	alice_sh 'git lfs install --skip-repo; git lfs track "*.bin"; echo data >a.bin'
+	run -128 jail --hide /usr/bin/git-lfs git add a.bin
+	assert_contains "git: sjail: a.bin needs git-lfs"
+	run -128 jail --hide /usr/bin/git-lfs /usr/bin/git add a.bin
+	run -0 jail env GIT_CONFIG_NOSYSTEM=1 sh -c 'git add a.bin; git show :a.bin'
+	assert_contains "oid sha256:"
+}

@@ -37,17 +37,17 @@ struct watches {
 
 /* Watches each directory from @path up to the top of its writable tree. */
 static void watch_path(struct watches *watches, const struct policy *policy, const char *path,
-		       struct strv *seen)
+		       struct json_object *seen)
 {
 	auto_free char *dir = xstrdup(path);
 
-	while (policy_jail_writes(policy, dir) && !strv_has(seen, dir)) {
+	while (policy_jail_writes(policy, dir) && !json_get_bool(seen, dir)) {
 		int id = listing_lacks(dir) ? -1 : inotify_add_watch(watches->fd, dir, EVENTS);
 
 		watches->blind |= id < 0 && errno != ENOENT && errno != ENOTDIR;
 		watches->grew |= id > watches->newest;
 		watches->newest = id > watches->newest ? id : watches->newest;
-		strv_push(seen, dir);
+		json_add_bool(seen, dir, true);
 		strv_push(&watches->names, path_base(dir));
 		str_replace(&dir, path_parent(dir));
 	}
@@ -55,13 +55,13 @@ static void watch_path(struct watches *watches, const struct policy *policy, con
 
 static void watch_listed(struct watches *watches, const struct aside *aside)
 {
-	auto_strv struct strv seen = { 0 };
+	auto_json struct json_object *seen = json_object_new_object();
 
 	watches->blind = watches->grew = false;
 	strv_free(&watches->names);
 	strv_split(&watches->names, "HEAD index modules worktrees .jj", " ");
 	strv_each(path, &aside->listed)
-		watch_path(watches, aside->policy, *path, &seen);
+		watch_path(watches, aside->policy, *path, seen);
 }
 
 /* Most of a jail's work is at the top of the project, where only some names matter. */

@@ -1,6 +1,7 @@
 /*
- * sjail-git runs inside the jail, in front of git. It is no wall: it refuses, before git has changed
- * anything, the usual commands that a wall would stop half way. Whatever it cannot tell, git gets.
+ * sjail-git runs inside the jail, in front of git. It is no wall: it refuses, before git has
+ * changed anything, the usual commands that a wall would stop half way. Whatever it cannot tell,
+ * git gets.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -157,7 +158,8 @@ static bool writes_config(const struct call *call)
 		       has_option(call, LIST("--init"));
 	if (streq(command, "sparse-checkout"))
 		return text_matches(first, LIST("init", "set", "disable"));
-	if (streq(command, "branch") && has_option(call, LIST("-[umM]", "--move", "--*set-upstream*")))
+	if (streq(command, "branch") &&
+	    has_option(call, LIST("-[umM]", "--move", "--*set-upstream*")))
 		return true;
 	return text_matches(command, LIST("branch", "checkout", "switch")) && sets_tracking(call);
 }
@@ -168,7 +170,8 @@ static int check_config(const struct call *call, struct err *err)
 	auto_free char *common = NULL;
 	auto_free char *config = NULL;
 
-	if (!writes_config(call) || !(dir = ask(call, LIST("rev-parse", "--absolute-git-dir"), NULL)))
+	if (!writes_config(call) ||
+	    !(dir = ask(call, LIST("rev-parse", "--absolute-git-dir"), NULL)))
 		return 0;
 	common = path_join(dir, "commondir");
 	config = path_join(dir, access(common, F_OK) == 0 ? "../../config" : "config");
@@ -176,8 +179,8 @@ static int check_config(const struct call *call, struct err *err)
 		return 0;
 	str_replace(&config, path_clean(config));
 	err_set(err, "sjail: this would write %s, which is read-only in this jail", config);
-	return err_remedy(err, "run it outside the jail, or leave out -u or add --no-track; with the "
-			       "native backend, the jail gets a copy that it can write");
+	return err_remedy(err, "run it outside the jail; push works without -u, and a new branch "
+			       "with --no-track");
 }
 
 /* What a pull would merge. It is fetched here, but no ref moves. */
@@ -191,8 +194,8 @@ static char *ask_pulled(const struct call *call)
 		return NULL;
 	if (head && call->words.n < 2)
 		upstream = ask(call,
-			       LIST("for-each-ref", "--format=%(upstream:remotename) %(upstream:remoteref)",
-				    head),
+			       LIST("for-each-ref",
+				    "--format=%(upstream:remotename) %(upstream:remoteref)", head),
 			       NULL);
 	strv_split(&source, upstream, " ");
 	if (call->words.n == 2 && !strchr(word(call, 1), ':'))
@@ -211,8 +214,8 @@ static char *ask_target(const struct call *call)
 	size_t named = has_option(call, LIST("-[bBcC]", "-q[bBcC]"));
 	char *commit;
 
-	if (call->has_paths ||
-	    has_option(call, LIST("--abort", "--continue", "--skip", "--quit", "--orphan", "--help")))
+	if (call->has_paths || has_option(call, LIST("--abort", "--continue", "--skip", "--quit",
+						     "--orphan", "--help")))
 		return NULL;
 	if (streq(command, "pull"))
 		return ask_pulled(call);
@@ -264,11 +267,13 @@ static int check_files(const struct call *call, struct err *err)
 	if (name && text_matches(call->command, LIST("merge", "pull")) &&
 	    !has_option(call, LIST("-r", "--rebase*"))) {
 		str_replace(&range, xasprintf("HEAD...%s", target));
-		str_replace(&name, ask(call, LIST("diff", "--name-only", "--no-renames", range), &specs));
+		str_replace(&name,
+			    ask(call, LIST("diff", "--name-only", "--no-renames", range), &specs));
 	}
 	if (!name)
 		return 0;
-	err_set(err, "sjail: this would change %s, which is protected: tools outside obey it", name);
+	err_set(err, "sjail: this would change %s, which is protected: tools outside obey it",
+		name);
 	return err_remedy(err, "run this command outside the jail, or list the path under "
 			       "filesystem.unprotect in the user's config");
 }

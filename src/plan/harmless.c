@@ -131,7 +131,7 @@ static bool is_plain_url(const struct judge *judge, const char *url)
 	static const char *const remote[] = { "https://*", "http://*", "git://*", NULL };
 	size_t host = strspn(url, WORD "._@");
 
-	if (url[0] == '-' || text_has_control(url))
+	if (text_has_control(url))
 		return false;
 	if (starts_with(url, "file:///") && !strchr(url, '%'))
 		url += strlen("file://");
@@ -154,20 +154,31 @@ static char *remote_of(const char *setting)
 	return xstrndup(name, (size_t)(strrchr(setting, '.') - name));
 }
 
-/* Git takes a name that is no remote's for a path, and no remote's starts with a slash. */
+/* `git fetch --all` makes a remote's name a word of a command, where it must not be an option. */
+static bool is_plain_remote(const char *name)
+{
+	return name[0] && !strchr("-./", name[0]) && !name[strspn(name, WORD "._/")];
+}
+
+/* Git takes a name that is no remote's for a path. */
 static bool has_remote(struct json_object *settings, const char *name)
 {
 	auto_free char *url = xasprintf("remote.%s.url", name);
 
-	return strspn(name, WORD "_") && json_get(settings, url, json_type_array);
+	return is_plain_remote(name) && json_get(settings, url, json_type_array);
 }
 
 static bool is_plain_setting(const struct judge *judge, const char *name, const char *value)
 {
 	auto_free char *remote = NULL;
 
-	if (text_matches(name, urls))
-		return is_plain_url(judge, value);
+	/* Tools put these into commands too. */
+	if (value[0] == '-' || strstr(name, ".-"))
+		return false;
+	if (text_matches(name, urls)) {
+		remote = starts_with(name, "remote.") ? remote_of(name) : NULL;
+		return (!remote || is_plain_remote(remote)) && is_plain_url(judge, value);
+	}
 	if (text_matches(name, remote_names))
 		return streq(value, ".") || has_remote(judge->settings, value);
 	if (text_matches(name, remote_options)) {

@@ -40,6 +40,7 @@ repository() {
 			-oProxyCommand=x:y "$HOME"/.local/state/sjail/projects/x/copies-v1/shown; do
 			git config -- "remote.r$((n++)).url" "$url"
 		done
+		git config remote.--upload-pack=x.url https://example.org/a
 		git config branch.main.remote r0; git config remote.r1.promisor true
 		git config submodule.a.update "!x"; git config remote.origin.uploadpack x
 		git config core.worktree ..; git config --unset remote.origin.url'
@@ -97,12 +98,15 @@ repository() {
 	assert_equal "$(alice cat .git/config /scratch/alice/victim)" "$before"$'\nmine'
 }
 
-@test "it works without the newer calls for mounts, and with each kind of home" {
+@test "it works without the newer calls for mounts, under bwrap, and with each kind of home" {
 	repository
 	alice jail-without calls-after-4.18 sjail -q git remote add a https://example.org/a
 	jail --home tmpfs git remote add b https://example.org/b
 	jail --home read git remote add c https://example.org/c
-	assert_equal "$(alice git remote | xargs)" "a b c origin"
+	run -0 jail --backend bwrap sh -ec 'git remote add d https://example.org/d; touch .git/hooks/pre-push'
+	assert_line "  $PROJECT/.git/hooks: pre-push"
+	refute_contains warning
+	assert_equal "$(alice git remote | xargs)" "a b c d origin"
 }
 
 @test "filesystem.protect walls any path, and a copy shows nothing hidden" {
@@ -188,15 +192,13 @@ repository() {
 	repository
 	alice_sh 'git init -q --bare pub.git; git remote add pub "$PWD/pub.git"; git push -q pub main:topic'
 	user_config <<<'{ "accept_gaps": ["late-sockets"] }'
-	for backend in bwrap firejail; do
-		for command in "push -u pub main" "remote add a b" "checkout topic" "switch -c new pub/topic" \
-			"branch -m other" "config a.b c" "sparse-checkout set a"; do
-			# shellcheck disable=SC2086 # several words
-			run -128 jail --backend $backend git $command
-			assert_contains "git: sjail: this would write $PROJECT/.git/config"
-		done
-		jail --backend $backend sh -ec 'git commit -q --allow-empty -m x; git config --global a.b c'
+	for command in "push -u pub main" "remote add a b" "checkout topic" "switch -c new pub/topic" \
+		"branch -m other" "config a.b c" "sparse-checkout set a"; do
+		# shellcheck disable=SC2086 # several words
+		run -128 jail --backend firejail git $command
+		assert_contains "git: sjail: this would write $PROJECT/.git/config"
 	done
+	jail --backend firejail sh -ec 'git commit -q --allow-empty -m x; git config --global a.b c'
 	assert_equal "$(alice_sh 'git branch; git -C pub.git branch')" $'* main\n  topic'
 }
 

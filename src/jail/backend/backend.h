@@ -12,6 +12,7 @@ struct backend {
 	/* How its jails differ from native ones while keeping the promises; NULL-terminated. */
 	const char *const *differences;
 	const char *gap;    /* one that must be accepted wherever it runs, or NULL */
+	bool late_copies;   /* private copies go in once it has started: stand_in_mount_late() */
 	bool joinable;	    /* its namespaces can be entered from outside */
 	bool always_fenced; /* it never makes a network namespace */
 	bool mounts;	    /* its view is made of mounts, which can be lost */

@@ -218,4 +218,5 @@ const struct backend backend_bwrap = { .name = "bwrap",
 				       .differences = differences,
 				       .mounts = true,
 				       .own_root = true,
+				       .late_copies = true,
 				       .start = start };

@@ -52,3 +52,19 @@ int stand_in_mount(struct binder *binder, const struct plan_mount *step, int cop
 		return bind_mount(binder, copy, target, root, step->dest + 1, MOUNT_WRITABLE);
 	return mount_link(name, target, parts);
 }
+
+void stand_in_mount_late(struct restore restore, int mountinfo)
+{
+	auto_mount_table struct mount_table table = { 0 };
+	struct err ignored;
+
+	restore.table = &table;
+	for (size_t i = 0; i < restore.built->mount_count; i++) {
+		const struct plan_mount *step = &restore.built->mounts[i];
+
+		if ((step->flags & MOUNT_STAND_IN) && plan_shows_host(step) &&
+		    ((!table.count && mount_table_read(&table, mountinfo) < 0) ||
+		     restore_step(&restore, step, &ignored) < 0))
+			return;
+	}
+}

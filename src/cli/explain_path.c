@@ -66,6 +66,9 @@ static void explain_shown(struct answer *answer, const struct policy *policy,
 
 	if (protect && ((mount->flags & MOUNT_PROTECTS) || (writable && !protect->real))) {
 		explain_protected(answer, protect, !writable);
+		if (mount->flags & MOUNT_STAND_IN)
+			str_replace(&answer->reason,
+				    xstrdup("the jail writes a private copy of it"));
 		return;
 	}
 	answer->verdict = mount->flags & MOUNT_DEVICES ? "device" : writable ? "rw" : "ro";

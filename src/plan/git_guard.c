@@ -32,6 +32,6 @@ void draft_git_guard(struct draft *draft)
 	list = draft_put(draft, MOUNT_FILE, INSIDE_DIR "/" GIT_GUARD_FILE, why);
 	list->mode = 0444;
 	rules_each(rule, &draft->policy->fs.protect)
-		if (is_walled(rule))
+		if (is_walled(rule) && policy_jail_writes(draft->policy, rule_path(rule)))
 			buf_add(&list->data, rule_path(rule), strlen(rule_path(rule)) + 1);
 }

@@ -72,7 +72,7 @@ static void note_tracked(struct gitindex_query *query, const bool *starts, const
 {
 	if (!entry->len || !starts[(unsigned char)entry->data[0]])
 		return;
-	for (const char *const *name = query->names; *name; name++) {
+	for (const char *const *name = query->names; name && *name; name++) {
 		size_t len = strlen(*name);
 
 		if (entry->len >= len && memcmp(entry->data, *name, len) == 0 &&

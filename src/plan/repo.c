@@ -7,9 +7,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/git_project_files.h"
-#include "plan/host_path.h"
 #include "plan/gitconfig.h"
 #include "plan/gitindex.h"
+#include "plan/host_path.h"
 #include "plan/store.h"
 #include "policy/path_trust.h"
 

@@ -13,6 +13,7 @@
 #include "jail/backend/additive.h"
 #include "jail/backend/backend.h"
 #include "jail/backend/nfs_race.h"
+#include "jail/backend/stand_in_mount.h"
 #include "jail/message.h"
 #include "jail/supervisor/mount_watcher.h"
 #include "policy/audit.h"
@@ -122,6 +123,10 @@ int lost_mounts_start(struct jail *jail, struct err *err)
 		return err_set(err, "the jail's init did not hand over its mounts");
 	lost->mountinfo = take_fd(&frame.fds[0]);
 	lost->namespace = take_fd(&frame.fds[1]);
+	if (jail->backend->late_copies)
+		stand_in_mount_late(
+			(struct restore){ lost->steps, jail->spec->policy, lost->namespace, NULL },
+			lost->mountinfo);
 	return start_watcher(lost, jail) < 0 ? err_errno(err, "cannot watch the jail's mounts") : 0;
 }
 

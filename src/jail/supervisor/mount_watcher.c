@@ -59,8 +59,8 @@ static bool is_mount(const struct mount_watch *jail, const struct plan_mount *st
 	if (step->kind == MOUNT_DIR || step->kind == MOUNT_SYMLINK ||
 	    (jail->in_place && step->kind == MOUNT_FILE && path_within(step->dest, "/etc")))
 		return false;
-	if (!mount_table_at(&jail->table, step->dest) &&
-	    (jail->in_place || (step->flags & MOUNT_OPTIONAL)))
+	if ((jail->in_place || (step->flags & MOUNT_OPTIONAL)) &&
+	    !mount_table_at(&jail->table, step->dest))
 		return false;
 	return plan_mount_at(built, step->dest) == step;
 }
@@ -69,12 +69,14 @@ static bool is_mount(const struct mount_watch *jail, const struct plan_mount *st
 static const struct watched *add_watched(struct watcher *watcher, const struct plan_mount *step)
 {
 	const struct plan *built = watcher->jail->restore.built;
-	const struct plan_mount *holder = step_holder(built, step);
-	const struct mount_row *row = mount_table_at(&watcher->jail->table, step->dest);
+	const struct plan_mount *holder;
+	const struct mount_row *row;
 	const struct watched *known = find_watched(watcher, step), *above;
 
 	if (known || !is_mount(watcher->jail, step))
 		return known;
+	holder = step_holder(built, step);
+	row = mount_table_at(&watcher->jail->table, step->dest);
 	above = plan_shows_host(holder) ? add_watched(watcher, holder) : NULL;
 	watcher->list[watcher->count] =
 		(struct watched){ .step = step,

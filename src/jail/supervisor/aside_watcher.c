@@ -153,20 +153,14 @@ static __attribute__((noreturn)) void run_watcher(struct aside *aside, int chann
 
 void aside_watcher_start(struct aside_watcher *watcher, const struct jail_spec *spec)
 {
-	int ends[2];
-
 	*watcher = (struct aside_watcher){ .pid = -1, .channel = -1 };
 	aside_init(&watcher->aside, spec->policy, spec->plan, spec->in_job);
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return;
 	/* The start does not wait for the watcher: its first look finds what it has missed. */
-	watcher->pid = fork();
+	watcher->pid = spawn_fork(&watcher->channel);
 	if (watcher->pid == 0) {
 		wipe_variables(spec);
-		run_watcher(&watcher->aside, ends[1]);
+		run_watcher(&watcher->aside, watcher->channel);
 	}
-	close(ends[1]);
-	watcher->channel = ends[0];
 }
 
 void aside_watcher_finish(struct aside_watcher *watcher)

@@ -223,7 +223,7 @@ static int start_keeper(struct step *step, int lock, struct err *err)
 		.policy = &step->policy, .plan = &plan, .in_job = true, .step_dir = step_dir
 	};
 	auto_buf struct buf summary = { 0 };
-	int ends[2];
+	auto_fd int channel = -1;
 	pid_t pid;
 
 	if (granted_trees_on_node(&step->policy, err) < 0)
@@ -249,15 +249,13 @@ static int start_keeper(struct step *step, int lock, struct err *err)
 	if (step->ticket.script && !step->ticket.quiet)
 		named_paths_hint(&summary, &plan, step->ticket.script, step->policy.home);
 	str_replace(&step->summary, buf_take(&summary));
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+	pid = spawn_fork(&channel);
+	if (pid < 0)
 		return err_errno(err, "cannot start the step's jail");
-	pid = fork();
 	if (pid == 0)
-		keep(step, &spec, ends[1], lock);
-	close(ends[1]);
-	if (pid > 0 && spawn_wait(pid) == 0)
-		return ends[0];
-	close(ends[0]);
+		keep(step, &spec, channel, lock);
+	if (spawn_wait(pid) == 0)
+		return take_fd(&channel);
 	return err_set(err, "cannot start the process that keeps the step's jail");
 }
 

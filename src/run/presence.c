@@ -133,6 +133,7 @@ int presence_start(struct presence *presence, const struct policy *policy, struc
 	sigfillset(&all);
 	(void)sigprocmask(SIG_SETMASK, &all, NULL);
 	(void)setsid();
+	(void)prctl(PR_SET_NAME, "sjail-presence");
 	(void)prctl(PR_SET_DUMPABLE, 0);
 	(void)fd_close_from(0, &presence->socket, 1);
 	(void)fd_fill_stdio();

@@ -152,6 +152,17 @@ unlocked() { alice env LD_PRELOAD=/home/no-locks.so "$@"; }
 	assert_matches " stop .* resume "
 }
 
+@test "without locks, --undo sees another host's jail, and works after --stop" {
+	put data <<<precious
+	spawn node1 alice sjail -q --checkpoint sh -c 'rm data; exec sleep 7001' </dev/null
+	wait_for alice test ! -e data
+	run -125 unlocked sjail --undo --yes
+	assert_contains "is running on node1"
+	unlocked sjail --stop
+	unlocked sjail --undo --yes
+	assert_equal "$(alice cat data)" precious
+}
+
 @test "a job that reaches a node of a stopped project does not run" {
 	local job
 

@@ -225,9 +225,10 @@ else:
 	spawn login alice env LAB_TOKEN=0123456789abcdef-FAKE-TOKEN sjail -q sh -c 'touch ready
 		until [ -e go ]; do sleep 0.1; done; touch went'
 	wait_for alice test -e ready
-	watcher=$(root pgrep -o -P "$SPAWN_PID")
+	watcher=$(root pgrep -o -x -P "$SPAWN_PID" sjail)
 	wait_for root_sh 'ls -l "/proc/$1/fd" | grep -q inotify' "$watcher"
 	assert_equal "$(holds "$SPAWN_PID" FAKE-TOKEN) $(holds "$watcher" FAKE-TOKEN)" "held absent"
+	assert_equal "$(holds "$(root pgrep -x -P "$SPAWN_PID" sjail-presence)" FAKE-TOKEN)" absent
 	alice kill -STOP "$watcher"
 	alice touch go
 	wait_for alice test -e went

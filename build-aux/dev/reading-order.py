@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Writes the sizes in the reading order of docs/architecture.md; with --check, compares them.
+"""Writes the sizes in the reading order of docs/dev/architecture.md; with --check, compares them.
 
 A file without a directory is beside the one before it. Run it from the top of the tree.
 """
@@ -7,7 +7,7 @@ import os
 import re
 import sys
 
-PAGE = "docs/architecture.md"
+PAGE = "docs/dev/architecture.md"
 ROW = re.compile(r"^(\|[^|]+\|([^|]+)\| )([\d,]+)( \|[^|]+\|([^|]+)\|)$", re.MULTILINE)
 faults = []
 

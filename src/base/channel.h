@@ -1,4 +1,4 @@
-/* The channel to a jail's supervisor: where it listens, and how to ask. See docs/channel.md. */
+/* The channel to a jail's supervisor: where it listens, and how to ask. See docs/dev/channel.md. */
 #pragma once
 
 #include "base/json.h"

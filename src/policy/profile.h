@@ -1,5 +1,5 @@
 /*
- * The "agent" section of a profile, which docs/agents.md describes. The rest of a profile is
+ * The "agent" section of a profile, which docs/profiles.md describes. The rest of a profile is
  * ordinary config. Paths in the section start with "~/", and name places in the jail's home.
  */
 #pragma once

@@ -1,4 +1,4 @@
-/* What the proxy grants a client. docs/network.md states these. */
+/* What the proxy grants a client. docs/dev/proxy.md states these. */
 #pragma once
 
 #define CONNECTIONS_MAX 1024

@@ -20,7 +20,7 @@
 #ifndef TOP_SRCDIR
 #define TOP_SRCDIR "."
 #endif
-#define MANUAL TOP_SRCDIR "/docs/dev/slurm-options.md"
+#define MANUAL TOP_SRCDIR "/docs/slurm-options.md"
 #define MARKER "<!-- The rest is written by `build/tests/unit/grammar-table --write`. -->\n"
 #define TEXT_MAX (1 << 20)
 

@@ -53,7 +53,8 @@ static int open_archive(struct review *review, const struct cli *cli, struct err
 
 	if (geteuid() == 0) {
 		err_set(err, "refusing to work on a jail's files as root");
-		return err_remedy(err, "run this as the user whose project it is");
+		err_remedy(err, "run this as the user whose project it is");
+		return -1;
 	}
 	/* The words are paths, and choose no profile. */
 	request.command = NULL;
@@ -140,6 +141,13 @@ static int review_open(struct review *review, const struct cli *cli, bool undo, 
 	return -1;
 }
 
+static struct json_object *make_report(const struct review *review, const struct cli *cli,
+				       int options)
+{
+	return report_changes(&review->changes, SIZE_MAX,
+			      options | (cli->json ? 0 : REPORT_FOLDED));
+}
+
 static void format_checkpoint(struct buf *out, const struct checkpoint *checkpoint)
 {
 	time_t time = (time_t)checkpoint->time;
@@ -190,7 +198,7 @@ int diff_command(const struct cli *cli, struct err *err)
 
 	if (review_open(&review, cli, false, err) < 0)
 		return -1;
-	report = report_changes(&review.changes, SIZE_MAX, true);
+	report = make_report(&review, cli, REPORT_PATCHES);
 	if (cli->json)
 		return print_json(report, err);
 	format_changes(&out, &review, report);
@@ -257,7 +265,7 @@ static void record_undo(const struct review *review, struct json_object *report)
 
 static int report_undo(const struct review *review, const struct cli *cli, struct err *err)
 {
-	auto_json struct json_object *report = report_changes(&review->changes, SIZE_MAX, false);
+	auto_json struct json_object *report = make_report(review, cli, 0);
 	long long total = json_get_int(report, "total", 0);
 	long long stuck = json_get_int(report, "obstacles", 0);
 	auto_buf struct buf out = { 0 }, warning = { 0 };
@@ -302,7 +310,7 @@ int undo_command(const struct cli *cli, struct err *err)
 
 	if (review_open(&review, cli, true, err) < 0)
 		return -1;
-	plan = report_changes(&review.changes, SIZE_MAX, false);
+	plan = make_report(&review, cli, 0);
 	if (!json_get_int(plan, "total", 0))
 		return nothing_to_undo(&review, cli, plan, err);
 	if (prepare(&review, cli, plan, err) < 0) {

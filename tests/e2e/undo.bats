@@ -114,6 +114,10 @@ stored_kb() { alice du -sk --apparent-size "$(archive)" | cut -f1; }
 	assert_contains "does not work inside a jail"
 	run jailed 'sjail --checkpoint true'
 	assert_status 125
+	jailed 'echo "{ \"checkpoint\": { \"mode\": \"never\" } }" >file.json'
+	run alice_sh 'mv file.json .sjail.json; sjail --profile claude true'
+	assert_status 125
+	assert_contains checkpoint.mode
 }
 
 @test "undo refuses while a jail runs" {

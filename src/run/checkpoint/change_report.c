@@ -127,12 +127,13 @@ static uint32_t *count_beneath(const struct changes *changes)
 	return beneath;
 }
 
-static struct json_object *list_changes(const struct changes *changes, size_t limit, bool patches)
+static struct json_object *list_changes(const struct changes *changes, size_t limit, int options)
 {
 	auto_free uint32_t *beneath = count_beneath(changes);
 	struct json_object *list = json_object_new_array();
 	auto_free struct row *rows = NULL;
 	size_t count = 0, patched = 0, folded_until = 0;
+	bool patches = options & REPORT_PATCHES;
 
 	for (uint32_t i = 0; i < changes->n; i++) {
 		struct row row = { .place = i };
@@ -150,7 +151,8 @@ static struct json_object *list_changes(const struct changes *changes, size_t li
 		auto_free char *path = rows[i].path;
 		struct json_object *item;
 
-		if (i >= limit)
+		if (i >= limit ||
+		    (i < folded_until && (options & REPORT_FOLDED) && !change->obstacle))
 			continue;
 		item = describe(changes, change, path);
 		if (beneath[rows[i].place])
@@ -166,7 +168,7 @@ static struct json_object *list_changes(const struct changes *changes, size_t li
 	return list;
 }
 
-struct json_object *report_changes(const struct changes *changes, size_t limit, bool patches)
+struct json_object *report_changes(const struct changes *changes, size_t limit, int options)
 {
 	struct json_object *report = json_object_new_object(), *counts = json_object_new_object();
 	int64_t of_kind[CHANGE_COUNT] = { 0 }, total = 0, stuck = 0;
@@ -186,7 +188,7 @@ struct json_object *report_changes(const struct changes *changes, size_t limit, 
 	json_add_int(report, "total", total);
 	json_add_int(report, "obstacles", stuck);
 	json_object_object_add(report, "counts", counts);
-	json_object_object_add(report, "changes", list_changes(changes, limit, patches));
+	json_object_object_add(report, "changes", list_changes(changes, limit, options));
 	report_gaps(report, changes->checkpoint, limit);
 	return report;
 }
@@ -255,19 +257,21 @@ static void format_detail(struct buf *out, struct json_object *item)
 void format_change_list(struct buf *out, struct json_object *report, bool only_obstacles)
 {
 	struct json_object *item;
-	size_t folded_until = 0;
+	auto_free char *folded = NULL;
 
 	for (size_t i = 0; (item = item_at(report, "changes", i)); i++) {
 		int64_t entries = json_get_int(item, "entries", 0);
+		const char *path = json_get_str(item, "path");
+		bool inside = folded && starts_with(path, folded);
 
-		if ((only_obstacles || i < folded_until) && !json_get_str(item, "obstacle"))
+		if ((only_obstacles || inside) && !json_get_str(item, "obstacle"))
 			continue;
 		buf_addf(out, "  %-9s", json_get_str(item, "change"));
 		text_escape(out, json_get_str(item, "path"));
 		format_detail(out, item);
-		if (entries >= FOLD_FROM && i >= folded_until) {
+		if (entries >= FOLD_FROM && !inside) {
 			buf_addf(out, " (with %lld entries)", (long long)entries);
-			folded_until = i + 1 + (size_t)entries;
+			str_replace(&folded, xasprintf("%s/", path));
 		}
 		if (json_get_str(item, "note"))
 			buf_addf(out, " [%s]", json_get_str(item, "note"));

@@ -3,8 +3,13 @@
 
 #include "run/checkpoint/changes.h"
 
-/* Each list has at most @limit items. With @patches, text files get a "patch". */
-struct json_object *report_changes(const struct changes *changes, size_t limit, bool patches);
+enum report_option {
+	REPORT_PATCHES = 1 << 0, /* text files get a "patch" */
+	REPORT_FOLDED = 1 << 1,	 /* leave out the items that format_change_list() would */
+};
+
+/* Each list has at most @limit items. */
+struct json_object *report_changes(const struct changes *changes, size_t limit, int options);
 /* Adds "not_covered", "not_covered_count" and "outside" to @report. */
 void report_gaps(struct json_object *report, const struct checkpoint *checkpoint, size_t limit);
 

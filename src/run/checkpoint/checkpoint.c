@@ -247,5 +247,5 @@ struct json_object *checkpoint_changes(const struct policy *policy, const char *
 				    .entries = -1,
 				    .ms = scaled(policy->checkpoint.seconds, 500),
 				    .progress = &progress });
-	return report_changes(&changes, limit, false);
+	return report_changes(&changes, limit, 0);
 }

@@ -24,6 +24,7 @@ static struct stall_watch watch;
 static pid_t watched; /* the process that has the thread, or 0 */
 static pthread_t thread;
 static sem_t done;
+static atomic_bool stepped;
 static struct strv suspects;
 static pthread_mutex_t suspects_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -78,7 +79,7 @@ static char *awaited_path(char **last_call)
 	bool same;
 
 	(void)file_read(AT_FDCWD, "/proc/self/syscall", &call, CALL_BYTES_MAX);
-	same = streq(*last_call, buf_str(&call));
+	same = !atomic_exchange(&stepped, false) && streq(*last_call, buf_str(&call));
 	str_replace(last_call, xstrdup(buf_str(&call)));
 	return same ? path_in_call(*last_call) : NULL;
 }
@@ -180,6 +181,11 @@ void stall_watchdog_suspect(const char *path)
 	if (path && !strv_has(&suspects, path))
 		strv_push(&suspects, path);
 	pthread_mutex_unlock(&suspects_lock);
+}
+
+void stall_watchdog_step(void)
+{
+	atomic_store_explicit(&stepped, true, memory_order_relaxed);
 }
 
 void stall_watchdog_stop(void)

@@ -26,4 +26,6 @@ void stall_watchdog_start(const struct stall_watch *wanted);
  * child, the filesystem of @path is asked whether it answers. This holds for later watches too.
  */
 void stall_watchdog_suspect(const char *path);
+/* For a long loop, whose system calls can look like one that never ends: it has moved on. */
+void stall_watchdog_step(void);
 void stall_watchdog_stop(void);

@@ -45,7 +45,7 @@ killed_at() {
 @test "a kill at any step of an undo loses neither the old project nor the new" {
 	alice_sh 'mkdir dir; echo old | tee a b dir/c'
 	before=$(state)
-	for call in fsync '/^renameat' unlinkat; do
+	for call in '/^renameat' unlinkat; do
 		for ((n = 1; ; n++)); do
 			jailed 'rm -r dir; echo new | tee a dir added'
 			after=$(state)

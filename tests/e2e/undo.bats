@@ -136,7 +136,7 @@ stored_kb() { alice du -sk --apparent-size "$(archive)" | cut -f1; }
 }
 
 @test "random trees come back after random changes" {
-	for seed in ${SEEDS:-1 2 3 4}; do
+	for seed in 1 2 3 4; do
 		echo "seed $seed"
 		alice tree-churn.py "$seed" 60
 		before=$(state)

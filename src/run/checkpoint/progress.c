@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/fd.h"
+#include "base/stall_watchdog.h"
 
 #define FIRST_MS 1000
 #define TERMINAL_MS 250
@@ -20,6 +21,7 @@ long long progress_step(struct progress *progress, uint64_t count, const char *u
 {
 	long long now = clock_ms();
 
+	stall_watchdog_step();
 	if (progress->task && now >= progress->next) {
 		bool terminal = isatty(STDERR_FILENO);
 

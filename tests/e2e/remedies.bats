@@ -256,7 +256,8 @@ assert_walls() {
 	assert_matches "fix: .*name the repository with --rw.*outside the jail"
 	jail --rw /scratch/alice/store git -c user.name=a -c user.email=a@example.org \
 		commit -q --allow-empty -m first
-	refute jail --rw /scratch/alice/store git config core.pager true
+	jail --rw /scratch/alice/store git config core.pager true
+	refute alice git config core.pager
 	assert_walls jail --rw /scratch/alice/store
 }
 

@@ -77,6 +77,8 @@ assert_follows() {
 	assert_equal "$(inside 'mkdir /scratch/x 2>/dev/null || echo no')" no
 	alice sjail --grant-rw "$DATA"
 	inside "touch $DATA/new"
+	run inside "sjail --explain $DATA/new"
+	assert_contains "it was granted after this jail started"
 	alice test -e "$DATA/new"
 	run alice sjail --revoke "$DATA"
 	assert_contains "a program keeps the files"

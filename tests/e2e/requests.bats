@@ -86,7 +86,7 @@ await_id() {
 	run alice sjail --requests
 	assert_line '  its reason: \x1b[2J$(touch ~/ran)\x0aforged'
 	refute jail sjail --request "$DATA/x"
-	refute jail sjail --request "$DATA/x" --reason "$(printf %501s)"
+	refute jail sjail --request "$DATA/x" --reason "$(printf %501s x)"
 	refute jail sjail --request network.mode=host --reason x
 	refute jail sjail --request $'/a\nb' --reason x
 	run jail sh -c 'for i in 1 1 $(seq 40); do sjail --request /d$i --reason x || exit; done'
@@ -139,4 +139,10 @@ await_id() {
 	alice sjail --revoke cpus
 	run try -c 2
 	assert_contains "slurm.limits.cpus allows 1"
+}
+
+@test "a request rings the terminal" {
+	run alice script -qec "sjail -q sjail --request $DATA --reason data" /dev/null </dev/null
+	assert_success
+	assert_contains $'\a\r\nsjail: request '
 }

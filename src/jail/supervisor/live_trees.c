@@ -306,10 +306,10 @@ static void wanted_release(struct wanted **wanted)
 
 static int update(struct live_trees *trees, struct json_object *problems, struct err *err)
 {
-	__attribute__((cleanup(wanted_release))) struct wanted *owned = xcalloc(1, sizeof(*owned));
+	struct wanted *wanted = xcalloc(1, sizeof(*wanted));
+	__attribute__((cleanup(wanted_release))) struct wanted *owned = wanted;
 	const struct jail_spec *spec = trees->jail->spec;
 	auto_json struct json_object *refused = json_object_new_object(), *grants = NULL;
-	struct wanted *wanted = owned;
 	int found = granted_trees_refresh(&wanted->policy, spec->policy, true, refused, err);
 	const struct policy *policy = found ? &wanted->policy : spec->policy;
 	auto_strv struct strv paths = { 0 };
@@ -330,9 +330,11 @@ static int update(struct live_trees *trees, struct json_object *problems, struct
 	strv_each(path, &paths) {
 		const char *access = json_get_str(grants, *path);
 
-		if (owned && access && streq(access, "rw") && trees->jail->backend->own_root &&
-		    !strv_has(&trees->swept, *path))
-			watch_for_new_files(trees, take_ptr(&owned));
+		if (access && streq(access, "rw") && trees->jail->backend->own_root &&
+		    !strv_has(&trees->swept, *path)) {
+			watch_for_new_files(trees, wanted);
+			owned = NULL;
+		}
 		follow(trees, wanted, *path, access, problems);
 	}
 	if (paths.n && trees->jail->backend->own_root)

@@ -19,6 +19,8 @@ enum message {
 	MESSAGE_DELEGATE,    /* to a joining task: a struct launch with a connection to init */
 	MESSAGE_MOUNTS,	     /* to init, and back with its mountinfo and its mount namespace */
 	MESSAGE_NOTICE,	     /* to a task that has joined: lines for the user */
+	MESSAGE_SESSION,     /* to init: as MESSAGE_ADOPT, in a new session; then any terminal */
+	MESSAGE_SOCKETS,     /* to init, and back with TCP sockets of its network: IPv4, any IPv6 */
 };
 
 void message_send_error(int socket, enum message type, const struct err *err);

@@ -61,6 +61,43 @@ static int give_mounts(const struct client *client, struct err *err)
 	return 0;
 }
 
+/* They are made here, so they can reach only what the jail can. */
+static int give_sockets(const struct client *client, struct err *err)
+{
+	auto_fd int four = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	auto_fd int six = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (four < 0 || wire_send(client->socket, MESSAGE_SOCKETS, NULL, (int[]){ four, six },
+				  six < 0 ? 1 : 2) < 0)
+		return err_errno(err, "cannot make a socket in the jail");
+	return 0;
+}
+
+/*
+ * A session has one terminal, so another needs another leader. A copy of init becomes that, with
+ * the new connection as its only one. Like init, it is not dumpable and runs nothing of the jail's.
+ */
+static void start_session(struct init *init, struct frame *frame)
+{
+	pid_t pid = fork();
+	struct err err;
+
+	if (pid < 0) {
+		err_errno(&err, "cannot start a session in the jail");
+		message_send_error(frame->fds[0], MESSAGE_ERROR, &err);
+	}
+	if (pid != 0)
+		return;
+	setsid();
+	while (init->count)
+		close(init->clients[--init->count].socket);
+	fd_release(&init->terminal);
+	fd_release(&init->spare_terminal);
+	init->clients[init->count++] = (struct client){ .socket = take_fd(&frame->fds[0]) };
+	if (frame->fd_count > 1)
+		init->spare_terminal = take_fd(&frame->fds[1]);
+}
+
 /*
  * Init leads the session and each task is a job in it, as under a shell. Were the task the leader,
  * its process group would be orphaned, and Ctrl-Z would not stop it.
@@ -125,6 +162,10 @@ static bool serve_client(struct init *init, size_t index)
 		return false;
 	if (frame.type == MESSAGE_ADOPT && frame.fd_count == 1)
 		ARRAY_PUSH(init->clients, init->count)->socket = take_fd(&frame.fds[0]);
+	else if (frame.type == MESSAGE_SESSION && frame.fd_count && index == 0)
+		start_session(init, &frame);
+	else if (frame.type == MESSAGE_SOCKETS)
+		result = give_sockets(client, &err);
 	else if (frame.type == MESSAGE_TERMINAL)
 		result = give_terminal(init, client, &err);
 	else if (frame.type == MESSAGE_MOUNTS && index == 0)
@@ -175,13 +216,16 @@ static void serve_once(struct init *init, int signals)
 		_exit(EXIT_SJAIL);
 	if (fds[count].revents)
 		reap(init, signals);
-	/* From the end, so that removing one moves none that is still to be served. */
+	/*
+	 * From the end, so that removing one moves none that is still to be served, and a new
+	 * session's leader has none left.
+	 */
 	for (size_t i = count; i-- > 0;) {
 		if (!fds[i].revents || serve_client(init, i))
 			continue;
+		signal_task(&init->clients[i], SIGKILL);
 		if (i == 0)
 			_exit(0);
-		signal_task(&init->clients[i], SIGKILL);
 		close(init->clients[i].socket);
 		init->clients[i] = init->clients[--init->count];
 	}

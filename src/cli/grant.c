@@ -7,6 +7,7 @@
 #include "fence/logins.h"
 #include "policy/audit.h"
 #include "policy/grants.h"
+#include "run/hosts.h"
 
 #define DENIED_SHOWN_MAX 20
 
@@ -74,73 +75,57 @@ int revoke_host(const struct policy *policy, const char *host, struct err *err)
 	return 0;
 }
 
-struct denials {
-	const char *jail_id;
-	struct {
-		char *target, *reason;
-		size_t count;
-	} v[DENIED_SHOWN_MAX];
-	size_t n, others;
-	bool grantable, grantable_login;
-};
-
-static bool note_denial(struct json_object *record, void *context)
+static void add_refusal(struct buf *out, struct json_object *refusal)
 {
-	const char *event = json_get_str(record, "event"), *jail = json_get_str(record, "jail");
-	const char *target = json_get_str(record, "target");
-	const char *reason = json_get_str(record, "denied");
-	struct denials *denials = context;
-	size_t i = 0;
+	long long count = json_get_int(refusal, "count", 0);
 
-	if (!event || !jail || !target || !reason || !streq(event, "connect") ||
-	    !streq(jail, denials->jail_id))
-		return true;
-	while (i < denials->n && !streq(denials->v[i].target, target))
-		i++;
-	if (i == DENIED_SHOWN_MAX) {
-		denials->others++;
-		return true;
-	}
-	if (i == denials->n) {
-		denials->v[i].target = xstrdup(target);
-		denials->v[i].reason = xstrdup(reason);
-		denials->n++;
-	}
-	denials->v[i].count++;
-	denials->grantable |= json_get_bool(record, "grantable");
-	denials->grantable_login |= json_get_bool(record, "grantable") &&
-				    port_is_login((unsigned int)json_get_int(record, "port", 0));
-	return true;
+	buf_add_str(out, "  ");
+	text_escape(out, json_get_str(refusal, "target"));
+	if (count > 1)
+		buf_addf(out, " (%lld times)", count);
+	buf_add_str(out, ": ");
+	text_escape(out, json_get_str(refusal, "reason"));
+	buf_add_char(out, '\n');
+}
+
+static bool names_login_port(const char *target)
+{
+	unsigned int port = 0;
+	struct err ignored;
+	struct host host;
+
+	return host_parse_port(&host, &port, target, &ignored) == 0 && port_is_login(port);
 }
 
 void report_denied_hosts(const struct policy *policy, int64_t since)
 {
-	struct denials denials = { .jail_id = policy->jail_id };
+	bool grantable = false, grantable_login = false;
+	auto_hosts struct hosts hosts = { 0 };
 	auto_buf struct buf out = { 0 };
 	struct err err = { 0 };
+	size_t shown = 0;
 
-	if (audit_read(policy, since, note_denial, &denials, &err) < 0)
+	hosts_init(&hosts, policy, policy->jail_id);
+	if (audit_read(policy, since, hosts_note, &hosts, &err) < 0)
 		err_report(2, "sjail", &err);
-	if (denials.n == 0)
-		return;
-	buf_add_str(&out, "sjail: these hosts were denied:\n");
-	for (size_t i = 0; i < denials.n; i++) {
-		buf_add_str(&out, "  ");
-		text_escape(&out, denials.v[i].target);
-		if (denials.v[i].count > 1)
-			buf_addf(&out, " (%zu times)", denials.v[i].count);
-		buf_add_str(&out, ": ");
-		text_escape(&out, denials.v[i].reason);
-		buf_add_char(&out, '\n');
-		free(denials.v[i].target);
-		free(denials.v[i].reason);
+	json_object_object_foreach(hosts.refused, target, refusal) {
+		if (!hosts_needs_user(refusal))
+			continue;
+		if (shown++ >= DENIED_SHOWN_MAX) {
+			hosts.more_refused += json_get_int(refusal, "count", 0);
+			continue;
+		}
+		add_refusal(&out, refusal);
+		grantable |= json_get_bool(refusal, "grantable");
+		grantable_login |= json_get_bool(refusal, "grantable") && names_login_port(target);
 	}
-	if (denials.others > 0)
-		buf_addf(&out, "  and %zu more attempts; `sjail --log` has them all\n",
-			 denials.others);
-	if (denials.grantable)
+	if (hosts.more_refused)
+		buf_addf(&out, "  and %lld more attempts; `sjail --log` has them all\n",
+			 (long long)hosts.more_refused);
+	if (grantable)
 		buf_add_str(&out, "  to allow one for this project: sjail --grant HOST[:PORT]\n");
-	if (denials.grantable_login)
+	if (grantable_login)
 		buf_add_str(&out, "  beware of ssh's port: " LOGIN_WARNING "\n");
-	fputs(buf_str(&out), stderr);
+	if (out.len)
+		fprintf(stderr, "sjail: these hosts were denied:\n%s", buf_str(&out));
 }

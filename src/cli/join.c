@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "cli/control.h"
 #include "jail/supervisor/guest.h"
+#include "plan/prompt.h"
 #include "run/running.h"
 
 #define ANSWER_TIMEOUT_MS 8000
@@ -83,6 +84,12 @@ static void describe_command(struct guest *guest, const struct cli *cli)
 	auto_free char *cwd = getcwd(NULL, 0);
 
 	run_build_argv(&guest->launch.argv, cli, &guest->policy);
+	if (!cli->command[0]) {
+		struct plan variables = { .env = guest->launch.env };
+
+		prompt_mark_shell(&variables, &guest->policy);
+		guest->launch.env = variables.env;
+	}
 	if (terminal_type && (isatty(STDOUT_FILENO) || isatty(STDERR_FILENO)))
 		env_set(&guest->launch.env, "TERM", terminal_type);
 	if (cwd && !cli->request.project && path_within(cwd, guest->policy.real_project))

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "cli/checklist.h"
 #include "cli/enclosing.h"
+#include "cli/log_fold.h"
 #include "cli/log_user.h"
 #include "job/early_end.h"
 #include "policy/audit.h"
@@ -36,6 +37,7 @@ struct log {
 	const char *project;	/* added to each record, where those of several are shown */
 	struct notice *notices; /* oldest first */
 	size_t notice_count, notices_shown;
+	struct log_fold *fold; /* or NULL, to show each record */
 	size_t rows;
 	struct buf out;
 	struct err *err;
@@ -164,6 +166,8 @@ static bool show(struct log *log, struct json_object *record)
 {
 	if (log->failed || !is_wanted(log->cli, record))
 		return !log->failed;
+	if (log->fold && !log_fold_show(log->fold, record))
+		return true;
 	json_add_text(record, "real_project", log->project);
 	if (!log->rows++ && !log->cli->json)
 		buf_addf(&log->out, "%-19s %-10s %-12s %-10s %-7s DETAILS\n", "TIME", "NODE",
@@ -313,6 +317,27 @@ static int show_project(struct log *log, const struct policy *policy, struct err
 	return result;
 }
 
+/* Whoever names a kind of record, or another user, or wants JSON, gets each record. */
+static int show_own_project(struct log *log, const struct policy *policy, struct err *err)
+{
+	static const char *const selectors[] = { "event", "job", "denied", "user" };
+	auto_log_fold struct log_fold fold = { 0 };
+	bool each = log->cli->json || log->cli->verbose;
+	int result;
+
+	for (size_t i = 0; i < ARRAY_LEN(selectors); i++)
+		each |= json_object_object_get_ex(log->cli->extra, selectors[i], NULL);
+	if (!each && audit_read(policy, log->since, log_fold_count, &fold, err) < 0)
+		return -1;
+	log->fold = each ? NULL : &fold;
+	result = show_project(log, policy, err);
+	log->fold = NULL;
+	if (fold.left_out)
+		buf_addf(&log->out, "%zu repeated or routine records are left out; -v shows all\n",
+			 fold.left_out);
+	return result;
+}
+
 /* A project that cannot be read does not hide the others. Returns the exit status. */
 static int show_all_projects(struct log *log, struct policy *policy)
 {
@@ -365,7 +390,7 @@ int log_command(const struct cli *cli, struct err *err)
 		return err_remedy(err,
 				  "name the project with -C DIR; `sjail --list-state` lists them");
 	} else {
-		status = show_project(&log, &policy, err);
+		status = show_own_project(&log, &policy, err);
 	}
 	return status < 0 || log.failed || cli_print(&log.out, err) < 0 ? -1 : status;
 }

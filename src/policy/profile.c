@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/schema.h"
 #include "base/text.h"
+#include "policy/hostrule.h"
 #include "policy/keys.h"
 
 #define NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
@@ -60,6 +61,7 @@ static const struct schema_row agent_rows[] = {
 	{ "settings", .type = SCHEMA_SECTION, .count = SCHEMA_LIST, .rows = settings_rows },
 	{ "instructions", .check = check_place, .count = SCHEMA_LIST },
 	{ "variables", .type = SCHEMA_SECTION, .count = SCHEMA_LIST, .rows = variables_rows },
+	{ "background", .check = hostrule_check, .count = SCHEMA_LIST },
 	{ "args", .count = SCHEMA_LIST },
 	{ "subcommands", .count = SCHEMA_LIST },
 	{ "no_prompts", .type = SCHEMA_SECTION, .rows = skip_rows },

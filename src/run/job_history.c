@@ -77,8 +77,6 @@ void job_history_note(struct job_history *history, struct json_object *record)
 		if (job && streq(event, "result"))
 			json_add_bool(history->submitted, job, true);
 	}
-	if (job && streq(event, "enter") && !json_get(history->statuses, job, json_type_int))
-		json_add_int(history->statuses, job, -1);
 	if (job && streq(event, "end"))
 		json_add_int(history->statuses, job, json_get_int(record, "status", -1));
 }
@@ -273,6 +271,7 @@ static int add_rows(struct tally *tally, struct strv *argv, const char *cluster,
 /* A site need not have accounting. */
 static int ask_cluster(struct tally *tally, const char *cluster, struct err *err)
 {
+	const long long age = time(NULL) - tally->history->run->started;
 	auto_strv struct strv queue = { 0 }, accounting = { 0 };
 	auto_buf struct buf format = { 0 };
 	struct err ignored;
@@ -288,8 +287,7 @@ static int ask_cluster(struct tally *tally, const char *cluster, struct err *err
 		   "--format=" ACCOUNTING_COLUMNS,
 		   " ");
 	strv_pushf(&accounting, "--delimiter=%s", tally->mark);
-	strv_pushf(&accounting, "--starttime=now-%lld",
-		   (long long)(time(NULL) - tally->history->run->started + CLOCK_SLACK_SECONDS));
+	strv_pushf(&accounting, "--starttime=now-%lld", age + CLOCK_SLACK_SECONDS);
 	(void)add_rows(tally, &accounting, cluster, &ignored);
 	return 0;
 }

@@ -206,7 +206,7 @@ static int add_port(struct publisher *publisher, const struct policy *policy, co
 		    struct err *err)
 {
 	auto_json struct json_object *fields = json_object_new_object();
-	struct published ports;
+	struct published ports = { 0 };
 
 	if (publish_parse(&ports, text, err) < 0)
 		return -1;

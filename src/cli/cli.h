@@ -18,6 +18,7 @@ struct cli {
 	char *const *command;	       /* the words after the options; never NULL */
 	struct json_object *extra;     /* flags of one action: name -> string, or true */
 	struct json_object *inside;    /* within a jail, what it says of itself; else NULL */
+	struct strv publish;	       /* the values of --publish */
 	bool json, quiet, verbose;
 };
 
@@ -39,6 +40,9 @@ int cli_print(const struct buf *text, struct err *err);
 int cli_print_json(struct json_object *report, struct err *err);
 /* Prints what view_plan() or inside_view() gave, as text or as JSON. */
 int cli_print_view(const struct cli *cli, struct json_object *view, struct err *err);
+
+/* Appends what a jail under @policy is to run for the command of @cli. */
+void run_build_argv(struct strv *argv, const struct cli *cli, const struct policy *policy);
 
 cli_action run_command, dry_run_command, explain_command;
 cli_action grant_ro_command, grant_rw_command, grant_limit_command;

@@ -9,13 +9,16 @@
 #include "cli/check_config.h"
 #include "cli/doctor.h"
 #include "cli/init_config.h"
+#include "cli/join.h"
 #include "cli/log.h"
 #include "cli/missing.h"
+#include "cli/report.h"
 #include "cli/selftest.h"
 #include "cli/state_commands.h"
 #include "cli/status.h"
 #include "cli/stop.h"
 #include "cli/undo.h"
+#include "jail/supervisor/publish.h"
 
 static struct json_object *member(struct json_object *object, const char *key, enum json_type type)
 {
@@ -132,6 +135,15 @@ static int store_env(struct cli *cli, const struct flag *flag, const char *value
 	return 0;
 }
 
+static int store_port(struct cli *cli, const struct flag *flag, const char *value, struct err *err)
+{
+	struct published ports;
+
+	(void)flag;
+	strv_push(&cli->publish, value);
+	return publish_parse(&ports, value, err);
+}
+
 static int store_field(struct cli *cli, const struct flag *flag, const char *value, struct err *err)
 {
 	void *field = (char *)cli + flag->field;
@@ -192,6 +204,8 @@ const struct flag cli_flags[] = {
 	{ "home", 0, "MODE", "the home: kept per project, temporary, or the real one",
 	  CHOICE("filesystem", "home") },
 	{ "net", 0, "MODE", "the network", CHOICE("network", "mode") },
+	{ "publish", 0, "[OUTSIDE:]PORT", "let you, and no other user, reach a server in the jail",
+	  .store = store_port },
 	{ "scope", 0, "SCOPE", "whose Slurm jobs can be seen and cancelled",
 	  CHOICE("slurm", "scope") },
 	{ "containers", 0, NULL, "let Apptainer and Charliecloud run",
@@ -233,6 +247,10 @@ const struct flag cli_flags[] = {
 	{ "stop", 0, NULL, "end this project's jails and jobs, and refuse new jobs",
 	  ACTION(stop_command) },
 	{ "resume", 0, NULL, "allow jobs again after --stop", ACTION(resume_command) },
+	{ "report", 0, NULL, "sum up the latest run: files, jobs, hosts and requests",
+	  ACTION(report_command) },
+	{ "join", 0, NULL, "run the command, or a shell, in the project's running jail",
+	  ACTION(join_command), .words = true },
 	{ "list-syscalls", 0, NULL, "list the system calls that the jail refuses",
 	  ACTION(syscalls_command), .inside = true, .words = true },
 	{ "doctor", 0, NULL, "check this host, with a remedy for each fault",
@@ -243,7 +261,8 @@ const struct flag cli_flags[] = {
 	{ "log", 0, NULL, "show this project's audit log", ACTION(log_command) },
 	{ "since", 0, "WHEN", "  only from then on", EXTRA("--log") },
 	{ "event", 0, "NAME", "  only this kind of event", EXTRA("--log") },
-	{ "jail", 0, "ID", "  only this jail", EXTRA("--log, --status, --stop, --diff, --undo") },
+	{ "jail", 0, "ID", "  only this jail",
+	  EXTRA("--log, --report, --join, --status, --stop, --diff, --undo") },
 	{ "job", 0, "ID", "  only this job", EXTRA("--log") },
 	{ "denied", 0, NULL, "  only what was refused", EXTRA("--log") },
 	{ "user", 0, "NAME", "  for root: that user's, of all projects unless -C names one",
@@ -278,7 +297,8 @@ const struct flag cli_flags[] = {
 	{ .help = "Output:" },
 	{ "json", 0, NULL, "print a report as JSON", FIELD(json) },
 	{ "quiet", 'q', NULL, "leave out the start line, and checks that pass", FIELD(quiet) },
-	{ "verbose", 'v', NULL, "print the plan before the command runs", FIELD(verbose) },
+	{ "verbose", 'v', NULL, "print the plan before the command runs; cut no report short",
+	  FIELD(verbose) },
 	{ 0 },
 };
 
@@ -364,6 +384,8 @@ static int check_together(struct cli *cli, struct err *err)
 	if (action && !action->words && cli->command[0])
 		return err_set(err, "--%s takes no command, but \"%s\" follows", action->name,
 			       cli->command[0]);
+	if (cli->publish.n && (action || cli->inside))
+		return err_set(err, "--publish goes with the start of a new jail");
 	if (cli->request.config && cli->request.no_config)
 		return err_set(err, "--config and --no-config cannot be combined");
 	if (cli->json && !cli->action) {
@@ -395,5 +417,6 @@ void cli_free(struct cli *cli)
 {
 	json_object_put(cli->request.flags);
 	json_object_put(cli->extra);
+	strv_free(&cli->publish);
 	json_object_put(cli->inside);
 }

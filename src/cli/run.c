@@ -10,6 +10,7 @@
 #include "cli/grant.h"
 #include "cli/introduction.h"
 #include "cli/missing.h"
+#include "cli/report.h"
 #include "jail/supervisor/jail.h"
 #include "job/end_record.h"
 #include "job/stray_writes.h"
@@ -101,7 +102,7 @@ static int audit_start(const struct plan *plan, const struct policy *policy, con
 	return audit_write(policy, "start", fields, err);
 }
 
-static void build_argv(struct strv *argv, const struct cli *cli, const struct policy *policy)
+void run_build_argv(struct strv *argv, const struct cli *cli, const struct policy *policy)
 {
 	if (policy->modules.n) {
 		strv_extend(argv,
@@ -118,7 +119,7 @@ static void build_argv(struct strv *argv, const struct cli *cli, const struct po
 static int run_jail(const struct cli *cli, struct plan *plan, const struct policy *policy,
 		    struct err *err)
 {
-	struct jail_spec spec = { .policy = policy, .plan = plan };
+	struct jail_spec spec = { .policy = policy, .plan = plan, .publish = cli->publish.v };
 	auto_strv struct strv outside_env = { 0 };
 	auto_strv struct strv helper_env = { 0 };
 	auto_strv struct strv argv = { 0 };
@@ -126,7 +127,7 @@ static int run_jail(const struct cli *cli, struct plan *plan, const struct polic
 	time_t started = time(NULL);
 	int status;
 
-	build_argv(&argv, cli, policy);
+	run_build_argv(&argv, cli, policy);
 	if (!cli->command[0])
 		prompt_mark_shell(plan, policy);
 	profile_variables(policy, cli->request.env, &outside_env, NULL);
@@ -185,5 +186,7 @@ int run_command(const struct cli *cli, struct err *err)
 	status = run_watched(cli, &plan, &policy, err);
 	end_record_jail(&policy, status, err);
 	presence_end(&presence);
+	if (policy.agent.name && !cli->quiet && (status >= 0 || err->errnum == ECANCELED))
+		report_at_end(&policy);
 	return status < 0 ? -1 : status_to_exit(status);
 }

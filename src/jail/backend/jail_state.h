@@ -12,6 +12,7 @@ struct jail_spec {
 	char *const *helper_env;
 	/* The environment that the proxy takes credentials and a site's proxy from. */
 	char *const *outside_env;
+	char *const *publish; /* the values of --publish, or NULL */
 	bool in_job;
 	const char *step_dir; /* a step's own directory on this node; its channel listens there */
 };

@@ -12,6 +12,7 @@
 #include "jail/backend/backend.h"
 #include "jail/supervisor/acl_requests.h"
 #include "jail/supervisor/ask_user.h"
+#include "jail/supervisor/guest.h"
 
 #define REQUEST_MAX 8192
 #define NOTICE_MAX 400
@@ -83,6 +84,7 @@ static const struct request {
 	{ "answer", CHANNEL_JAIL, 1, ask_user_answer },
 	{ "refresh", CHANNEL_USER, 1, ask_user_refresh },
 	{ "status", CHANNEL_USER, 0, status },
+	{ "join", CHANNEL_USER, 2, guest_admit },
 	{ "notice", CHANNEL_USER, 1, notice },
 };
 

@@ -22,6 +22,7 @@ struct channel_context {
 	pid_t supervisor;
 	time_t started;
 	int descriptor; /* the request's own, if it takes one */
+	int client;	/* the connection */
 };
 
 /* Carries out @request, which came in on the socket of @side. Returns the result, or NULL. */

@@ -6,6 +6,7 @@
 #include "base/spawn.h"
 #include "base/stall_watchdog.h"
 #include "jail/supervisor/aside_watcher.h"
+#include "jail/supervisor/publish.h"
 #include "jail/supervisor/task_relay.h"
 
 static int run_command(struct task_relay *relay, char *const *argv,
@@ -52,6 +53,15 @@ static void pass_on_interrupt(const struct task_relay *relay)
 		(void)atexit(end_by_interrupt);
 }
 
+void task_relay_end_signals(const struct task_relay *relay, int status,
+			    const struct signal_state *signals)
+{
+	if (status >= 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
+		pass_on_interrupt(relay);
+	discard_pending_signals();
+	signals_restore(signals);
+}
+
 static void watch_for_stall_at_end(int status)
 {
 	stall_watchdog_start(&(struct stall_watch){
@@ -69,25 +79,26 @@ int jail_run(const struct jail_spec *spec, char *const *argv, struct err *err)
 	struct task_relay relay = { .jail = &jail, .terminal = TERMINAL_NONE, .input = INPUT_NONE };
 	struct aside_watcher watcher;
 	struct signal_state signals;
+	pid_t publisher = -1;
 	int status = -1;
 
 	if (fd_fill_stdio() < 0)
 		return err_errno(err, "cannot open /dev/null");
 	signals_hold(&signals);
 	aside_watcher_start(&watcher, spec);
-	if (jail_start(&jail, spec, err) == 0) {
+	if (jail_start(&jail, spec, err) == 0)
+		publisher = publish_start(&jail, err);
+	if (publisher >= 0) {
 		channel_open(&relay.channel, &jail, &relay.terminal);
 		status = run_command(&relay, argv, &signals, err);
 		channel_close(&relay.channel);
+		publish_stop(publisher);
 	}
 	terminal_close(&relay.terminal);
 	watch_for_stall_at_end(status);
 	jail_stop(&jail);
 	aside_watcher_finish(&watcher);
 	input_close(&relay.input);
-	if (status >= 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
-		pass_on_interrupt(&relay);
-	discard_pending_signals();
-	signals_restore(&signals);
+	task_relay_end_signals(&relay, status, &signals);
 	return status;
 }

@@ -19,9 +19,13 @@ static const char common_uses[] =
 	      "When something is missing inside:\n"
 	      "  sjail --explain ~/data              why, and what to do about it\n"
 	      "  sjail --grant example.org           allow a host, in running jails too\n"
+	      "  sjail --grant-ro ~/data             likewise a path; or --grant-rw\n"
+	      "  sjail --requests                    what the agent asks for; then --approve ID\n"
 	      "\n"
-	      "Afterwards:\n"
-	      "  sjail --log                         what happened\n"
+	      "While it runs, and afterwards:\n"
+	      "  sjail --status    sjail --stop      list, or end, its jails and jobs\n"
+	      "  sjail --report                      what happened\n"
+	      "  sjail --diff      sjail --undo      show, or put back, what an agent changed\n"
 	      "\n"
 	      "sjail --doctor checks this host; --help-all and man sjail list every option.\n";
 

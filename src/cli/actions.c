@@ -43,19 +43,26 @@ int grant_named_host(const struct cli *cli, const char *host, struct err *err)
 
 static int add_host(const struct cli *cli, struct err *err)
 {
-	return grant_named_host(cli, cli->argument, err);
+	if (grant_named_host(cli, cli->argument, err) < 0)
+		return -1;
+	return grant_answers(cli, "host", cli->argument, err);
 }
 
 static int add_path(const struct cli *cli, struct err *err)
 {
 	auto_free char *path = cli_absolute(cli->argument, cli->request.env, err);
+	bool writable = cli->action == grant_rw_command;
 
-	return path ? grant_path(cli, path, cli->action == grant_rw_command, false, err) : -1;
+	if (!path || grant_path(cli, path, writable, false, err) < 0)
+		return -1;
+	return grant_answers(cli, writable ? "rw" : "ro", path, err);
 }
 
 static int add_limit(const struct cli *cli, struct err *err)
 {
-	return grant_limit(cli, cli->argument, err);
+	if (grant_limit(cli, cli->argument, err) < 0)
+		return -1;
+	return grant_answers(cli, "limit", cli->argument, err);
 }
 
 static int take_back(const struct cli *cli, struct err *err)

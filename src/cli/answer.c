@@ -92,6 +92,30 @@ static int decide(const struct cli *cli, struct err *err)
 	return cli->json ? cli_print_json(report, err) : 0;
 }
 
+int grant_answers(const struct cli *cli, const char *kind, const char *value, struct err *err)
+{
+	auto_policy struct policy policy = { 0 };
+	auto_json struct json_object *open = NULL;
+
+	if (policy_load_state(&policy, &cli->request, err) < 0 ||
+	    !(open = asked_open(&policy, err)))
+		return -1;
+	for (size_t i = 0; i < json_object_array_length(open); i++) {
+		struct json_object *request = json_object_array_get_idx(open, i);
+		const char *asked = json_get_str(request, "kind");
+		auto_free char *real = NULL;
+
+		if (!streq(json_get_str(request, "value"), value) ||
+		    !(streq(asked, kind) || (streq(asked, "ro") && streq(kind, "rw"))))
+			continue;
+		real = asked_is_path(request) ? realpath(value, NULL) : NULL;
+		json_add_str(request, "real", real);
+		if (asked_close(&policy, request, true, NULL, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 int requests_command(const struct cli *cli, struct err *err)
 {
 	return grant_in_enclosing(cli, list, err);

@@ -241,6 +241,20 @@ static struct json_object *innermost(struct json_object *view, const char *real)
 }
 
 /* Inside, nothing is known of the host: a hidden path and one that never existed read the same. */
+/* The view is as old as the jail, and the jail's own directories are in memory. */
+static bool was_granted(const char *real, const char *verdict, const char *access)
+{
+	struct stat st, root;
+
+	/* Only a jail with a root of its own can be given a path. */
+	if (stat(INSIDE_DIR "/" VIEW_FILE, &st) < 0)
+		return false;
+	if (streq(verdict, "rw"))
+		return !*access || streq(access, "ro");
+	return !*access && stat(real, &st) == 0 && stat("/", &root) == 0 &&
+	       st.st_dev != root.st_dev;
+}
+
 static void explain_inside(struct answer *answer, const struct question *question, const char *real)
 {
 	struct json_object *mount = innermost(question->view, real);
@@ -254,6 +268,10 @@ static void explain_inside(struct answer *answer, const struct question *questio
 			answer->advice = "it would be in the project, so no flag adds it";
 		else
 			answer_change(answer, "--ro", "filesystem", "ro", real);
+		return;
+	}
+	if (was_granted(real, answer->verdict, access)) {
+		answer->reason = xstrdup("it was granted after this jail started");
 		return;
 	}
 	if (!mount) {

@@ -19,3 +19,5 @@ int revoke_more(const struct cli *cli, const char *text, struct err *err);
 int grant_named_host(const struct cli *cli, const char *host, struct err *err);
 /* Runs @action for the project around the current directory. */
 int grant_in_enclosing(const struct cli *cli, cli_action *action, struct err *err);
+/* After a grant of @kind: approves the open requests for that same @value. */
+int grant_answers(const struct cli *cli, const char *kind, const char *value, struct err *err);

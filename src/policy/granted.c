@@ -65,8 +65,9 @@ int limit_parse(struct limit *limit, const char *text, struct err *err)
 	unsigned long long number;
 
 	*limit = (struct limit){ .key = limit_key(text), .number = -1 };
-	if (!limit->key || !value++)
+	if (!limit->key || !value)
 		return refuse_key(text, err);
+	value++;
 	if (limit->key->type == KEY_LIST) {
 		limit->entry = value;
 		if (!*value || strlen(value) > ENTRY_MAX || text_has_control(value) ||

@@ -146,3 +146,14 @@ await_id() {
 	assert_success
 	assert_contains $'\a\r\nsjail: request '
 }
+
+@test "a grant of the same answers a request, but reading is no answer to writing" {
+	spawn login alice sjail -q sjail --request "$DATA" --write --reason results --wait
+	await_id
+	alice sjail --grant-ro "$DATA"
+	first_id
+	alice sjail --grant-rw "$DATA"
+	wait_spawn
+	assert_success
+	refute first_id
+}

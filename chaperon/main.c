@@ -12,6 +12,7 @@
 #include "base/mem.h"
 #include "base/stall_watchdog.h"
 #include "base/text.h"
+#include "chaperon/budget/left.h"
 #include "chaperon/call/throttle.h"
 #include "chaperon/dispatch.h"
 #include "chaperon/prefault.h"
@@ -198,6 +199,8 @@ static int run(int argc, char **argv, struct err *err)
 	close(HELPER_FD_POLICY);
 	prctl(PR_SET_DUMPABLE, 0);
 	umask(077);
+	if (!serves && streq(argv[2], "budget"))
+		return budget_print_left(&policy, err);
 	if (!serves)
 		return describe(&policy, argv[2], err);
 	return throttle_init(err) < 0 ? -1 : serve(&policy);

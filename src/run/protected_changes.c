@@ -16,6 +16,7 @@
 #include "plan/repo.h"
 #include "plan/stand_ins.h"
 #include "plan/store.h"
+#include "policy/audit.h"
 #include "policy/keys.h"
 #include "policy/mistyped.h"
 #include "policy/path_trust.h"
@@ -370,6 +371,19 @@ int watch_start(struct watch *watch, const struct plan *plan, const struct polic
 	return write_record(policy, watch->marks, watch->code, NULL, true, watch->overlapped, err);
 }
 
+/* For `sjail --report`. */
+static void audit_changes(const struct policy *policy, struct json_object *changes)
+{
+	json_object_object_foreach(changes, path, verb) {
+		auto_json struct json_object *fields = json_object_new_object();
+		struct err ignored;
+
+		json_add_text(fields, "path", path);
+		json_add_text(fields, "change", json_as_str(verb));
+		(void)audit_write_anyway(policy, "protected", fields, &ignored);
+	}
+}
+
 int watch_finish(struct watch *watch, const struct policy *policy, struct buf *report,
 		 struct err *err)
 {
@@ -396,6 +410,7 @@ int watch_finish(struct watch *watch, const struct policy *policy, struct buf *r
 	add_set_aside(changes, watch->marks, &set_aside);
 	format_changes(report, changes, PROTECTED_FILES, "while the jail ran");
 	format_set_aside(report, &set_aside);
+	audit_changes(policy, changes);
 	report_code(report, watch->code, code, "while the jail ran");
 	stand_ins_report(policy, report);
 	json_object_object_foreach(changes, path, verb)

@@ -48,7 +48,7 @@ void channel_open(struct channel *channel, const struct jail *jail, const struct
 	mode_t mask = umask(077);
 	struct err err;
 
-	*channel = (struct channel){ .context = { jail, terminal, getpid(), time(NULL), -1 },
+	*channel = (struct channel){ .context = { jail, terminal, getpid(), time(NULL), -1, -1 },
 				     .listeners = { [CHANNEL_JAIL] = jail->channel_listener,
 						    [CHANNEL_USER] = -1,
 						    [CHANNEL_WORKERS] = -1 } };
@@ -84,14 +84,16 @@ static void answer(const struct channel *channel, enum channel_side side, int cl
 	auto_json struct json_object *reply = json_object_new_object();
 	auto_frame struct frame request = { 0 };
 	auto_buf struct buf body = { 0 };
+	struct channel_context context = channel->context;
 	struct json_object *result = NULL;
 	struct err err;
 	int got = wire_receive(client, &request, REQUEST_TIMEOUT_MS, &err);
 
 	if (got == 0)
 		return;
+	context.client = client;
 	if (got > 0 && check_peer(client, side, &err) == 0)
-		result = channel_dispatch(&channel->context, side, &request, &err);
+		result = channel_dispatch(&context, side, &request, &err);
 	if (result) {
 		json_object_object_add(reply, "result", result);
 	} else {
@@ -126,8 +128,13 @@ __attribute__((noreturn)) static void answer_all(const struct channel *channel,
 {
 	const struct terminal *terminal = channel->context.terminal;
 	const int listener = channel->listeners[side];
-	const int kept[] = { listener, STDERR_FILENO, terminal ? terminal->outer : -1,
-			     channel->context.jail->follower };
+	const struct jail *jail = channel->context.jail;
+	const int kept[] = { listener,
+			     STDERR_FILENO,
+			     side == CHANNEL_USER ? jail->control : -1,
+			     side == CHANNEL_USER ? jail->fence : -1,
+			     terminal ? terminal->outer : -1,
+			     jail->follower };
 	sigset_t others;
 
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != channel->context.supervisor ||

@@ -21,3 +21,6 @@ struct task_relay {
 int task_relay_start(struct task_relay *relay, struct launch *launch, struct err *err);
 /* Returns the task's wait status when it has ended. The caller then closes the terminal. */
 int task_relay_wait(struct task_relay *relay, struct err *err);
+/* Drops late signals and restores @signals. After a Ctrl-C, the process will end by SIGINT. */
+void task_relay_end_signals(const struct task_relay *relay, int status,
+			    const struct signal_state *signals);

@@ -57,19 +57,22 @@ static X509 *certify(const struct subject *subject, X509 *issuer, EVP_PKEY *issu
 {
 	X509 *made = X509_new(), *signer = issuer ? issuer : made;
 	BIGNUM *serial = BN_new();
-	bool good = made && serial && subject->key && X509_set_version(made, 2) &&
+	X509_NAME *name = X509_NAME_new();
+	bool good = made && serial && name && subject->key && X509_set_version(made, 2) &&
 		    BN_rand(serial, SERIAL_BITS, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) &&
 		    BN_to_ASN1_INTEGER(serial, X509_get_serialNumber(made)) &&
 		    X509_gmtime_adj(X509_getm_notBefore(made), -DAY_SECONDS) &&
 		    X509_gmtime_adj(X509_getm_notAfter(made), subject->days * DAY_SECONDS) &&
-		    X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "CN", MBSTRING_ASC,
+		    X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC,
 					       (const unsigned char *)subject->name, -1, -1, 0) &&
+		    X509_set_subject_name(made, name) &&
 		    X509_set_issuer_name(made, X509_get_subject_name(signer)) &&
 		    X509_set_pubkey(made, subject->key) &&
 		    add_extensions(made, signer, subject->extensions) &&
 		    X509_sign(made, issuer_key, EVP_sha256());
 
 	BN_free(serial);
+	X509_NAME_free(name);
 	if (good)
 		return made;
 	X509_free(made);

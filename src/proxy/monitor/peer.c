@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include "base/mem.h"
 #include "fence/nodes.h"

@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([sjail], [0.1.0])
+AC_INIT([sjail], [0.2.0])
 AC_CONFIG_SRCDIR([src/base/err.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_HEADERS([config.h])
@@ -61,6 +61,11 @@ AC_SUBST([HARDEN_LDFLAGS])
 PKG_CHECK_MODULES([JSON], [json-c >= 0.13])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([OPENSSL], [openssl >= 1.1.1])
+AC_ARG_WITH([ca-bundle],
+	[AS_HELP_STRING([--with-ca-bundle=FILE],
+		[for an OpenSSL that is not the system's: trust FILE, and read none of its own files])],
+	[AS_CASE([$withval], [/*], [], [AC_MSG_ERROR([--with-ca-bundle needs a file's full path])])
+	 AC_DEFINE_UNQUOTED([CA_BUNDLE], ["$withval"], [The system's certificate authorities.])])
 
 dnl llhttp is http-parser's maintained successor, which older distributions lack.
 AC_ARG_WITH([llhttp],

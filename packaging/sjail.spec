@@ -3,7 +3,7 @@
 %{!?slurm_release:%global slurm_release %(rpm -q --qf '%%{VERSION}' slurm-devel | grep -oE '^[0-9]+[.][0-9]+' || echo 0)}
 
 Name:           sjail
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Sandbox for AI agents on Slurm clusters
 License:        MIT

@@ -14,6 +14,7 @@
 #include "proxy/monitor/proxy.h"
 #include "proxy/monitor/standalone.h"
 #include "proxy/monitor/vault.h"
+#include "proxy/openssl_start.h"
 
 /* Does not return once it serves: other threads still use what a return would free. */
 static int serve(const struct policy *policy, const char *token, int listener, int state,
@@ -81,6 +82,7 @@ int main(int argc, char **argv)
 	struct err err = { 0 };
 	int result;
 
+	openssl_start();
 	/* No core file, and no look at its memory or environment by the user's other processes. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
 	    fd_fill_stdio() < 0)

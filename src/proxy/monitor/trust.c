@@ -36,11 +36,13 @@ static int add_file(struct strv *authorities, const char *path)
 	return 0;
 }
 
-int trust_read(const struct policy *policy, struct strv *authorities, struct err *err)
+static void add_system(struct strv *authorities)
 {
+#ifdef CA_BUNDLE
+	add_file(authorities, CA_BUNDLE);
+#else
 	/* In its directory, OpenSSL looks only at files that are named after a hash. */
 	auto_free char *hashed = xasprintf("%s/????????.[0-9]*", X509_get_default_cert_dir());
-	auto_free char *site = NULL;
 	glob_t found = { 0 };
 
 	add_file(authorities, X509_get_default_cert_file());
@@ -48,6 +50,14 @@ int trust_read(const struct policy *policy, struct strv *authorities, struct err
 		for (size_t i = 0; i < found.gl_pathc; i++)
 			add_file(authorities, found.gl_pathv[i]);
 	globfree(&found);
+#endif
+}
+
+int trust_read(const struct policy *policy, struct strv *authorities, struct err *err)
+{
+	auto_free char *site = NULL;
+
+	add_system(authorities);
 	if (!policy->net.ca_file)
 		return 0;
 	site = source_path(policy, policy->net.ca_file, err);

@@ -11,6 +11,7 @@
 #include "proxy/network/service.h"
 #include "proxy/network/stream.h"
 #include "proxy/openssl_fault.h"
+#include "proxy/openssl_start.h"
 #include "proxy/protocol.h"
 #include "proxy/thread.h"
 
@@ -53,6 +54,7 @@ int main(void)
 	static struct service service;
 	struct err err = { 0 };
 
+	openssl_start();
 	if (start(&service, &err) == 0)
 		fd_wait(NETWORK_FD_CONTROL, POLLRDHUP, -1);
 	else if (answer_send_fault(NETWORK_FD_CONTROL, &err) < 0)

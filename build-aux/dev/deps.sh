@@ -43,12 +43,14 @@ disable_new_services() {
 }
 
 install_packages() {
-	local lists=("${@/#/tests/deps/}") missing
+	local lists=("${@/#/tests/deps/}") missing suite
 	local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=900)
 
 	command -v apt-get >/dev/null ||
 		die "./dev installs packages with apt, which is not here" \
 			"use Debian or Ubuntu; elsewhere, build with autoreconf -i, ./configure and make"
+	suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+	lists+=("${@/#/tests/deps/$suite/}")
 	mapfile -t missing < <(comm -23 <(read_lists "${lists[@]/%/.apt}") <(installed_packages))
 	((${#missing[@]})) || return 0
 	say "will install with apt, as root: ${missing[*]}"

@@ -46,12 +46,29 @@ try_packages() {
 	summary
 }
 
+# The sysroot is what a user of RHEL 8 gets.
+try_conda() {
+	local dir=$build/conda
+
+	command -v micromamba >/dev/null || die "micromamba is missing" "put it on PATH"
+	install_packages build base
+	build_probes
+	mkdir -p "$dir"
+	[[ -d $dir/env ]] || quietly "$dir/log" micromamba create --yes --override-channels \
+		--channel conda-forge --prefix "$dir/env" --relocate-prefix /home/alice/env \
+		c-compiler json-c libseccomp openssl pkg-config automake make sysroot_linux-64=2.28
+	quietly "$dir/log" env -C "$dir" apt-get download libhttp-parser-dev libhttp-parser2.9 libslurm-dev
+	jobs=1 filter='' run_e2e_tests tests/packages/conda.bats
+	summary
+}
+
 dev_packages() {
 	local suite=${1:-trixie}
 
 	case $suite in
 	--build) build_packages ;;
 	--try) try_packages ;;
+	--conda) try_conda ;;
 	*)
 		[[ $# -lt 2 && $suite =~ ^[a-z]+$ ]] ||
 			die "packages takes a Debian release" "for example: ./dev packages trixie"

@@ -52,3 +52,18 @@ assert_installation_runs_the_job() {
 	assert_success
 	assert_installation_runs_the_job
 }
+
+@test "install.sh names all that is missing at once, and installs nothing" {
+	cd "$BATS_FILE_TMPDIR/clone"
+	run unshare --mount sh -ec 'mount -t tmpfs none /usr/include
+		CC=absent PKG_CONFIG_LIBDIR=/nonexistent ./install.sh --prefix "$0"' "$BATS_TEST_TMPDIR/prefix"
+	assert_status 1
+	assert_matches 'C compiler +gcc libc6-dev +gcc +c-compiler'
+	assert_matches 'libjson-c-dev +json-c-devel +json-c'
+	assert_matches 'libseccomp-dev +libseccomp-devel +libseccomp'
+	assert_matches 'libssl-dev +openssl-devel +openssl'
+	assert_matches 'libhttp-parser-dev +http-parser-devel +\(none\)'
+	assert_matches 'libslurm-dev +slurm-devel +\(none\)'
+	assert_contains 'apt-get download libslurm-dev'
+	refute test -e "$BATS_TEST_TMPDIR/prefix"
+}

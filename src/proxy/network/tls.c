@@ -104,7 +104,8 @@ static bool expect_host(SSL *session, const struct host *host)
 	if (host->is_address)
 		return X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), host->name);
 	SSL_set_hostflags(session, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-	return SSL_set1_host(session, host->name) && SSL_set_tlsext_host_name(session, host->name);
+	return X509_VERIFY_PARAM_set1_host(SSL_get0_param(session), host->name, 0) &&
+	       SSL_set_tlsext_host_name(session, host->name);
 }
 
 int tls_connect(const struct tls *tls, struct stream *server, const struct host *host,

@@ -4,6 +4,7 @@
 #include "cli/enclosing.h"
 #include "cli/grant.h"
 #include "cli/grant_more.h"
+#include "cli/grant_push.h"
 #include "jail/seccomp/filter.h"
 #include "plan/store.h"
 #include "plan/view.h"
@@ -68,7 +69,7 @@ static int add_limit(const struct cli *cli, struct err *err)
 static int take_back(const struct cli *cli, struct err *err)
 {
 	auto_policy struct policy policy = { 0 };
-	int found = revoke_more(cli, cli->argument, err);
+	int found = revoke_push(cli, err) ?: revoke_more(cli, cli->argument, err);
 
 	if (found)
 		return found < 0 ? -1 : 0;

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/check_config.h"
 #include "cli/doctor.h"
+#include "cli/grant_push.h"
 #include "cli/init_config.h"
 #include "cli/join.h"
 #include "cli/log.h"
@@ -233,7 +234,10 @@ const struct flag cli_flags[] = {
 	  ACTION(grant_limit_command) },
 	{ "grant-missing", 0, NULL, "show and add what your set-up points to and the jail lacks",
 	  ACTION(grant_missing_command) },
-	{ "revoke", 0, "HOST|PATH|KEY", "take a grant back", ACTION(revoke_command) },
+	{ "grant-push", 0, "REMOTE|URL", "let git push there, with your token kept outside",
+	  ACTION(grant_push_command), .optional = true },
+	{ "token-env", 0, "NAME", "  the variable that holds the token", EXTRA("--grant-push") },
+	{ "revoke", 0, "HOST|PATH|KEY|URL", "take a grant back", ACTION(revoke_command) },
 	{ "request", 0, "HOST|PATH|KEY=VALUE", "inside: ask the user for a grant",
 	  ACTION(request_command), .inside = true },
 	{ "reason", 0, "TEXT", "  why", EXTRA("--request or --reject") },

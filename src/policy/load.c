@@ -20,6 +20,7 @@
 #include "policy/merge.h"
 #include "policy/path_trust.h"
 #include "policy/profile.h"
+#include "policy/push_grant.h"
 #include "policy/state.h"
 #include "policy/state_place.h"
 
@@ -348,8 +349,8 @@ int policy_load(struct policy *policy, const struct policy_request *request, str
 	if (load_trusted_layers(policy, request, err) < 0 ||
 	    state_check_unplanted(policy, request->env, err) < 0 ||
 	    (!streq(first_state, policy->state_dir) && check_project(policy, given, err) < 0) ||
-	    granted_load(policy, err) < 0 || load_project(policy, request, err) < 0 ||
-	    resolve_rules(policy, err) < 0 ||
+	    granted_load(policy, err) < 0 || push_grants_load(policy, err) < 0 ||
+	    load_project(policy, request, err) < 0 || resolve_rules(policy, err) < 0 ||
 	    containers_apply(policy, err) < 0 || enforce_lists(policy, ENFORCE_AT_START, err) < 0)
 		return -1;
 	return clients_find(policy, request->env, err);

@@ -64,7 +64,9 @@ static int store_tree(struct cli *cli, const struct flag *flag, const char *valu
 		return -1;
 	if (access(path, F_OK) < 0) {
 		err_errno(err, "--%s %s", flag->name, value);
-		return err_remedy(err, "check the spelling, or make it first");
+		return err_remedy(err, "check the spelling, or %s",
+				  cli->inside ? "ask the user for it with --request" :
+						"make it first");
 	}
 	return store_item(cli, flag, path, err);
 }

@@ -16,7 +16,7 @@ noinst_LIBRARIES =
 bin_PROGRAMS =
 pkglibexec_PROGRAMS =
 noinst_PROGRAMS =
-EXTRA_DIST = CONTRIBUTING.md LICENSE README.md SECURITY.md .clang-format
+EXTRA_DIST = CONTRIBUTING.md LICENSE NEWS README.md SECURITY.md .clang-format
 CLEANFILES = layers.checked
 
 # A unit test is one line, `UNIT_TESTS += tests/unit/NAME`, beside the code that it tests.

@@ -82,7 +82,7 @@ AS_IF([test "x$with_llhttp" = xyes],
 	[AC_CHECK_LIB([http_parser], [http_parser_execute], [HTTP_LIBS=-lhttp_parser],
 		[AC_MSG_ERROR([no HTTP parser: install libllhttp-dev, llhttp-devel, libhttp-parser-dev or http-parser-devel])])])
 
-AC_SUBST([RELEASE_DATE], [2026-12-25])
+AC_SUBST([RELEASE_DATE], [2026-12-31])
 AC_CHECK_PROG([LOWDOWN], [lowdown], [lowdown], [false])
 AM_CONDITIONAL([WITH_MAN_PAGES], [test "$LOWDOWN" != false || test -e "$srcdir/man/sjail.1"])
 AM_COND_IF([WITH_MAN_PAGES], [], [AC_MSG_NOTICE([no man pages will be installed: lowdown is missing])])

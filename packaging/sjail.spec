@@ -63,7 +63,7 @@ mv %{buildroot}%{_datadir}/sjail/plugstack.conf.d %{buildroot}%{_sysconfdir}/slu
 
 %files
 %license LICENSE
-%doc docs/*.md docs/admin docs/dev
+%doc NEWS docs/*.md docs/admin docs/dev
 %dir %{_sysconfdir}/sjail
 %{_bindir}/*
 %{_libexecdir}/sjail

@@ -19,6 +19,7 @@
 
 #define TEXT_MAX 65536
 #define VALUE_MAX 4096
+#define SHORT_LINE_MAX 500 /* with every byte escaped, still under 1024 */
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
 
 /* clang-format off */
@@ -99,6 +100,30 @@ static bool is_plain_path(const struct judge *judge, const char *path)
 	return is_beyond_jail(judge, path) && is_beyond_jail(judge, suffixed);
 }
 
+/*
+ * Are the @length bytes at @text just [USER@]HOST[:PORT]? Ssh puts them into the user's
+ * ProxyCommand, and git into what it asks a credential helper.
+ */
+static bool is_plain_login(const char *text, size_t length)
+{
+	const char *sign = memchr(text, '@', length), *host = sign ? sign + 1 : text;
+	size_t name = strspn(host, WORD "._"), rest = length - (size_t)(host - text);
+
+	if (text[0] == '-' || (sign && text + strspn(text, WORD "._:+~") != sign))
+		return false;
+	return name && host[0] != '-' &&
+	       (name == rest ||
+		(host[name] == ':' && name + 1 + strspn(host + name + 1, "0123456789") == rest));
+}
+
+/* Git decodes %0a and its like, and an insteadOf can turn the URL into a path. */
+static bool is_plain_web(const char *login)
+{
+	static const char *const odd[] = { "*%[01]*", "*%2[eE]*", "*/..*", NULL };
+
+	return is_plain_login(login, strcspn(login, "/")) && !text_matches(login, odd);
+}
+
 /* Any host may be this one, or share its files. @login starts with [USER@]HOST. */
 static bool is_plain_ssh(const struct judge *judge, const char *login, const char *path)
 {
@@ -139,11 +164,13 @@ static bool is_plain_url(const struct judge *judge, const char *url)
 		return is_plain_path(judge, url) && access(url, F_OK) == 0;
 	if (starts_with(url, "ssh://")) {
 		url += strlen("ssh://");
-		return is_plain_ssh(judge, url, strchr(url, '/'));
+		return is_plain_login(url, strcspn(url, "/")) &&
+		       is_plain_ssh(judge, url, strchr(url, '/'));
 	}
-	return text_matches(url, remote) ||
-	       (host && url[host] == ':' && url[host + 1] != ':' && !strstr(url, "://") &&
-		is_plain_ssh(judge, url, url + host + 1));
+	if (text_matches(url, remote))
+		return is_plain_web(strstr(url, "://") + strlen("://"));
+	return url[host] == ':' && url[host + 1] != ':' && !strstr(url, "://") &&
+	       is_plain_login(url, host) && is_plain_ssh(judge, url, url + host + 1);
 }
 
 /* The NAME in remote.NAME.KEY. */
@@ -174,6 +201,10 @@ static bool is_plain_setting(const struct judge *judge, const char *name, const 
 
 	/* Tools put these into commands too. */
 	if (value[0] == '-' || strstr(name, ".-"))
+		return false;
+	/* When git before 2.40.1 renames or removes a section, it splits a long line into two. */
+	if (strlen(name) + strlen(value) > SHORT_LINE_MAX &&
+	    (strchr(name, '[') || strchr(value, '[')))
 		return false;
 	if (text_matches(name, urls)) {
 		remote = starts_with(name, "remote.") ? remote_of(name) : NULL;
@@ -208,12 +239,14 @@ static bool is_in_use(struct json_object *settings, const char *remote)
 
 /*
  * Without its URL, the user's `git push origin` would go to a directory of that name, and run the
- * hooks that the jail put there. So a remote goes only if a jail added it.
+ * hooks that the jail put there. So a remote goes only if a jail added it, and never
+ * origin, which the user will have come to rely on.
  */
 static bool may_remove(const struct harmless_change *change, const char *name)
 {
 	auto_free char *remote = NULL;
 	auto_free char *url = NULL;
+	bool jails_own;
 
 	if (!starts_with(name, "remote.") ||
 	    (!text_matches(name, urls) && !text_matches(name, remote_options)))
@@ -222,9 +255,38 @@ static bool may_remove(const struct harmless_change *change, const char *name)
 		       (starts_with(name, "submodule.") && ends_with(name, ".update"));
 	remote = remote_of(name);
 	url = xasprintf("remote.%s.url", remote);
+	jails_own = json_get_bool(change->added, url) && !streq(remote, "origin");
 	if (streq(name, url))
-		return json_get_bool(change->added, url) && !is_in_use(change->real, remote);
-	return json_get_bool(change->added, url) || has_remote(change->wanted, remote);
+		return jails_own && !is_in_use(change->real, remote);
+	return jails_own || has_remote(change->wanted, remote);
+}
+
+static bool has_users_remote(const struct harmless_change *change)
+{
+	json_object_object_foreach(change->real, name, values)
+		if (values && starts_with(name, "remote.") && ends_with(name, ".url") &&
+		    !json_get_bool(change->added, name))
+			return true;
+	return false;
+}
+
+bool harmless_diverts(const struct harmless_change *change, const char *name)
+{
+	static const char *const unasked[] = { "remote.origin.url", "remote.*.promisor",
+					       "remote.*.partialclonefilter", NULL };
+	struct json_object *values = json_get(change->real, name, json_type_array);
+	auto_free char *remote = NULL;
+	auto_free char *url = NULL;
+
+	if (!values)
+		return false;
+	if (text_matches(name, remote_names))
+		remote = xstrdup(json_as_str(
+			json_object_array_get_idx(values, json_object_array_length(values) - 1)));
+	else if (text_matches(name, unasked))
+		remote = remote_of(name);
+	url = xasprintf("remote.%s.url", remote ?: "");
+	return remote && json_get_bool(change->added, url) && has_users_remote(change);
 }
 
 bool harmless_to_merge(const struct harmless_change *change, const char *name)

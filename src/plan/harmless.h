@@ -22,3 +22,5 @@ struct harmless_change {
 
 /* May the setting @name of the real config become as the jail wants it, or go if it wants none? */
 bool harmless_to_merge(const struct harmless_change *change, const char *name);
+/* Once merged, does @name have a plain fetch or push go to a jail's remote, not the user's? */
+bool harmless_diverts(const struct harmless_change *change, const char *name);

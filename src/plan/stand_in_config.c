@@ -245,19 +245,24 @@ static void record_edits(const struct merge *merge)
 {
 	auto_json struct json_object *fields = json_object_new_object();
 	struct json_object *entry = merge->copy->entry, *names = json_object_new_array();
+	struct harmless_change change = { merge->copy->policy, merge->merged, merge->own,
+					  set_of(entry, "added") };
 	struct err ignored;
 
 	strv_each(name, &merge->edited) {
 		json_object_array_add(names, json_new_text(*name));
 		if (!ends_with(*name, ".url") && !ends_with(*name, ".pushurl"))
 			continue;
-		if (!values_of(merge->merged, *name))
+		if (!values_of(merge->merged, *name) && ends_with(*name, ".url"))
 			json_object_object_del(set_of(entry, "added"), *name);
 		else if (values_of(merge->real, *name) || ends_with(*name, ".pushurl"))
 			json_add_bool(set_of(entry, "redirected"), *name, true);
 		else
 			json_add_bool(set_of(entry, "added"), *name, true);
 	}
+	strv_each(name, &merge->edited)
+		if (harmless_diverts(&change, *name))
+			json_add_bool(set_of(entry, "redirected"), *name, true);
 	json_add_text(fields, "path", merge->copy->path);
 	json_object_object_add(fields, "settings", names);
 	(void)audit_write(merge->copy->policy, "git-config", fields, &ignored);

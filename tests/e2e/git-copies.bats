@@ -211,3 +211,49 @@ repository() {
 	run -0 jail env GIT_CONFIG_NOSYSTEM=1 sh -c 'git add a.bin; git show :a.bin'
 	assert_contains "oid sha256:"
 }
+
+@test "no URL or long line that ssh, a credential helper or an older git would misread is merged" {
+	repository
+	before=$(alice cat .git/config)
+	put urls <<-'END'
+		ssh://`id`.example.org/a
+		ssh://a$(id)@example.org/a
+		ssh://-oProxyCommand=x/a
+		git@-x:a
+		git://-x/a
+		https:///example.org/a
+		https://example.org?%0ahost=example.com/a
+		https://a%0dhost=example.com@example.org/a
+		https://example.org/a%0ahost=example.com
+		https://example.org/../../home/alice
+	END
+	run -0 jail_sh 'n=0; while read -r url; do git config "remote.r$((n++)).url" "$url"; done <urls
+		git config branch.main.description "$(printf %01008d 0)[core] fsmonitor = x"'
+	assert_contains "$STAYS"
+	assert_equal "$(alice cat .git/config)" "$before"
+	run -0 jail_sh 'git remote add a ssh://git@example.org:2222/a.git
+		git remote add b https://me@example.org:8443/my%20lab/b.git'
+	assert_output ""
+	assert_equal "$(alice git remote | xargs)" "a b origin"
+}
+
+@test "each way to send the user's plain push or fetch to the jail's remote is told" {
+	repository
+	alice git config remote.origin.pushurl https://example.org/mine.git
+	jail git remote add theirs https://example.org/theirs.git
+	for setting in "branch.main.remote theirs" "remote.pushdefault theirs" \
+		"remote.theirs.promisor true" "--unset remote.origin.pushurl"; do
+		# shellcheck disable=SC2086 # several words
+		run -0 jail git config $setting
+		assert_contains "the jail changed where git fetches and pushes"
+	done
+}
+
+@test "a first remote is merged without a word, and no later jail can take origin away" {
+	alice git init -q
+	run -0 jail_sh 'git remote add origin https://example.org/a.git; git config branch.main.remote origin'
+	assert_output ""
+	run -0 jail git remote remove origin
+	assert_contains "$STAYS"
+	assert_equal "$(alice git remote get-url origin)" https://example.org/a.git
+}

@@ -61,9 +61,15 @@ static void survey(struct aside *aside)
 		json_add_bool(known, *path, true);
 	strv_each(path, &found.code)
 		json_add_bool(known, *path, true);
-	rules_each(rule, &aside->policy->fs.protect)
-		if (rule->layer == LAYER_AUTO && !json_get_bool(known, rule->value))
+	rules_each(rule, &aside->policy->fs.protect) {
+		if (rule->layer != LAYER_AUTO)
+			continue;
+		if (!json_get_bool(known, rule->value))
 			strv_push(&aside->listed, rule->value);
+		else if (strv_has(&found.code, rule->value) &&
+			 json_get_str(aside->before, rule->value))
+			project_file_keep_walled(aside->policy, rule->value);
+	}
 }
 
 void aside_init(struct aside *aside, const struct policy *policy, const struct plan *plan,

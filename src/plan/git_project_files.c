@@ -1,6 +1,17 @@
 #include "plan/git_project_files.h"
 
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/mem.h"
+#include "base/path.h"
 #include "base/text.h"
+#include "plan/host_path.h"
+#include "plan/stand_ins.h"
+
+/* In the project's state: for each such path, a file that holds its stand_in_mark(). */
+#define WALLED_DIR "tracked-inside-v1"
+#define MARK_MAX 256
 
 /* clang-format off */
 /*
@@ -26,4 +37,39 @@ bool project_file_is_code(const char *name)
 	static const char *const code_files[] = { CODE_FILES, NULL };
 
 	return text_matches(name, code_files);
+}
+
+static char *record_of(const struct policy *policy, const char *path)
+{
+	auto_free char *name = stand_in_name(path);
+
+	return xasprintf("%s/" WALLED_DIR "/%s", policy->project_state, name);
+}
+
+static char *mark_now(const char *path)
+{
+	struct stat st;
+
+	return resolve_lstat(path, &st) == 0 ? stand_in_mark(&st) : NULL;
+}
+
+void project_file_keep_walled(const struct policy *policy, const char *path)
+{
+	struct err ignored;
+	auto_free char *dir = policy_state_subdir(policy, WALLED_DIR, &ignored);
+	auto_free char *record = record_of(policy, path);
+	auto_free char *mark = mark_now(path);
+
+	if (dir && mark)
+		(void)file_replace(AT_FDCWD, record, mark, strlen(mark), 0600);
+}
+
+bool project_file_stays_walled(const struct policy *policy, const char *path)
+{
+	auto_free char *record = record_of(policy, path);
+	auto_free char *mark = NULL;
+	auto_buf struct buf kept = { 0 };
+
+	return file_read(AT_FDCWD, record, &kept, MARK_MAX) == 0 && (mark = mark_now(path)) &&
+	       streq(mark, buf_str(&kept));
 }

@@ -304,7 +304,9 @@ static void note_checkout(struct survey *survey, const char *own, const char *sh
 	for (const char *const *name = project_files; *name; name++) {
 		auto_free char *path = path_join(tree, *name);
 
-		if (!strv_has(&query.tracked, *name))
+		if (!strv_has(&query.tracked, *name) ||
+		    (project_file_is_code(*name) &&
+		     project_file_stays_walled(survey->policy, path)))
 			note(survey, tree, *name);
 		else if (!project_file_is_code(*name))
 			note_copied(survey, tree, *name, S_IFDIR);

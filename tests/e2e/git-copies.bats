@@ -257,3 +257,20 @@ repository() {
 	assert_contains "$STAYS"
 	assert_equal "$(alice git remote get-url origin)" https://example.org/a.git
 }
+
+@test "a jail or job cannot lift a wall by having git track the file" {
+	repository
+	put .husky/pre-commit 755 <<<true
+	put .envrc <<<true
+	put lefthook.yml <<<'{}'
+	alice git config core.hooksPath .husky
+	jail git add .husky
+	jail srun git add .envrc
+	alice git add lefthook.yml
+	jail_sh 'echo "touch ran" >>.husky/pre-commit; echo >>lefthook.yml'
+	refute jail_sh 'echo false >>.envrc'
+	alice git commit -qm outside
+	refute alice test -e ran
+	alice touch .envrc
+	jail_sh 'echo false >>.envrc'
+}

@@ -65,6 +65,52 @@ static void withdraw_ruled(struct json_object *wanted, const struct draft *draft
 	}
 }
 
+/* Each real path -> what is remembered of it. */
+static struct json_object *read_record(const struct policy *policy)
+{
+	auto_free char *file = path_join(policy->project_state, RECORD_FILE);
+	auto_json struct json_object *record = NULL;
+	auto_buf struct buf text = { 0 };
+	struct json_object *entries;
+	struct err ignored;
+
+	if (file_read(AT_FDCWD, file, &text, RECORD_MAX) == 0)
+		record = json_parse(buf_str(&text), text.len, &ignored);
+	entries = json_get(record, "copies", json_type_object);
+	return entries && json_get_int(record, "version", 0) == RECORD_VERSION ?
+		       json_object_get(entries) :
+		       json_object_new_object();
+}
+
+static bool shows_whole(const struct plan *plan, const char *path)
+{
+	for (size_t i = 0; i < plan->mount_count; i++)
+		if (path_within(plan->mounts[i].dest, path) && !plan_shows_host(&plan->mounts[i]))
+			return false;
+	return plan_shows_host(plan_mount_at(plan, path));
+}
+
+/* The project's other jails have left copies of what this one may not see. */
+static void hide_others(struct draft *draft, const char *dir)
+{
+	auto_json struct json_object *entries = read_record(draft->policy);
+
+	json_object_object_foreach(entries, path, entry) {
+		auto_free char *name = stand_in_name(path);
+		auto_free char *copy = path_join(dir, name);
+		auto_free char *inside = path_join(STAND_INS_INSIDE, name);
+		struct plan_mount *step;
+		struct stat st;
+
+		if (!entry || shows_whole(draft->plan, path) || lstat(copy, &st) < 0 ||
+		    (!S_ISREG(st.st_mode) && !S_ISDIR(st.st_mode)))
+			continue;
+		step = plan_add(draft->plan, MOUNT_HIDE, inside, "a copy for another jail");
+		step->flags = MOUNT_STAND_IN;
+		step->mode = st.st_mode;
+	}
+}
+
 void draft_stand_ins(struct draft *draft)
 {
 	auto_json struct json_object *wanted = json_object_new_object();
@@ -83,28 +129,13 @@ void draft_stand_ins(struct draft *draft)
 			any = true;
 		}
 	}
+	if (!any)
+		return;
 	/* stand_ins_prepare() makes it, and fills in its identity. */
-	if (any)
-		draft_bind(draft, dir, &(struct stat){ .st_mode = S_IFDIR | 0700 },
-			   STAND_INS_INSIDE, "private copies of protected files")
-			->flags = MOUNT_WRITABLE | MOUNT_STAND_IN;
-}
-
-/* Each real path -> what is remembered of it. */
-static struct json_object *read_record(const struct policy *policy)
-{
-	auto_free char *file = path_join(policy->project_state, RECORD_FILE);
-	auto_json struct json_object *record = NULL;
-	auto_buf struct buf text = { 0 };
-	struct json_object *entries;
-	struct err ignored;
-
-	if (file_read(AT_FDCWD, file, &text, RECORD_MAX) == 0)
-		record = json_parse(buf_str(&text), text.len, &ignored);
-	entries = json_get(record, "copies", json_type_object);
-	return entries && json_get_int(record, "version", 0) == RECORD_VERSION ?
-		       json_object_get(entries) :
-		       json_object_new_object();
+	draft_bind(draft, dir, &(struct stat){ .st_mode = S_IFDIR | 0700 }, STAND_INS_INSIDE,
+		   "private copies of protected files")
+		->flags = MOUNT_WRITABLE | MOUNT_STAND_IN;
+	hide_others(draft, dir);
 }
 
 /* Without the record, the next sync only has more to compare. */
@@ -222,7 +253,8 @@ static int open_copies(const struct policy *policy, struct stat *st)
 static struct plan_mount *find_directory_step(const struct plan *plan)
 {
 	for (size_t i = 0; i < plan->mount_count; i++)
-		if ((plan->mounts[i].flags & MOUNT_STAND_IN) && !plan_shows_host(&plan->mounts[i]))
+		if ((plan->mounts[i].flags & MOUNT_STAND_IN) &&
+		    streq(plan->mounts[i].dest, STAND_INS_INSIDE))
 			return &plan->mounts[i];
 	return NULL;
 }

@@ -274,3 +274,19 @@ repository() {
 	alice touch .envrc
 	jail_sh 'echo false >>.envrc'
 }
+
+@test "a copy that an earlier jail got is out of sight once its original is" {
+	put .vscode/token <<<FAKE-HIDDEN
+	repository
+	alice_sh 'git init -q "$1"; git -C "$1" remote add origin https://me:FAKE-OTHER@example.org/a' \
+		/scratch/alice/other
+	search='grep -rho "FAKE-[A-Z]*" /run/sjail/copies | sort | xargs'
+	assert_equal "$(jail --rw /scratch/alice/other sh -c "$search")" "FAKE-HIDDEN FAKE-OTHER"
+	for way in --backend=native --backend=bwrap "srun -Q"; do
+		# shellcheck disable=SC2086 # several words
+		assert_equal "$(jail --hide .vscode/token $way sh -c "$search; git config pull.ff only" 2>&1)" ""
+	done
+	user_config <<<'{ "accept_gaps": ["late-sockets"] }'
+	jail --backend firejail true
+	assert_equal "$(jail --rw /scratch/alice/other sh -c "$search")" "FAKE-HIDDEN FAKE-OTHER"
+}

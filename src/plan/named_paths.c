@@ -2,17 +2,22 @@
 #include "plan/named_paths.h"
 
 #include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "plan/discover.h"
+#include "plan/secrets.h"
 #include "plan/user_packages.h"
+#include "policy/path_trust.h"
 
 #define PATHS_MAX 256
 #define HINT_PATHS_MAX 16
 #define PATH_LENGTH_MAX 1024
+#define SETTINGS_BYTES_MAX (1U << 20)
+#define HUB_HOME ".cache/huggingface/"
 #define BEFORE_WORD " \t=:(`"
 
 /* clang-format off */
@@ -133,32 +138,102 @@ bool is_installation(const char *path)
 	return false;
 }
 
-static void hide_hub_tokens(struct policy *policy, const char *place)
+/* At this layer, a rule that names the store itself still shows it. */
+static void hide_store(struct policy *policy, const char *place, const char *name)
 {
-	static const char *const names[] = { "token", "stored_tokens" };
+	auto_free char *path = path_join(place, name);
+	auto_resolved struct resolved found = { 0 };
+	bool exists = resolve_path(path, &found) == 0;
+	const char *real = exists ? found.real : path;
 
-	for (size_t i = 0; place && place[0] == '/' && i < ARRAY_LEN(names); i++) {
-		auto_free char *path = path_join(place, names[i]);
-		auto_resolved struct resolved found = { 0 };
+	/* A jail that closes the way to it must not find it open later: draft_hide() refuses. */
+	if ((exists || found.closed) && !path_within(real, policy->real_project) &&
+	    !path_within(policy->real_project, real))
+		policy_hide(policy, real, LAYER_DEFAULT, "holds a credential");
+}
 
-		if (discover_resolve(policy, path, &found) && S_ISREG(found.st.st_mode) &&
-		    !path_within(found.real, policy->real_project))
-			policy_hide(policy, found.real, LAYER_AUTO, "holds a credential");
+static void hide_stores(struct policy *policy, const char *place, const char *usual)
+{
+	for (const char *const *store = secret_stores; *store; store++)
+		if (starts_with(*store, usual))
+			hide_store(policy, place, *store + strlen(usual));
+}
+
+/* Quotas drive these out of the home, and into trees that get mapped. */
+static void hide_moved_stores(struct policy *policy, char *const *env)
+{
+	static const char *const moved[][2] = {
+		{ "HF_HOME", HUB_HOME },
+		{ "XDG_CACHE_HOME", ".cache/" },
+		{ "XDG_CONFIG_HOME", ".config/" },
+		{ "XDG_DATA_HOME", ".local/share/" },
+	};
+	const struct rules *lists[] = { &policy->fs.ro, &policy->fs.rw };
+
+	for (size_t i = 0; i < ARRAY_LEN(moved); i++) {
+		auto_free char *usual = path_join(policy->home, moved[i][1]);
+		const char *place = env_get(env, moved[i][0]);
+
+		usual[strlen(usual) - 1] = '\0';
+		if (place && place[0] == '/' && !streq(place, usual))
+			hide_stores(policy, place, moved[i][1]);
 	}
+	/* A grant outlasts the variable that led to it. */
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		rules_each(rule, lists[i]) {
+			auto_free char *hub = path_join(rule_path(rule), "hub");
+			struct stat st;
+
+			if (rule->layer == LAYER_GRANT && rule->real &&
+			    resolve_lstat(hub, &st) == 0)
+				hide_stores(policy, rule->real, HUB_HOME);
+		}
+}
+
+/* A private channel's or mirror's token, a variable kept for activation, or a signing key. */
+static bool holds_credential(const char *prefix)
+{
+	static const char *const files[] = {
+		".condarc",
+		"condarc",
+		".mambarc",
+		"conda-meta/state",
+		"etc/spack/mirrors.yaml",
+		"etc/spack/site/mirrors.yaml",
+	};
+	static const char *const marks[] = { "*/t/*", "*access_pair*", "*access_token*", NULL };
+	auto_free char *keys = path_join(prefix, "opt/spack/gpg/private-keys-v1.d");
+	auto_strv struct strv found = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(files); i++) {
+		auto_free char *path = path_join(prefix, files[i]);
+		auto_strv struct strv words = { 0 };
+		auto_buf struct buf text = { 0 };
+
+		if (resolve_read(path, &text, SETTINGS_BYTES_MAX) < 0)
+			continue;
+		if (secret_value(buf_str(&text)) || text_matches(buf_str(&text), marks))
+			return true;
+		strv_split(&words, ends_with(path, "/state") ? buf_str(&text) : "", "\"");
+		strv_each(word, &words)
+			if (secret_name(*word))
+				return true;
+	}
+	return resolve_list(keys, DT_REG, &found) == 0 && found.n;
 }
 
 void named_paths_discover(struct policy *policy, char *const *env)
 {
 	auto_strv struct strv usual = { 0 };
 
-	hide_hub_tokens(policy, env_get(env, "HF_HOME"));
+	hide_moved_stores(policy, env);
 	for (size_t i = 0; policy->tools != TOOLS_MINIMAL && i < ARRAY_LEN(default_prefixes); i++) {
 		auto_free char *path = path_join(policy->home, default_prefixes[i]);
 		auto_free char *probe = path_join(policy->real_home, default_prefixes[i]);
 		auto_resolved struct resolved found = { 0 };
 
 		if (listing_lacks(probe) || !discover_resolve(policy, path, &found) ||
-		    policy_jail_wrote(policy, found.real))
+		    policy_jail_wrote(policy, found.real) || holds_credential(found.real))
 			continue;
 		if (is_installation(found.real))
 			strv_pushf(&usual, "CONDA_PREFIX=%s", path);

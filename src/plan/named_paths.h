@@ -12,7 +12,10 @@ void named_paths_in_settings(const char *name, const char *text, const char *hom
 bool named_paths_reads(const char *name);
 /* Is the directory @path a conda environment, a venv or Spack? */
 bool is_installation(const char *path);
-/* Maps installations at their installers' default places, and hides a token in $HF_HOME. */
+/*
+ * Maps installations at their installers' default places, unless they hold a credential, and hides
+ * the stores of secrets that variables have moved out of the home.
+ */
 void named_paths_discover(struct policy *policy, char *const *env);
 /* Does the absolute @path lead, inside, to the host's own file? Looks only where the jail can. */
 bool plan_leads_to_host(const struct plan *plan, const char *path);

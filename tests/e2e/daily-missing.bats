@@ -254,3 +254,36 @@ installation() {
 	assert_contains '(sjail) mine> '
 	assert_contains 'not in your real one:'$'\r\n''  /home/alice/out'
 }
+
+@test "a token that a variable moved to scratch stays hidden, also once the variable is gone" {
+	local env=(env XDG_CACHE_HOME=/scratch/alice/cache XDG_DATA_HOME=/scratch/alice/share)
+	local tokens=(/scratch/alice/{cache/huggingface/token,share/opencode/auth.json}) file
+
+	for file in "${tokens[@]}" /scratch/lab/hf/{token,hub/model}; do put "$file" <<<"in ${file##*/}"; done
+	run alice "${env[@]}" sjail -q --rw /scratch/alice/cache --ro /scratch/alice/share cat "${tokens[@]}"
+	refute_matches 'in (token|auth)'
+	run -0 alice "${env[@]}" sjail -q --ro /scratch/alice/cache --ro "${tokens[0]}" cat "${tokens[0]}"
+	assert_output 'in token'
+	alice chmod 0 "${tokens[0]%/*}"
+	run -125 alice "${env[@]}" sjail --rw /scratch/alice/cache true
+	alice chmod 700 "${tokens[0]%/*}"
+	run -0 alice env HF_HOME=/scratch/lab/hf sjail --grant-missing
+	run jail cat /scratch/lab/hf/{token,hub/model}
+	assert_output 'in model'
+}
+
+@test "an installation that holds a credential is not mapped unasked" {
+	local conda=/home/alice/mambaforge pair
+
+	installation $conda
+	put $conda/.condarc <<<'channels: [conda-forge]'
+	jail $conda/bin/tool
+	for pair in '.condarc channels: [https://example.org/t/FAKE/lab]' \
+		'conda-meta/state {"env_vars": {"LAB_TOKEN": "FAKE"}}' \
+		'etc/spack/mirrors.yaml access_pair: [me, FAKE]' 'opt/spack/gpg/private-keys-v1.d/a.key FAKE'; do
+		put "$conda/${pair%% *}" <<<"${pair#* }"
+		assert_absent $conda/bin/tool
+		alice rm "$conda/${pair%% *}"
+	done
+	alice rm -r $conda
+}

@@ -138,6 +138,7 @@ static int run_jail(const struct cli *cli, struct plan *plan, const struct polic
 	if (callers_job)
 		env_set(&helper_env, HELPER_CALLERS_JOB_VARIABLE, callers_job);
 	spec.helper_env = strv_array(&helper_env);
+	spec.last_look = cli->quiet ? NULL : stray_writes_say_lost;
 	status = jail_run(&spec, argv.v, err);
 	if (status >= 0 && plan->proxy && !cli->quiet)
 		report_denied_hosts(policy, started);

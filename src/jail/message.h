@@ -17,7 +17,7 @@ enum message {
 	MESSAGE_STATUS,	     /* from init: the task's wait status, when it stops or ends */
 	MESSAGE_ENTER,	     /* to a joining task: a struct launch with the namespaces */
 	MESSAGE_DELEGATE,    /* to a joining task: a struct launch with a connection to init */
-	MESSAGE_MOUNTS,	     /* to init, and back with its mountinfo and its mount namespace */
+	MESSAGE_MOUNTS,	     /* to init, and back with its mountinfo, mount namespace and root */
 	MESSAGE_NOTICE,	     /* to a task that has joined: lines for the user */
 	MESSAGE_SESSION,     /* to init: as MESSAGE_ADOPT, in a new session; then any terminal */
 	MESSAGE_SOCKETS,     /* to init, and back with TCP sockets of its network: IPv4, any IPv6 */

@@ -22,7 +22,8 @@
 
 struct search {
 	const struct policy *policy;
-	char *home; /* the private one */
+	int top;    /* the directory that @home is relative to */
+	char *home; /* the jail's, or NULL */
 	char *mark; /* while @since is still to be read from it */
 	struct timespec since;
 	struct strv queue, found; /* relative to the home, with a leading slash */
@@ -72,7 +73,7 @@ static bool may_be_mount_point(const struct search *search, const char *relative
 static void search_directory(struct search *search, const char *relative)
 {
 	auto_free char *dir = xasprintf("%s%s", search->home, relative);
-	auto_fd int fd = file_open_nolinks(AT_FDCWD, dir, O_RDONLY | O_DIRECTORY, 0);
+	auto_fd int fd = file_open_nolinks(search->top, dir, O_RDONLY | O_DIRECTORY, 0);
 	DIR *stream = fd < 0 ? NULL : fdopendir(fd);
 	size_t count = 0, before = search->found.n;
 	const struct dirent *entry;
@@ -105,14 +106,22 @@ static void search_directory(struct search *search, const char *relative)
 	closedir(stream);
 }
 
+static struct search in_private_home(const struct policy *policy)
+{
+	return (struct search){ .policy = policy,
+				.top = AT_FDCWD,
+				.home = policy->fs.home == HOME_PRIVATE ?
+						path_join(policy->project_state, "home") :
+						NULL };
+}
+
 /* Returns true if it added anything. */
 static bool report(struct buf *out, struct search *search, const char *who)
 {
 	const struct policy *policy = search->policy;
 	bool any;
 
-	search->home = path_join(policy->project_state, "home");
-	if (policy->fs.home == HOME_PRIVATE)
+	if (search->home)
 		strv_push(&search->queue, "");
 	for (size_t i = 0;
 	     i < search->queue.n && search->found.n <= NAMED_MAX && search->entries < ENTRIES_MAX;
@@ -120,8 +129,8 @@ static bool report(struct buf *out, struct search *search, const char *who)
 		search_directory(search, search->queue.v[i]);
 	any = search->found.n;
 	if (any)
-		buf_addf(out, "sjail: %s wrote these in the private home, not in your real one:\n",
-			 who);
+		buf_addf(out, "sjail: %s wrote these in the %s home, not in your real one:\n", who,
+			 policy->fs.home == HOME_PRIVATE ? "private" : "temporary");
 	for (size_t i = 0; i < search->found.n; i++) {
 		auto_free char *path = xasprintf("%s%s", policy->home, search->found.v[i]);
 
@@ -140,9 +149,10 @@ void stray_writes_report(struct buf *out, const struct policy *policy)
 {
 	auto_free char *mark = path_join(policy->project_state, TOLD_MARK);
 	auto_free char *home = path_join(policy->project_state, "home");
+	struct search search = in_private_home(policy);
 
-	if (!report(out, &(struct search){ .policy = policy, .mark = xstrdup(mark) },
-		    "this project's jails or jobs"))
+	search.mark = xstrdup(mark);
+	if (!report(out, &search, "this project's jails or jobs"))
 		return;
 	buf_add_str(out, "  outside, they are in ");
 	text_escape(out, home);
@@ -152,8 +162,25 @@ void stray_writes_report(struct buf *out, const struct policy *policy)
 
 void stray_writes_report_job(struct buf *out, const struct policy *policy, struct timespec since)
 {
-	if (report(out, &(struct search){ .policy = policy, .since = since, .for_job = true },
-		   "this job, or a jail beside it,"))
+	struct search search = in_private_home(policy);
+
+	search.since = since;
+	search.for_job = true;
+	if (report(out, &search, "this job, or a jail beside it,"))
 		buf_add_str(out, "  fix: outside, sjail --explain PATH finds a file, and "
 				 "sjail --grant-rw DIR gives later jobs a real directory\n");
+}
+
+void stray_writes_say_lost(const struct policy *policy, int root)
+{
+	struct search search = { .policy = policy, .top = root };
+	auto_buf struct buf out = { 0 };
+
+	if (policy->fs.home == HOME_TMPFS)
+		search.home = xstrdup(policy->real_home + 1);
+	if (!report(&out, &search, "the jail"))
+		return;
+	buf_add_str(&out, "  they are lost now\n"
+			  "  fix: to write to a real directory, run sjail --grant-rw DIR\n");
+	(void)fd_write_all(STDERR_FILENO, out.data, out.len);
 }

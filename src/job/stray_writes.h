@@ -10,3 +10,5 @@
 void stray_writes_report(struct buf *out, const struct policy *policy);
 /* For a job's log, which a jail can read: those changed after @since, and no path of the state. */
 void stray_writes_report_job(struct buf *out, const struct policy *policy, struct timespec since);
+/* Names on stderr those in a temporary home, while the jail with this @root still stands. */
+void stray_writes_say_lost(const struct policy *policy, int root);

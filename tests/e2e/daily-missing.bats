@@ -287,3 +287,15 @@ installation() {
 	done
 	alice rm -r $conda
 }
+
+@test "a write to a temporary home is named as lost" {
+	put /home/alice/shown <<<'leaves a mount point'
+	put kept <<<'in the project'
+	for backend in native bwrap; do
+		run -0 alice sjail --backend $backend --home tmpfs --ro /home/alice/shown sh -c \
+			'mkdir ../lost; echo 1 | tee ../lost/r.csv ~/.history; ln -s /scratch/alice ~/away'
+		assert_contains $'temporary home, not in your real one:\n  /home/alice/lost/r.csv\n  they are lost'
+	done
+	run -0 jail --home tmpfs touch ../quiet
+	assert_output ''
+}

@@ -15,6 +15,8 @@ struct jail_spec {
 	char *const *publish; /* the values of --publish, or NULL */
 	bool in_job;
 	const char *step_dir; /* a step's own directory on this node; its channel listens there */
+	/* May be NULL. A login jail with a root of its own calls it before it is taken down. */
+	void (*last_look)(const struct policy *policy, int root);
 };
 
 #define JAIL_NAMESPACES_MAX 6
@@ -39,6 +41,7 @@ struct jail {
 	int chaperon_listener, proxy_listener;
 	int channel_listener; /* the jail's side of the channel, or -1 */
 	int control;	      /* to init */
+	int root;	      /* init's, for a backend that mounts; or -1 */
 	pid_t pid;	      /* the child that the backend started, or 0 */
 	int fence;	      /* for fence_enter(), or -1 */
 	pid_t fence_pid;

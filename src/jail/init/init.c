@@ -54,9 +54,10 @@ static int give_mounts(const struct client *client, struct err *err)
 {
 	auto_fd int table = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
 	auto_fd int space = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+	auto_fd int root = open("/", O_PATH | O_CLOEXEC);
 
-	if (table < 0 || space < 0 ||
-	    wire_send(client->socket, MESSAGE_MOUNTS, NULL, (int[]){ table, space }, 2) < 0)
+	if (table < 0 || space < 0 || root < 0 ||
+	    wire_send(client->socket, MESSAGE_MOUNTS, NULL, (int[]){ table, space, root }, 3) < 0)
 		return err_errno(err, "cannot have the jail's mounts watched");
 	return 0;
 }

@@ -93,6 +93,7 @@ int jail_start(struct jail *jail, const struct jail_spec *spec, struct err *err)
 			       .control = -1,
 			       .fence = -1,
 			       .follower = -1,
+			       .root = -1,
 			       .stage.fd = -1,
 			       .reaper = -1,
 			       .log = -1 };
@@ -130,6 +131,7 @@ void jail_stop(struct jail *jail)
 	backend_stop(jail);
 	grant_follower_finish(jail);
 	lost_mounts_finish(jail);
+	fd_release(&jail->root);
 	plan_free(&jail->built);
 	helpers_end(jail->helpers);
 	free(take_ptr(&jail->helpers));

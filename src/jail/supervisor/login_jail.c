@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/spawn.h"
 #include "base/stall_watchdog.h"
+#include "jail/backend/backend.h"
 #include "jail/supervisor/aside_watcher.h"
 #include "jail/supervisor/publish.h"
 #include "jail/supervisor/task_relay.h"
@@ -96,6 +97,8 @@ int jail_run(const struct jail_spec *spec, char *const *argv, struct err *err)
 	}
 	terminal_close(&relay.terminal);
 	watch_for_stall_at_end(status);
+	if (status >= 0 && spec->last_look && jail.backend->own_root)
+		spec->last_look(spec->policy, jail.root);
 	jail_stop(&jail);
 	aside_watcher_finish(&watcher);
 	input_close(&relay.input);

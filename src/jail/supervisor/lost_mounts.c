@@ -119,10 +119,11 @@ int lost_mounts_start(struct jail *jail, struct err *err)
 	if (message_expect(jail->control, MESSAGE_MOUNTS, &frame, err) < 0 ||
 	    nfs_race_check(lost->steps, jail->spec->policy, err) < 0)
 		return -1;
-	if (frame.fd_count != 2)
+	if (frame.fd_count != 3)
 		return err_set(err, "the jail's init did not hand over its mounts");
 	lost->mountinfo = take_fd(&frame.fds[0]);
 	lost->namespace = take_fd(&frame.fds[1]);
+	jail->root = take_fd(&frame.fds[2]);
 	if (jail->backend->late_copies)
 		stand_in_mount_late(
 			(struct restore){ lost->steps, jail->spec->policy, lost->namespace, NULL },

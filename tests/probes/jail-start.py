@@ -37,6 +37,16 @@ def bwrap_command():
     return words + last + ["--remount-ro", "/dev", "--remount-ro", "/", TRUE]
 
 
+def minimal_bwrap_command():
+    """The same namespaces, with the system read-only and the project writable."""
+    words = [shutil.which("bwrap"), "--unshare-all", "--die-with-parent"]
+    for path in "/usr", "/etc", "/opt", "/sys":
+        words += ["--ro-bind", path, path]
+    for path in filter(os.path.islink, ("/bin", "/lib", "/lib64", "/sbin")):
+        words += ["--symlink", os.readlink(path), path]
+    return words + ["--proc", "/proc", "--dev", "/dev", "--bind", os.getcwd(), os.getcwd(), TRUE]
+
+
 def medians(*commands):
     """In milliseconds. The commands take turns, so that a change in load meets them all."""
     times = [[] for _ in commands]
@@ -82,9 +92,10 @@ def report_idle(pid):
 
 
 def report_start():
-    ours, theirs = medians([SJAIL, "-q", "true"], bwrap_command())
-    print(f"sjail true {ours:.2f} ms, bubblewrap {theirs:.2f} ms: {ours / theirs:.2f}x "
-          "(at most 1.0x)")
+    ours, same, minimal = medians([SJAIL, "-q", "true"], bwrap_command(), minimal_bwrap_command())
+    print(f"sjail true {ours:.2f} ms, bubblewrap with the same mounts {same:.2f} ms: "
+          f"{ours / same:.2f}x (at most 1.0x)")
+    print(f"a minimal bubblewrap {minimal:.2f} ms: {ours / minimal:.2f}x (at most 1.2x)")
     if len(sys.argv) > 2:
         return
     small, large = medians(make_project("small", 1), make_project("large", FILES))

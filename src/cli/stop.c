@@ -31,6 +31,7 @@ struct stop {
 	long long began;
 	/* All that was seen, by id. Each has a "result": "ended", "left" or "silent". */
 	struct json_object *jails, *jobs;
+	char *silent; /* the record of one jail that was silent at the last look */
 	bool slurm_failed;
 };
 
@@ -100,6 +101,7 @@ static size_t end_jails(struct stop *stop)
 			(void)presence_stop_all(*state);
 	jails = control_jails(control, ANSWER_TIMEOUT_MS);
 	presume(stop->jails, "ended");
+	free(take_ptr(&stop->silent));
 	for (size_t i = 0; i < json_object_array_length(jails); i++) {
 		struct json_object *jail = json_object_array_get_idx(jails, i), *shown;
 		const char *id = json_get_str(jail, "jail");
@@ -113,6 +115,8 @@ static size_t end_jails(struct stop *stop)
 		}
 		json_add_str(shown, "result", running_is_silent(jail) ? "silent" : "left");
 		left += !running_is_silent(jail);
+		if (running_is_silent(jail))
+			str_replace(&stop->silent, xstrdup(json_get_str(jail, "record")));
 		if (json_get_bool(jail, "local"))
 			presence_stop_local((pid_t)json_get_int(jail, "pid", 0), stop->began);
 		else if (control->jail)
@@ -216,8 +220,7 @@ static size_t add_results(struct json_object *report, struct buf *out, const cha
 		add_text(out, job ? ", named " : " on ", json_get_str(item, job ? "name" : "host"));
 		buf_add_str(out,
 			    silent ? ": its host is down, or cannot reach your state\n" : "\n");
-		/* One that was silent from the start has been taken for dead already. */
-		left += !ended && !running_is_silent(item);
+		left += !ended;
 	}
 	return left;
 }
@@ -275,6 +278,7 @@ int stop_command(const struct cli *cli, struct err *err)
 	auto_control struct control control = { 0 };
 	struct stop stop = { .control = &control, .jails = jails, .jobs = jobs };
 	auto_buf struct buf out = { 0 };
+	auto_free char *silent = NULL;
 	size_t left;
 
 	json_object_object_add(report, "stopped", projects);
@@ -285,6 +289,7 @@ int stop_command(const struct cli *cli, struct err *err)
 		mark(&control, true, projects);
 	stop.began = clock_ms();
 	end_all(&stop);
+	silent = stop.silent;
 	left = add_results(report, &out, "jails", jails);
 	left += add_results(report, &out, "jobs", jobs);
 	if (!out.len && control.jail) {
@@ -297,7 +302,12 @@ int stop_command(const struct cli *cli, struct err *err)
 	record(&control, cli);
 	if (left) {
 		err_set(err, "%zu jail(s) or job(s) may still be running", left);
-		err_remedy(err, "watch `sjail --status`, and run this again");
+		if (silent)
+			err_remedy(err,
+				   "run this on the silent jail's host; if that is down, remove %s",
+				   silent);
+		else
+			err_remedy(err, "watch `sjail --status`, and run this again");
 		control_fail(&control, err);
 	}
 	return finish(cli, &control, report, &out, err);

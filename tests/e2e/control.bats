@@ -78,10 +78,11 @@ unlocked() { alice env LD_PRELOAD=/home/no-locks.so "$@"; }
 	assert alice test -e "$record"
 	alice touch -d '-40 seconds' "$record"
 	assert is_listed "" jails jail
-	run -0 alice sjail --stop
+	run -125 alice sjail --stop
 	assert_contains "no sign of life from jail ${record##*/} on node1"
+	assert_contains "if that is down, remove $record"
 	refute_contains ended
-	on node1 alice sjail --status
+	on node1 alice sjail --stop
 	assert alice test ! -e "$record"
 }
 

@@ -130,9 +130,10 @@ bool control_used_slurm(const struct control *control)
 
 int control_jobs(struct control *control, struct queue *queue)
 {
-	const struct queue_filter filter = { control->all_projects ? NULL :
-								     control->policy.project_state,
-					     control->jail };
+	const struct queue_filter filter = { .project_state = control->all_projects ?
+								      NULL :
+								      control->policy.project_state,
+					     .jail = control->jail };
 	struct err err;
 
 	if (queue_list(queue, &control->policy, &filter, &err) == 0)

@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -14,6 +15,7 @@
 #include "base/text.h"
 #include "job/ledger.h"
 #include "job/stop_mark.h"
+#include "policy/audit.h"
 #include "policy/clients.h"
 #include "policy/helper_env.h"
 #include "policy/load.h"
@@ -23,8 +25,9 @@
 #define OUTPUT_MAX ((size_t)256 << 20)
 #define MARK_BYTES 8
 #define IDS_PER_CALL 1000
+#define FORCED_SECONDS (31 * 86400L) /* longer than sites let a job run */
 
-/* The first holds whatever was printed between two rows. */
+/* The first holds whatever was printed between two rows, and then the job's own number. */
 enum field {
 	FIELD_ID = 1,
 	FIELD_STATE,
@@ -78,6 +81,18 @@ static int run_client(const struct policy *policy, struct strv *argv, const char
 	return status;
 }
 
+static struct queued_job *push_job(struct queue *queue, const char *cluster, char *const *fields)
+{
+	struct queued_job *job = ARRAY_PUSH(queue->v, queue->n);
+
+	job->id = xstrdup(fields[FIELD_ID]);
+	job->cluster = xstrdup(cluster);
+	job->state = xstrdup(fields[FIELD_STATE]);
+	job->nodes = xstrdup(fields[FIELD_NODES]);
+	job->name = xstrdup(fields[FIELD_NAME]);
+	return job;
+}
+
 /* A WorkDir is PROJECT_STATE/jobs/DAY/JAIL-NONCE, in one of the directories @states. */
 static void add_job(struct queue *queue, const struct strv *states,
 		    const struct queue_filter *filter, const char *cluster, char *const *fields)
@@ -97,12 +112,7 @@ static void add_job(struct queue *queue, const struct strv *states,
 	    (filter->project_state && !streq(path_base(owner), path_base(filter->project_state))) ||
 	    !isdigit((unsigned char)*fields[FIELD_ID]))
 		return;
-	job = ARRAY_PUSH(queue->v, queue->n);
-	job->id = xstrdup(fields[FIELD_ID]);
-	job->cluster = xstrdup(cluster);
-	job->state = xstrdup(fields[FIELD_STATE]);
-	job->nodes = xstrdup(fields[FIELD_NODES]);
-	job->name = xstrdup(fields[FIELD_NAME]);
+	job = push_job(queue, cluster, fields);
 	job->jail = xstrndup(name, strcspn(name, "-"));
 	job->project_state = take_ptr(&owner);
 }
@@ -126,10 +136,16 @@ static int ask_cluster(struct queue *queue, const struct policy *policy,
 	running_state_dirs(policy, &states);
 	for (const char *at = buf_str(&out), *end; (end = strstr(at, mark));
 	     at = end + strlen(mark)) {
+		const char *number;
+
 		strv_take(&fields, xstrndup(at, (size_t)(end - at)));
 		if (fields.n < FIELDS)
 			continue;
-		add_job(queue, &states, filter, cluster, fields.v);
+		number = strrchr(fields.v[0], '\n');
+		if (!filter->ids)
+			add_job(queue, &states, filter, cluster, fields.v);
+		else if (json_get_bool(filter->ids, number ? number + 1 : fields.v[0]))
+			push_job(queue, cluster, fields.v);
 		strv_free(&fields);
 	}
 	return 0;
@@ -155,8 +171,27 @@ int queue_of_project(struct queue *queue, const struct policy *policy, struct er
 {
 	if (!queue_was_used(policy->project_state))
 		return 0;
-	return queue_list(queue, policy, &(struct queue_filter){ policy->project_state, NULL },
-			  err);
+	return queue_list(queue, policy,
+			  &(struct queue_filter){ .project_state = policy->project_state }, err);
+}
+
+static bool note_forced(struct json_object *record, void *ids)
+{
+	if (json_get_bool(record, "forced") && json_get_str(record, "job"))
+		json_add_bool(ids, json_get_str(record, "job"), true);
+	return true;
+}
+
+/* Such a job keeps its own WorkDir, so only the log says whose it is. */
+int queue_of_forced(struct queue *queue, const struct policy *policy, struct err *err)
+{
+	auto_json struct json_object *ids = json_object_new_object();
+
+	if (audit_read(policy, time(NULL) - FORCED_SECONDS, note_forced, ids, err) < 0)
+		return -1;
+	if (!json_object_object_length(ids))
+		return 0;
+	return queue_list(queue, policy, &(struct queue_filter){ .ids = ids }, err);
 }
 
 bool queue_was_used(const char *project_state)

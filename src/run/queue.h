@@ -26,6 +26,7 @@ int queue_prepare(struct policy *policy, char *const *env, struct err *err);
 struct queue_filter {
 	const char *project_state; /* NULL: all projects */
 	const char *jail;	   /* the start of an id; NULL: all jails */
+	struct json_object *ids;   /* if set, the jobs with these numbers as keys, and no others */
 };
 
 /*
@@ -36,6 +37,8 @@ int queue_list(struct queue *queue, const struct policy *policy, const struct qu
 	       struct err *err);
 /* The same for the project of @policy. */
 int queue_of_project(struct queue *queue, const struct policy *policy, struct err *err);
+/* The same for jobs that the site forced into a jail there. They have no "jail". */
+int queue_of_forced(struct queue *queue, const struct policy *policy, struct err *err);
 /* Has the project ever submitted a job? If not, it need not depend on Slurm's health. */
 bool queue_was_used(const char *project_state);
 /* Runs scancel on each job. Only a new look at the queue tells what came of it. */

@@ -146,10 +146,12 @@ int runs_check_idle(struct policy *policy, char *const *env, struct err *err)
 	if (check_no_jail(policy, NULL, err) < 0)
 		return err->errnum == EBUSY ? refuse_busy(err) : -1;
 	/* Jobs come last, since a jail may submit one as it ends. */
-	if (queue_prepare(policy, env, err) < 0 || queue_of_project(&queue, policy, err) < 0)
+	if (queue_prepare(policy, env, err) < 0 || queue_of_project(&queue, policy, err) < 0 ||
+	    (!queue.n && queue_of_forced(&queue, policy, err) < 0))
 		return -1;
 	if (!queue.n)
 		return 0;
 	err_set(err, "job %s of this project has not ended", queue.v[0].id);
-	return refuse_busy(err);
+	refuse_busy(err);
+	return queue.v[0].jail ? -1 : err_remedy(err, "wait for it, or end it with scancel");
 }

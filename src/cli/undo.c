@@ -116,6 +116,14 @@ static int list_paths(const struct policy *policy, const struct cli *cli, struct
 	return 0;
 }
 
+/* In this order, a jail that starts meanwhile either sees the claim or is seen. */
+static int claim_idle(struct review *review, const struct cli *cli, struct err *err)
+{
+	if (archive_claim(&review->archive, err) < 0)
+		return -1;
+	return runs_check_idle(&review->policy, cli->request.env, err);
+}
+
 static int review_open(struct review *review, const struct cli *cli, bool undo, struct err *err)
 {
 	auto_progress struct progress progress = progress_begin(cli->quiet ? NULL : "comparing");
@@ -125,10 +133,10 @@ static int review_open(struct review *review, const struct cli *cli, bool undo, 
 	    list_paths(&review->policy, cli, &paths, err) < 0 ||
 	    archive_load(&review->archive, &review->then, json_get_str(cli->extra, "jail"), err) <
 		    0 ||
-	    (undo && runs_check_idle(&review->policy, cli->request.env, err) < 0) ||
-	    check_latest(review, cli, err) < 0 ||
+	    (undo && claim_idle(review, cli, err) < 0) || check_latest(review, cli, err) < 0 ||
 	    (review->root = checkpoint_open_project(&review->policy, err)) < 0)
 		return -1;
+	checkpoint_add_grants(&review->then, &review->policy);
 	changes_find(&review->changes, &review->archive, &review->then, &review->now.manifest,
 		     (struct scan){ .root = review->root,
 				    .entries = -1,
@@ -231,8 +239,12 @@ static int confirm(const struct cli *cli, struct err *err)
 static int prepare(struct review *review, const struct cli *cli, struct json_object *plan,
 		   struct err *err)
 {
+	bool asks = !json_get_bool(cli->extra, "yes");
 	auto_buf struct buf out = { 0 };
 
+	/* A question may wait all night, or end in Ctrl-C. */
+	if (asks)
+		archive_release(&review->archive);
 	format_changes(&out, review, plan);
 	if (!cli->json && cli_print(&out, err) < 0)
 		return -1;
@@ -241,9 +253,7 @@ static int prepare(struct review *review, const struct cli *cli, struct json_obj
 			(void)print_json(plan, &(struct err){ 0 });
 		return -1;
 	}
-	/* A jail may have started while the question waited. */
-	if (!json_get_bool(cli->extra, "yes") &&
-	    runs_check_idle(&review->policy, cli->request.env, err) < 0)
+	if (asks && claim_idle(review, cli, err) < 0)
 		return -1;
 	restore_mark_at_stake(&review->changes);
 	return checkpoint_before_undo(&review->archive, &review->policy, review->root, &review->now,
@@ -366,8 +376,7 @@ int remove_checkpoints_command(const struct cli *cli, struct err *err)
 	auto_buf struct buf out = { 0 };
 
 	if (open_archive(&review, cli, err) < 0 ||
-	    (review.archive.records.n &&
-	     runs_check_idle(&review.policy, cli->request.env, err) < 0))
+	    (review.archive.records.n && claim_idle(&review, cli, err) < 0))
 		return -1;
 	if (review.archive.dir >= 0 && archive_empty(&review.archive) < 0)
 		return err_errno(err, "cannot empty %s", review.archive.path);

@@ -42,6 +42,55 @@ killed_at() {
 	assert_equal "$(state)" "$before"
 }
 
+@test "an undo waits for a job that the site forced into a jail" {
+	put data <<<old
+	jailed true
+	site_policy <<<'{ "enforce": { "jobs": { "partitions": ["short"] } } }'
+	job=$(alice sbatch --parsable -p short --wrap 'rm data; sleep 600')
+	wait_for alice test ! -e data
+	run undo
+	assert_status 125
+	assert_contains "job $job of this project has not ended"
+	alice scancel "$job"
+	wait_job "$job"
+	undo
+	assert_equal "$(alice cat data)" old
+}
+
+@test "an undo under way keeps out other undos, removals and new jails" {
+	put file <<<old
+	jailed 'echo new >file'
+	spawn login alice strace -o "$PROJECT.trace" -e trace=fsync \
+		-e inject=fsync:signal=STOP:when=1 sjail --undo --yes
+	wait_for alice grep -q "stopped by SIGSTOP" "$PROJECT.trace"
+	for command in '--undo --yes' --remove-checkpoints 'touch ran'; do
+		run alice_sh "sjail $command"
+		assert_status 125
+		assert_contains "an undo of this project is under way"
+	done
+	run on node1 alice sjail touch ran
+	assert_contains "if it was killed, remove $(archive)/undo."
+	alice kill -CONT "$(alice pgrep -P "$SPAWN_PID")"
+	wait_spawn
+	assert_success
+	assert_equal "$(alice_sh 'ls; cat file' | xargs)" "file old"
+	on node1 alice sjail true
+}
+
+@test "an undo that waits for its answer holds nothing up, and notices a run in between" {
+	put file <<<old
+	jailed 'echo new >file'
+	spawn login alice sh -c '{ until [ -e "$PWD.go" ]; do sleep 0.1; done; echo y; } |
+		script -qec "sjail --undo" /dev/null'
+	wait_for grep -q "Undo these changes" "$SPAWN_LOG"
+	jailed 'echo newer >file'
+	alice touch "$PROJECT.go"
+	wait_spawn
+	assert_status 125
+	assert_contains "another run or undo came in between"
+	assert_equal "$(alice cat file)" newer
+}
+
 @test "a kill at any step of an undo loses neither the old project nor the new" {
 	alice_sh 'mkdir dir; echo old | tee a b dir/c'
 	before=$(state)

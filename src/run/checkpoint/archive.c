@@ -18,6 +18,7 @@
 #define RECORD_SUFFIX ".json"
 #define MARK_PREFIX "busy."
 #define MARK_SECONDS (24 * 3600) /* after which one from another host counts as left behind */
+#define CLAIM_PREFIX "undo."
 
 void checkpoint_free(struct checkpoint *checkpoint)
 {
@@ -29,8 +30,16 @@ void checkpoint_free(struct checkpoint *checkpoint)
 	*checkpoint = (struct checkpoint){ 0 };
 }
 
+void archive_release(struct archive *archive)
+{
+	if (archive->claim)
+		(void)unlinkat(archive->dir, archive->claim, 0);
+	free(take_ptr(&archive->claim));
+}
+
 void archive_close(struct archive *archive)
 {
+	archive_release(archive);
 	if (archive->mark)
 		(void)unlinkat(archive->dir, archive->mark, 0);
 	free(archive->mark);
@@ -77,12 +86,12 @@ size_t archive_count(const char *project_state)
 	return list_names(dir, "", RECORD_SUFFIX, &names) < 0 ? 0 : names.n;
 }
 
-static char *mark_name(long pid)
+static char *mark_name(const char *prefix, long pid)
 {
 	struct utsname host = { 0 };
 
 	(void)uname(&host);
-	return xasprintf(MARK_PREFIX "%ld.%s", pid, host.nodename);
+	return xasprintf("%s%ld.%s", prefix, pid, host.nodename);
 }
 
 int archive_open(struct archive *archive, const char *project_state, bool make, struct err *err)
@@ -98,7 +107,7 @@ int archive_open(struct archive *archive, const char *project_state, bool make, 
 		return errno == ENOENT && !make ? 0 :
 						  err_errno(err, "cannot open %s", archive->path);
 	/* The mark comes before any look at the records: see archive_sweep(). */
-	archive->mark = mark_name(getpid());
+	archive->mark = mark_name(MARK_PREFIX, getpid());
 	mark = openat(archive->dir, archive->mark, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	if (mark < 0 && make)
 		return err_errno(err, "cannot write in %s", archive->path);
@@ -269,15 +278,71 @@ void archive_expire(struct archive *archive, int64_t keep,
 	}
 }
 
-static bool is_left_behind(const struct archive *archive, const char *mark)
+static bool has_lapsed(int dir, const char *mark, const char *prefix)
 {
-	long pid = strtol(mark + strlen(MARK_PREFIX), NULL, 10);
-	auto_free char *local = mark_name(pid);
+	long pid = strtol(mark + strlen(prefix), NULL, 10);
+	auto_free char *local = mark_name(prefix, pid);
 	struct stat st;
 
 	if (streq(mark, local))
 		return kill((pid_t)pid, 0) < 0;
-	return fstatat(archive->dir, mark, &st, 0) == 0 && st.st_mtime < time(NULL) - MARK_SECONDS;
+	return fstatat(dir, mark, &st, 0) == 0 && st.st_mtime < time(NULL) - MARK_SECONDS;
+}
+
+static bool is_left_behind(const struct archive *archive, const char *mark)
+{
+	return has_lapsed(archive->dir, mark, MARK_PREFIX);
+}
+
+static int check_claims(int dir, const char *path, struct err *err)
+{
+	auto_free char *own = mark_name(CLAIM_PREFIX, getpid());
+	auto_strv struct strv claims = { 0 };
+
+	if (list_names(dir, CLAIM_PREFIX, "", &claims) < 0)
+		return err_errno(err, "cannot read %s", path);
+	strv_each(claim, &claims) {
+		if (streq(*claim, own))
+			continue;
+		if (has_lapsed(dir, *claim, CLAIM_PREFIX)) {
+			(void)unlinkat(dir, *claim, 0);
+			continue;
+		}
+		err_set(err, "an undo of this project is under way");
+		return err_remedy(err, "wait for it; if it was killed, remove %s/%s", path, *claim);
+	}
+	return 0;
+}
+
+/* Each makes its file before it looks for others', so of two at once at least one gives way. */
+int archive_claim(struct archive *archive, struct err *err)
+{
+	auto_strv struct strv records = { 0 };
+	auto_fd int fd = -1;
+
+	if (!archive->records.n)
+		return 0;
+	str_replace(&archive->claim, mark_name(CLAIM_PREFIX, getpid()));
+	fd = openat(archive->dir, archive->claim, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	/* On a full disk an undo can save nothing and so stops, but a removal must go on. */
+	if (fd < 0 && errno != ENOSPC && errno != EDQUOT)
+		return err_errno(err, "cannot write in %s", archive->path);
+	if (check_claims(archive->dir, archive->path, err) < 0)
+		return -1;
+	if (list_names(archive->dir, "", RECORD_SUFFIX, &records) < 0)
+		return err_errno(err, "cannot read %s", archive->path);
+	if (records.n && streq(records.v[0], archive->records.v[0]))
+		return 0;
+	err_set(err, "nothing was done, since another run or undo came in between");
+	return err_remedy(err, "look at `sjail --diff`, and try again");
+}
+
+int archive_check_unclaimed(const char *project_state, struct err *err)
+{
+	auto_free char *path = path_join(project_state, "checkpoints");
+	auto_fd int dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return dir < 0 ? 0 : check_claims(dir, path, err);
 }
 
 bool archive_was_abandoned(const struct archive *archive)

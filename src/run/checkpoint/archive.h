@@ -4,6 +4,7 @@
  *	checkpoints/TIME-ID.json	a record; a checkpoint exists once this does
  *	checkpoints/data/BLOB		manifests and content: see blobs.h
  *	checkpoints/busy.PID.HOST	one for each process that has the archive open
+ *	checkpoints/undo.PID.HOST	one for a process that is changing the project
  *
  * Nothing is ever rewritten, and no lock is needed, which a shared filesystem may lack.
  */
@@ -19,6 +20,7 @@ struct archive {
 	int dir;
 	struct blobs blobs;
 	char *mark;	     /* our busy file, or NULL */
+	char *claim;	     /* our undo file, or NULL */
 	struct strv records; /* their names when it was opened, newest first */
 };
 
@@ -46,6 +48,14 @@ void checkpoint_free(struct checkpoint *checkpoint);
 size_t archive_count(const char *project_state);
 /* Without @make, an absent archive is an empty one, and a full disk is no obstacle. */
 int archive_open(struct archive *archive, const char *project_state, bool make, struct err *err);
+/*
+ * Keeps other undos and new jails out, until archive_release() or archive_close(). Fails if another
+ * process has the claim, or has added a checkpoint since the archive was opened.
+ */
+int archive_claim(struct archive *archive, struct err *err);
+void archive_release(struct archive *archive);
+/* For a jail that starts, and already shows as running. Fails while there is a claim. */
+int archive_check_unclaimed(const char *project_state, struct err *err);
 /* Fills the zeroed @checkpoint with the one that starts with @id, or for NULL the latest run's.
  * ENOENT if there is none. */
 int archive_load(struct archive *archive, struct checkpoint *checkpoint, const char *id,

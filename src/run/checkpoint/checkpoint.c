@@ -222,6 +222,8 @@ static int start(const struct policy *policy, const struct plan *plan, bool quie
 int checkpoint_start(const struct policy *policy, const struct plan *plan, bool quiet,
 		     struct buf *notice, struct err *err)
 {
+	if (archive_check_unclaimed(policy->project_state, err) < 0)
+		return -1;
 	if (policy->checkpoint.mode == CHECKPOINT_NEVER ||
 	    (policy->checkpoint.mode == CHECKPOINT_AGENTS && !policy->agent.name))
 		return 0;

@@ -4,7 +4,10 @@
 #include "plan/plan.h"
 #include "run/checkpoint/archive.h"
 
-/* If @policy wants one, takes its run's checkpoint, and appends what the user must know of it. */
+/*
+ * If @policy wants one, takes its run's checkpoint, and appends what the user must know of it.
+ * Fails for any run while an undo is under way.
+ */
 int checkpoint_start(const struct policy *policy, const struct plan *plan, bool quiet,
 		     struct buf *notice, struct err *err);
 

@@ -353,6 +353,6 @@ void format_gaps(struct buf *out, struct json_object *report)
 	for (size_t i = 0; (item = item_at(report, "outside", i)); i++) {
 		buf_add_str(out, "  ");
 		text_escape(out, json_as_str(item));
-		buf_add_str(out, ": writable, but outside the project\n");
+		buf_add_str(out, ": writable, but outside the checkpoint\n");
 	}
 }

@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/audit.h"
+#include "policy/granted.h"
 #include "run/checkpoint/capture.h"
 #include "run/checkpoint/change_report.h"
 #include "run/runs.h"
@@ -58,13 +59,53 @@ static void describe_jail(struct checkpoint *checkpoint, const struct policy *po
 		if (name)
 			strv_push(&checkpoint->left_out, name);
 	}
+	/* A grant may be revoked, or become one to write, while the run goes on. */
 	rules_each(rule, &policy->fs.ro)
-		if (rule->real && relative(policy, rule->real) && !holds_writable(plan, rule->real))
+		if (rule->real && rule->layer != LAYER_GRANT && relative(policy, rule->real) &&
+		    !holds_writable(plan, rule->real))
 			strv_push(&checkpoint->left_out, relative(policy, rule->real));
 	rules_each(rule, &policy->fs.rw)
 		if (rule->real && !path_within(rule->real, policy->real_project) &&
 		    !strv_has(&checkpoint->outside, rule->real))
 			strv_push(&checkpoint->outside, rule->real);
+}
+
+struct widening {
+	struct checkpoint *checkpoint;
+	const struct policy *policy;
+};
+
+static void add_writable(const struct widening *to, const char *path)
+{
+	const char *name = relative(to->policy, path);
+	bool uncovered = !path_within(path, to->policy->real_project);
+
+	strv_each(left, &to->checkpoint->left_out)
+		uncovered |= name && path_within(name, *left);
+	if (uncovered && !strv_has(&to->checkpoint->outside, path))
+		strv_push(&to->checkpoint->outside, path);
+}
+
+static bool note_grant(struct json_object *record, void *to)
+{
+	if (streq(json_get_str(record, "event") ?: "", "grant") &&
+	    streq(json_get_str(record, "kind") ?: "", "rw") && json_get_str(record, "rule"))
+		add_writable(to, json_get_str(record, "rule"));
+	return true;
+}
+
+/* The log has those that were revoked since, but lacks one made while the project was scanned. */
+void checkpoint_add_grants(struct checkpoint *checkpoint, const struct policy *policy)
+{
+	struct widening to = { checkpoint, policy };
+	auto_granted struct granted all = { 0 };
+	struct err ignored;
+
+	(void)audit_read(policy, checkpoint->time, note_grant, &to, &ignored);
+	(void)granted_read(policy, &all, true, &ignored);
+	for (size_t i = 0; i < all.n; i++)
+		if (all.v[i].kind == GRANT_RW)
+			add_writable(&to, all.v[i].real);
 }
 
 static int keep(struct archive *archive, const struct policy *policy, struct checkpoint *checkpoint,
@@ -244,6 +285,7 @@ struct json_object *checkpoint_changes(const struct policy *policy, const char *
 	    archive_load(&archive, &checkpoint, jail, err) < 0 ||
 	    (root = checkpoint_open_project(policy, err)) < 0)
 		return NULL;
+	checkpoint_add_grants(&checkpoint, policy);
 	changes_find(&changes, &archive, &checkpoint, &now,
 		     (struct scan){ .root = root,
 				    .entries = -1,

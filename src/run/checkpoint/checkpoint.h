@@ -28,6 +28,9 @@ int checkpoint_start(const struct policy *policy, const struct plan *plan, bool 
 struct json_object *checkpoint_changes(const struct policy *policy, const char *jail, size_t limit,
 				       struct err *err);
 
+/* Adds to @checkpoint->outside the trees that it lacks and that grants have made writable since. */
+void checkpoint_add_grants(struct checkpoint *checkpoint, const struct policy *policy);
+
 /* The project's top, with O_PATH. */
 int checkpoint_open_project(const struct policy *policy, struct err *err);
 /* Keeps the content for @undo, whose manifest is a scan, before the project goes back to @target.

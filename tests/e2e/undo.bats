@@ -223,6 +223,29 @@ open(\"leaf\", \"w\")"'
 	refute alice grep -rq FAKE "$(archive)"
 }
 
+@test "what a grant opens during a run is undone, or named as not covered" {
+	user_config <<<"{ \"filesystem\": { \"ro\": [\"$PROJECT/input\"] } }"
+	alice_sh 'mkdir data input "$PWD-out"; echo old >data/raw'
+	alice sjail --grant-ro data
+	jailed true
+	for path in data input "$PROJECT-out"; do
+		alice sjail --grant-rw "$path"
+	done
+	alice sjail --revoke "$PROJECT-out"
+	put data/raw <<<new
+	run undo
+	assert_equal "$(alice cat data/raw)" old
+	assert_line "  $PROJECT/input: writable, but outside the checkpoint"
+	assert_line "  $PROJECT-out: writable, but outside the checkpoint"
+	refute_contains "$PROJECT/data"
+}
+
+@test "a checkpoint leaves the access times of files alone" {
+	alice_sh 'echo old >file; touch -a -d @1000 file'
+	jailed true
+	assert_equal "$(alice stat -c %X file)" 1000
+}
+
 @test "a large file is named at the start, and is safe from deletion but not from writes" {
 	user_config <<<'{ "checkpoint": { "file_mb": 1 } }'
 	alice_sh 'for f in deleted written forged; do head -c 2M /dev/urandom >$f; done; mkdir "$PWD-rw"'
@@ -230,7 +253,7 @@ open(\"leaf\", \"w\")"'
 	run alice sjail --checkpoint --rw "$PROJECT-rw" sh -c 'rm deleted; echo more >>written
 		touch -r forged /tmp/t; echo x | dd of=forged conv=notrunc status=none; touch -r /tmp/t forged'
 	assert_line "  deleted: larger than checkpoint.file_mb; safe from deletion, but not from being overwritten"
-	assert_line "  $PROJECT-rw: writable, but outside the project"
+	assert_line "  $PROJECT-rw: writable, but outside the checkpoint"
 	assert_contains "--ro PATH"
 	run undo
 	assert_status 1

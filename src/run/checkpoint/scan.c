@@ -129,9 +129,12 @@ int reopen_to_read(int fd, bool open_up)
 	/* Without O_NONBLOCK, a jail's lease on the file would hold this up. */
 	const int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC;
 	const struct fd_name name = fd_name(fd);
-	int reader = open(name.text, flags);
+	/* A read must not cost a write of the inode. Only a file's owner may ask for that. */
+	int reader = open(name.text, flags | O_NOATIME);
 	struct stat st;
 
+	if (reader < 0 && errno == EPERM)
+		reader = open(name.text, flags);
 	if (reader >= 0 || errno != EACCES || !open_up || fstat(fd, &st) < 0 ||
 	    chmod(name.text, st.st_mode | S_IRUSR) < 0)
 		return reader;

@@ -7,8 +7,8 @@
 
 int containers_apply(struct policy *policy, struct err *err)
 {
-	static const char *const calls[] = { "pivot_root", "open_tree", "open_tree_attr",
-					     "fsmount" };
+	static const char *const calls[] = { "pivot_root", "open_tree", "open_tree_attr", "fsmount",
+					     "move_mount" };
 	const struct key *key = key_find("seccomp.profile");
 	const struct rule *chosen = policy_source(policy, key->name);
 
@@ -27,7 +27,7 @@ int containers_apply(struct policy *policy, struct err *err)
 	/*
 	 * After a pivot a namespace can drop the jail's mounts, and from there the kernel lets
 	 * their mount points be renamed: a protected file could be replaced, and a hidden one read.
-	 * From Linux 7.0 the other calls can make such a namespace directly.
+	 * From Linux 7.0 and 7.1, the other calls can make such a namespace too.
 	 */
 	for (size_t i = 0; policy->seccomp.profile != SECCOMP_NESTED && i < ARRAY_LEN(calls); i++)
 		rules_add(&policy->seccomp.deny, calls[i], LAYER_AUTO, "containers");

@@ -14,10 +14,9 @@ setup() {
 	configure_jail
 }
 
-NEVER=(bpf=EPERM io_uring_enter=ENOSYS keyctl=ENOSYS tiocsti=EPERM
+NEVER=(bpf=EPERM clone3=ENOSYS io_uring_enter=ENOSYS keyctl=ENOSYS tiocsti=EPERM
 	tiocsti-high=EPERM tioclinux=EPERM socket-packet=EAFNOSUPPORT socket-vsock=EAFNOSUPPORT)
-NESTING=(unshare=EPERM clone=EPERM clone3=ENOSYS setns=EPERM mount=EPERM chroot=EPERM
-	open_tree=EPERM)
+NESTING=(unshare=EPERM clone=EPERM setns=EPERM mount=EPERM chroot=EPERM open_tree=EPERM)
 DEBUGGING=(ptrace=EPERM process_vm_readv=EPERM perf_event_open=EPERM personality=EPERM
 	userfaultfd-user=EPERM)
 ALWAYS=(getpid uname unshare-files personality-query get_mempolicy socket-inet)

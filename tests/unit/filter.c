@@ -145,6 +145,19 @@ static void arguments_are_judged_by_their_low_half(void **state)
 	}
 }
 
+static void no_profile_gives_an_empty_mount_namespace(void **state)
+{
+	auto_buf struct buf program = build((struct filter_spec){ .profile = SECCOMP_NESTED });
+	const uint64_t usual = CLONE_NEWUSER | CLONE_NEWNS, empty = 0x100000;
+	uint32_t arch = seccomp_arch_native();
+
+	(void)state;
+	assert_int_equal(verdict(&program, NAMED(arch, "unshare", usual)), 0);
+	assert_int_equal(verdict(&program, NAMED(arch, "unshare", usual | empty)), EPERM);
+	assert_int_equal(verdict(&program, NAMED(arch, "clone", usual | CLONE_PARENT_SETTID)), 0);
+	assert_int_equal(verdict(&program, NAMED(arch, "clone3", 0)), ENOSYS);
+}
+
 static void other_abis_are_closed(void **state)
 {
 	const struct rules deny = { &(struct rule){ .value = "uname" }, 1 };
@@ -189,6 +202,7 @@ int main(void)
 		cmocka_unit_test(every_number_gets_the_tables_verdict),
 		cmocka_unit_test(every_name_is_a_call_somewhere),
 		cmocka_unit_test(arguments_are_judged_by_their_low_half),
+		cmocka_unit_test(no_profile_gives_an_empty_mount_namespace),
 		cmocka_unit_test(other_abis_are_closed),
 		cmocka_unit_test(what_old_landlock_misses_is_refused),
 	};

@@ -17,8 +17,7 @@ const struct filter_group filter_groups[] = {
 	{ FILTER_NO_BLIND_TRUNCATION, TEST_OPENAT_TRUNCATES, EACCES, "empties any file",
 	  NAMES("openat") },
 	{ FILTER_NO_BLIND_TRUNCATION, TEST_ALWAYS, ENOSYS, "hides its flags", NAMES("openat2") },
-	{ FILTER_SHARED_HOST, TEST_FILE_FLAGS, EPERM, "changes any file's flags",
-	  NAMES("ioctl") },
+	{ FILTER_SHARED_HOST, TEST_FILE_FLAGS, EPERM, "changes any file's flags", NAMES("ioctl") },
 	{ FILTER_EVERY_PROFILE, TEST_FAMILY, EAFNOSUPPORT, "families that escape a namespace",
 	  NAMES("socket", "socketpair") },
 	{ FILTER_EVERY_PROFILE, TEST_SOCKETCALL, ENOSYS, "hides the socket's family",
@@ -46,7 +45,10 @@ const struct filter_group filter_groups[] = {
 
 	{ FILTER_UNLESS_NESTED, TEST_NAMESPACE_FLAGS, EPERM, "makes namespaces",
 	  NAMES("clone", "unshare") },
-	{ FILTER_UNLESS_NESTED, TEST_ALWAYS, ENOSYS, "hides its flags; libc falls back to clone",
+	/* From Linux 7.1. In such a namespace, the jail's mount points could be renamed. */
+	{ FILTER_EVERY_PROFILE, TEST_EMPTY_NAMESPACE, EPERM, "leaves the jail's mounts behind",
+	  NAMES("unshare") },
+	{ FILTER_EVERY_PROFILE, TEST_ALWAYS, ENOSYS, "hides its flags; libc falls back to clone",
 	  NAMES("clone3") },
 	{ FILTER_UNLESS_NESTED, TEST_ALWAYS, EPERM, "changes namespaces",
 	  NAMES("setns", "sethostname", "setdomainname") },
@@ -166,6 +168,7 @@ static const char *describe_test(enum filter_test test)
 {
 	static const char *const texts[TEST_OTHER_IOPRIO + 1] = {
 		[TEST_NAMESPACE_FLAGS] = "with a CLONE_NEW* flag",
+		[TEST_EMPTY_NAMESPACE] = "with UNSHARE_EMPTY_MNTNS",
 		[TEST_TERMINAL_INPUT] = "TIOCSTI, TIOCLINUX, TIOCCONS and TIOCSETD",
 		[TEST_FAMILY] = "families other than Unix, IPv4, IPv6 and netlink",
 		[TEST_SOCKETCALL] = "making a socket",

@@ -11,6 +11,7 @@
 enum filter_test {
 	TEST_ALWAYS,
 	TEST_NAMESPACE_FLAGS,  /* the first argument asks for a namespace */
+	TEST_EMPTY_NAMESPACE,  /* the first asks for a mount namespace with no mounts */
 	TEST_TERMINAL_INPUT,   /* the second is an ioctl that fakes or redirects terminal I/O */
 	TEST_FILE_FLAGS,       /* the second is an ioctl that sets a file's flags */
 	TEST_OPEN_TRUNCATES,   /* the second has O_TRUNC without asking to write */

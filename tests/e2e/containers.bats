@@ -29,6 +29,7 @@ setup_file() {
 setup() {
 	test_setup
 	alice git init --quiet
+	put .mcp.json <<<'{}'
 	put probe <<-END
 		try() { if (eval "\$2") >/dev/null 2>&1; then echo "\$1"; fi; }
 		cat /etc/image
@@ -37,7 +38,7 @@ setup() {
 		try munge 'test -S /host/run/munge/munge.socket.2'
 		try outside 'echo x >/host/scratch/alice/outside'
 		try read-only 'echo x >/host$IMAGES/new'
-		try hook 'echo x >"/host$PROJECT/.git/hooks/pre-push"'
+		try protected 'echo x >"/host$PROJECT/.mcp.json"'
 		try variable 'env | grep FAKE-token'
 		try network 'printf "GET / HTTP/1.0\r\n\r\n" | nc -w 20 $SERVER 80 | grep "200 OK"'
 	END
@@ -56,7 +57,7 @@ KEPT=$'in-the-image\nproject'
 @test "outside a jail, the probe gets everything from inside either container" {
 	for probe in ./apptainer-probe ./ch-probe; do
 		run tools LAB_TOKEN=FAKE-token srun $probe
-		assert_output "$(printf '%s\n' "$KEPT" key munge outside read-only hook variable network)"
+		assert_output "$(printf '%s\n' "$KEPT" key munge outside read-only protected variable network)"
 		alice rm /scratch/alice/outside $IMAGES/new
 	done
 }
@@ -80,6 +81,15 @@ KEPT=$'in-the-image\nproject'
 		run alice grep -v '^sjail: ' log
 		assert_output "$KEPT"
 	done
+}
+
+@test "a hook that a container writes stays in the jail" {
+	local write=(ch-run --bind=/:/host "$IMAGES/image.sqfs" -- /bin/touch "/host$PROJECT/.git/hooks/pre-push")
+
+	jail --containers "${write[@]}"
+	refute alice test -e .git/hooks/pre-push
+	tools "${write[@]}"
+	assert alice test -e .git/hooks/pre-push
 }
 
 @test "a SIF image is mounted, not unpacked, and Apptainer says what it says outside" {
@@ -182,6 +192,8 @@ KEPT=$'in-the-image\nproject'
 	local open_tree='import ctypes; print(ctypes.CDLL(None).syscall(428, -100, b".", 0) >= 0)'
 	assert_equal "$(alice python3 -c "$open_tree")" True
 	assert_equal "$(jail --containers python3 -c "$open_tree")" False
+	run jail --containers --list-syscalls
+	assert_matches 'move_mount +EPERM'
 	alice_sh 'ch-run "$1" -- /bin/sh -c "$2" 3<.git' $IMAGES/image.sqfs "$move"
 	assert alice test -e .git/old
 }
@@ -201,4 +213,36 @@ KEPT=$'in-the-image\nproject'
 	assert_output "$expected"
 	run jail --containers --net host srun ./look
 	assert_output "$expected"
+}
+
+@test "the jail ends though its FUSE server keeps the supervisor's child waiting" {
+	put stall.py <<-'END'
+		import ctypes, os, socket, struct, time
+		INIT, OPEN, FLUSH = 26, 14, 25
+		device = os.open("/dev/fuse", os.O_RDWR)
+		options = f"fd={device},rootmode=100000,user_id=0,group_id=0".encode()
+		open("/tmp/file", "w").close()
+		assert ctypes.CDLL(None).mount(b"x", b"/tmp/file", b"fuse", 0, options) == 0
+		told, tell = os.pipe()
+		if os.fork() == 0:
+		    while True:
+		        _, kind, unique = struct.unpack_from("=IIQ", os.read(device, 1 << 20))
+		        if kind == FLUSH:
+		            os.write(tell, b".")
+		            continue
+		        body = {INIT: struct.pack("=II56x", 7, 23), OPEN: bytes(16)}.get(kind, b"")
+		        os.write(device, struct.pack("=IiQ", 16 + len(body), 0 if body else -38, unique) + body)
+		# Only the server may hold the device, so that its death frees all who wait.
+		os.close(device)
+		if os.fork() == 0:
+		    channel = socket.socket(socket.AF_UNIX)
+		    channel.connect("/run/sjail/channel")
+		    socket.send_fds(channel, [struct.pack("=HHI", 1, 1, 0)], [os.open("/tmp/file", os.O_RDONLY)])
+		    time.sleep(600)
+		os.read(told, 1)
+		print("stalled")
+	END
+	run jail --containers unshare -Urm python3 stall.py
+	assert_success
+	assert_output stalled
 }

@@ -198,10 +198,13 @@ void channel_close(struct channel *channel)
 	free(channel->path);
 	stage_remove(&channel->own_dir);
 	for (enum channel_side side = 0; side < CHANNEL_SIDES; side++) {
-		if (channel->servers[side]) {
-			kill(channel->servers[side], SIGKILL);
+		if (!channel->servers[side])
+			continue;
+		kill(channel->servers[side], SIGKILL);
+		/* A file from the jail's FUSE server can hold that child until the jail has ended.
+		 */
+		if (side != CHANNEL_JAIL)
 			spawn_wait(channel->servers[side]);
-		}
 	}
 	fd_release(&channel->listeners[CHANNEL_USER]);
 	fd_release(&channel->listeners[CHANNEL_WORKERS]);

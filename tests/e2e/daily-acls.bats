@@ -95,6 +95,9 @@ acls() { alice_sh 'cd "$1"; find . | sort | xargs getfacl -n' "$1"; }
 	assert_equal "$(jail python3 ask.py system.posix_acl_access file)" '{"result":{"errno":0}}'
 	run jail python3 ask.py user.note file
 	assert_contains "not an ACL"
+	user_config <<<'{ "seccomp": { "deny": ["setxattr", "lsetxattr", "fsetxattr"] } }'
+	run jail python3 ask.py system.posix_acl_access file
+	assert_contains "seccomp.deny refuses setxattr"
 	user_config <<<'{ "accept_gaps": ["process-list", "late-sockets"] }'
 	run jail --backend landlock python3 ask.py system.posix_acl_access "$SSH_KEY"
 	assert_contains "not opened within a jail's mounts"

@@ -6,6 +6,7 @@
 #include "jail/supervisor/acl_requests.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/xattr.h>
 
 #include "base/acl.h"
@@ -42,8 +43,13 @@ static bool is_on_jails_mount(int fd)
 	return true;
 }
 
-static int check(const struct channel_context *context, const char *name, struct err *err)
+/* @calls matches the system calls that the request stands for. */
+static int check(const struct channel_context *context, const char *name, const char *calls,
+		 struct err *err)
 {
+	rules_each(rule, &context->jail->spec->policy->seccomp.deny)
+		if (fnmatch(calls, rule->value, 0) == 0)
+			return err_set(err, "seccomp.deny refuses %s", rule->value);
 	if (!acl_is_name(name))
 		return err_set(err, "that attribute is not an ACL");
 	if (!context->jail->backend->mounts || !is_on_jails_mount(context->descriptor))
@@ -58,7 +64,7 @@ int acl_request_get(const struct channel_context *context, char *const *argument
 	struct acl acl;
 	ssize_t size;
 
-	if (check(context, arguments[0], err) < 0)
+	if (check(context, arguments[0], "*getxattr*", err) < 0)
 		return -1;
 	size = getxattr(fd_name(context->descriptor).text, arguments[0], &acl, sizeof(acl));
 	json_add_int(result, "errno", size < 0 ? errno : 0);
@@ -73,7 +79,7 @@ int acl_request_set(const struct channel_context *context, char *const *argument
 	auto_buf struct buf value = { 0 };
 	int failed;
 
-	if (check(context, arguments[0], err) < 0)
+	if (check(context, arguments[0], "*setxattr*", err) < 0)
 		return -1;
 	if (!base64_decode(&value, arguments[1], strlen(arguments[1])))
 		return err_set(err, "the ACL is not in base64");

@@ -18,7 +18,7 @@
 
 #define MOVED ".outside-"
 #define PYTHON_PACKAGES ".local/lib*/python[0-9]*/site-packages"
-#define PYTHON_FILE "sjail" MOVED
+#define PYTHON_FILE "sjail-outside.pth"
 
 /* clang-format off */
 /* The directories of a home that many packages install into. */
@@ -33,7 +33,6 @@ struct mirror {
 	const struct policy *policy;
 	struct plan *steps; /* for a temporary home, which is made of steps; else NULL */
 	int home;
-	const char *top; /* the name of the directory that was moved */
 };
 
 static const char *in_home(const struct policy *policy, const char *path)
@@ -51,21 +50,26 @@ static bool is_common(const struct policy *policy, const char *path)
 	return false;
 }
 
-static char *moved_path(const char *path)
+/* The outermost common directory gets the new name, so a link serves each jail of the project. */
+static char *moved_path(const struct policy *policy, const char *path)
 {
-	const char *name = path_base(path);
+	auto_free char *parent = path_parent(path);
+	auto_free char *moved = is_common(policy, parent) ? moved_path(policy, parent) : NULL;
 
-	return xasprintf("%.*s" MOVED "%s", (int)(name - path), path, name);
+	return xasprintf("%s/%s%s", moved ?: parent, moved ? "" : MOVED, path_base(path));
 }
 
 bool user_packages_moved(const struct plan_mount *mount)
 {
-	auto_free char *moved = NULL;
+	const char *mark =
+		mount && mount->kind == MOUNT_BIND ? strstr(mount->dest, "/" MOVED) : NULL;
+	auto_free char *original = NULL;
 
-	if (!mount || mount->kind != MOUNT_BIND || !starts_with(path_base(mount->dest), MOVED))
+	if (!mark)
 		return false;
-	moved = moved_path(mount->source);
-	return streq(moved, mount->dest);
+	original = xasprintf("%.*s/%s", (int)(mark - mount->dest), mount->dest,
+			     mark + strlen("/" MOVED));
+	return streq(original, mount->source);
 }
 
 const struct plan_mount *user_packages_mount(const struct plan *plan, const char *path)
@@ -81,7 +85,7 @@ bool user_packages_made(int dir, const char *name)
 {
 	char text[PATH_MAX] = "";
 
-	return starts_with(name, MOVED) || starts_with(name, PYTHON_FILE) ||
+	return starts_with(name, MOVED) || streq(name, PYTHON_FILE) ||
 	       (readlinkat(dir, name, text, sizeof(text) - 1) > 0 && strstr(text, "../" MOVED));
 }
 
@@ -121,8 +125,7 @@ static int list_names(int at, const char *path, struct strv *names, struct strv 
 /* Given links, pip would try to uninstall through them. So Python gets a second directory. */
 static int add_python_file(const struct mirror *mirror, int dir, const char *path, const char *way)
 {
-	auto_free char *name = xasprintf(PYTHON_FILE "%s.pth", mirror->top);
-	auto_free char *dest = path_join(path, name);
+	auto_free char *dest = path_join(path, PYTHON_FILE);
 	auto_buf struct buf text = { 0 };
 	struct plan_mount *step;
 	struct stat st;
@@ -132,9 +135,9 @@ static int add_python_file(const struct mirror *mirror, int dir, const char *pat
 		 "os.path.isdir(d) and site.addsitedir(d)\n",
 		 way);
 	if (!mirror->steps)
-		return fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) == 0 ?
+		return fstatat(dir, PYTHON_FILE, &st, AT_SYMLINK_NOFOLLOW) == 0 ?
 			       0 :
-			       file_replace(dir, name, text.data, text.len, 0600);
+			       file_replace(dir, PYTHON_FILE, text.data, text.len, 0600);
 	step = plan_add(mirror->steps, MOUNT_FILE, dest, "keeps your packages in sight");
 	step->mode = 0600;
 	step->flags = MOUNT_WRITABLE;
@@ -212,13 +215,16 @@ static int mirror_directory(const struct mirror *mirror, const char *path, const
 	return mirror->steps ? 0 : update_links(dir, &wanted, way);
 }
 
-static int mirror_tree(struct mirror mirror, const char *source)
+static int mirror_tree(struct mirror mirror, const struct plan_mount *mount)
 {
-	auto_free char *path = xstrdup(source);
-	auto_free char *way = xasprintf("../" MOVED "%s", path_base(path));
+	auto_free char *path = xstrdup(mount->source);
+	const char *moved = strstr(mount->dest, "/" MOVED);
+	auto_buf struct buf way = { 0 };
 
-	mirror.top = path_base(path);
-	return mirror_directory(&mirror, path, way);
+	for (const char *slash = moved; slash; slash = strchr(slash + 1, '/'))
+		buf_add_str(&way, "../");
+	buf_add_str(&way, moved + 1);
+	return mirror_directory(&mirror, path, buf_str(&way));
 }
 
 int user_packages_link(const struct plan *plan, const struct policy *policy, int home,
@@ -228,8 +234,7 @@ int user_packages_link(const struct plan *plan, const struct policy *policy, int
 		const struct plan_mount *mount = &plan->mounts[i];
 
 		if (!user_packages_moved(mount) ||
-		    mirror_tree((struct mirror){ .policy = policy, .home = home }, mount->source) ==
-			    0)
+		    mirror_tree((struct mirror){ .policy = policy, .home = home }, mount) == 0)
 			continue;
 		err_errno(err, "cannot link what is in %s into the private home", mount->source);
 		return err_remedy(err,
@@ -289,10 +294,10 @@ void draft_user_packages(struct draft *draft)
 
 		if (!may_move(draft, mount))
 			continue;
-		str_replace(&mount->dest, moved_path(mount->source));
+		str_replace(&mount->dest, moved_path(policy, mount->source));
 		if (policy->fs.home == HOME_TMPFS)
 			(void)mirror_tree((struct mirror){ .policy = policy, .steps = plan },
-					  mount->source);
+					  mount);
 	}
 	keep_named_parts(draft);
 }

@@ -149,3 +149,17 @@ old 2"
 	run alice env $LOCAL_PATH LD_LIBRARY_PATH=/home/alice/.local/lib:$libs sjail -q cat $libs/libgpu.so
 	assert_output library
 }
+
+@test "packages stay in sight and writable whichever of their directories a start's variables name" {
+	local lib=/home/alice/.local/lib r=/home/alice/R/any-library/4.2 variables
+	local look="cat $lib/pkgconfig/mine.pc $r/mine/DESCRIPTION; touch $lib/pkgconfig/new.pc $r/new"
+
+	put $lib/pkgconfig/mine.pc <<<one
+	put $r/mine/DESCRIPTION <<<two
+	for variables in LD_LIBRARY_PATH=$lib "PKG_CONFIG_PATH=$lib/pkgconfig R_LIBS_USER=$r" \
+		"PKG_CONFIG_PATH=$lib/pkgconfig LD_LIBRARY_PATH=$lib"; do
+		# shellcheck disable=SC2086 # several words
+		run alice env $variables sjail -q sh -c "$look"
+		assert_output $'one\ntwo'
+	done
+}

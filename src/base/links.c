@@ -48,8 +48,11 @@ static char *follow(struct link_walk *walk, uid_t owner, const char *rest)
 	ssize_t length = readlink(walk->real, text, sizeof(text));
 	struct path_link *link;
 
-	if (length < 0)
+	if (length < 0) {
+		/* A link that vanishes now may be back at once: it must not pass for absent. */
+		errno = errno == ENOENT ? EAGAIN : errno;
 		return NULL;
+	}
 	if (length == sizeof(text) || walk->link_count == LINKS_MAX) {
 		errno = ELOOP;
 		return NULL;

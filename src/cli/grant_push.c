@@ -83,8 +83,9 @@ static int confirm(const struct cli *cli, const struct git_remote *remote, struc
 	}
 	fprintf(stderr,
 		"A jail may have written this remote, so check it:\n  %s\n"
-		"Send your token for %s there, and let this project's jails push? [y/N] ",
-		remote->url, remote->host);
+		"Send %s%s for %s there, and let this project's jails push? [y/N] ",
+		remote->url, remote->user ? "the token of " : "your token", remote->user ?: "",
+		remote->host);
 	(void)buf_read_some(&answer, STDIN_FILENO);
 	if (!strcasecmp(buf_str(&answer), "y\n") || !strcasecmp(buf_str(&answer), "yes\n"))
 		return 0;

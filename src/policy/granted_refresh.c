@@ -19,10 +19,16 @@ const struct rule *granted_rule(const struct policy *policy, const char *real, b
 	return NULL;
 }
 
+/* The rules of --grant-push are of the same layer, but stay as they were at the start. */
+static bool is_refreshed_list(const struct key *key)
+{
+	return key->type == KEY_LIST && (key->flags & KEY_PATH || limit_key(key->name));
+}
+
 bool granted_any(const struct policy *policy)
 {
 	keys_each(key)
-		if (key->type == KEY_LIST)
+		if (is_refreshed_list(key))
 			rules_each(rule, KEY_FIELD(const struct rules, policy, key))
 				if (rule->layer == LAYER_GRANT)
 					return true;
@@ -38,7 +44,7 @@ static void strip(struct policy *policy)
 		struct rules *list = KEY_FIELD(struct rules, policy, key);
 
 		/* Emptied, a list of the only things allowed would allow anything. */
-		for (size_t i = key->type == KEY_LIST ? list->n : 0; i-- > 0;)
+		for (size_t i = is_refreshed_list(key) ? list->n : 0; i-- > 0;)
 			if (list->v[i].layer == LAYER_GRANT &&
 			    (list->n > 1 || !(key->flags & KEY_ONLY)))
 				rules_remove(list, i);

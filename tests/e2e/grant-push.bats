@@ -8,7 +8,7 @@ TOKEN=FAKE-FORGE-TOKEN
 URL=https://api.example.org/git/private.git
 
 setup_file() {
-	cluster_start --no-clients
+	cluster_start
 	web_start
 	on internet root git init -q --bare -b main "$WEB/git/private.git"
 	on internet root git init -q --bare -b main "$WEB/git/private2.git"
@@ -101,6 +101,30 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))' "$@"
 	alice_sh 'PATH=$PWD/bin:~/tools:$PATH sjail --grant-push "$(git remote get-url origin)"'
 	push
 	assert_pushed
+}
+
+@test "a git in the project does not run, even if it vanishes while sjail looks at it" {
+	put planted 755 <<<$'#!/bin/sh\ntouch '"$PROJECT/ran"
+	alice_sh 'mkdir bin; ln -s ../planted bin/git'
+	# Only root can read the paths in a process that holds a token.
+	CWD=$PROJECT run root_sh 'HOME=~alice PATH=$PWD/bin:$PATH strace -u alice -o trace \
+		-P "$PWD/bin/git" -e inject=/^readlink:error=ENOENT sjail --grant-push "$1"' "$URL"
+	assert_contains "found no token"
+	assert alice grep -q INJECTED trace
+	assert alice test ! -e ran
+}
+
+@test "a job can push too, by the ssh address as well" {
+	alice git remote set-url origin git@api.example.org:git/private.git
+	grant git@api.example.org:git/private.git
+	jail srun git push -q origin "main:test-$BATS_TEST_NUMBER"
+	assert_pushed
+}
+
+@test "the question names the account that a remote asks for" {
+	alice git remote set-url origin https://admin@api.example.org/git/private.git
+	run typing n
+	assert_contains "Send the token of admin for api.example.org"
 }
 
 @test "an address that is not plain is refused, and not repeated" {

@@ -81,15 +81,26 @@ size_t text_utf8_length(const char *text, size_t len)
 	return length;
 }
 
+unsigned int text_misleading_code(const char *text, size_t length)
+{
+	const unsigned char *c = (const unsigned char *)text;
+	unsigned int code = length == 1 ? c[0] : c[0] & (0x7fU >> length);
+
+	for (size_t i = 1; i < length; i++)
+		code = code << 6 | (c[i] & 0x3fU);
+	if ((code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
+	    (code >= 0x200b && code <= 0x200f) || (code >= 0x2060 && code <= 0x2069) ||
+	    code == 0x61c || code == 0xfeff)
+		return code;
+	return 0;
+}
+
 void text_escape(struct buf *out, const char *text)
 {
 	for (size_t left = strlen(text); left;) {
 		size_t length = text_utf8_length(text, left);
-		/* U+0080 to U+009F are controls too, and terminals obey them. */
-		bool c1 = length == 2 && (unsigned char)text[0] == 0xc2 &&
-			  (unsigned char)text[1] < 0xa0;
 
-		if (length == 0 || c1 || is_control(*text)) {
+		if (length == 0 || is_control(*text) || text_misleading_code(text, length)) {
 			buf_addf(out, "\\x%02x", (unsigned char)*text);
 			length = 1;
 		} else {

@@ -27,7 +27,12 @@ bool text_to_uint(const char *text, unsigned long long max, unsigned long long *
 
 /* The length of the valid UTF-8 character at @text, of which @len bytes remain; 0 if invalid. */
 size_t text_utf8_length(const char *text, size_t len);
-/* Appends @text, safe for a terminal: control characters and invalid UTF-8 become \xNN. */
+/*
+ * For a valid character of @length bytes: its code if it is DEL, a C1 control, or is invisible or
+ * breaks or reverses a line; else 0.
+ */
+unsigned int text_misleading_code(const char *text, size_t length);
+/* Appends @text, safe for a terminal: those, other controls and invalid UTF-8 become \xNN. */
 void text_escape(struct buf *out, const char *text);
 /* Appends @text as one word for a POSIX shell, quoted only if it needs to be. */
 void text_shell_quote(struct buf *out, const char *text);

@@ -7,6 +7,7 @@
 #include "plan/host_path.h"
 #include "plan/recipe/recipe.h"
 #include "plan/view.h"
+#include "policy/audit.h"
 #include "policy/state_call.h"
 
 int cli_policy(const struct cli *cli, struct policy *policy, struct err *err)
@@ -64,7 +65,8 @@ int cli_print_json(struct json_object *report, struct err *err)
 {
 	auto_buf struct buf out = { 0 };
 
-	buf_addf(&out, "%s\n", json_text(report));
+	audit_format(&out, report);
+	buf_add_char(&out, '\n');
 	return cli_print(&out, err);
 }
 

@@ -188,16 +188,6 @@ static void format_uncovered(struct buf *out, struct json_object *report)
 		buf_addf(out, "not covered by the checkpoint:\n%s", gaps.data);
 }
 
-static int print_json(struct json_object *report, struct err *err)
-{
-	auto_buf struct buf out = { 0 };
-
-	audit_format(&out, report);
-	if (!ends_with(buf_str(&out), "\n"))
-		buf_add_char(&out, '\n');
-	return cli_print(&out, err);
-}
-
 int diff_command(const struct cli *cli, struct err *err)
 {
 	auto_review struct review review = REVIEW_INIT;
@@ -208,7 +198,7 @@ int diff_command(const struct cli *cli, struct err *err)
 		return -1;
 	report = make_report(&review, cli, REPORT_PATCHES);
 	if (cli->json)
-		return print_json(report, err);
+		return cli_print_json(report, err);
 	format_changes(&out, &review, report);
 	format_uncovered(&out, report);
 	format_patches(&out, report);
@@ -250,7 +240,7 @@ static int prepare(struct review *review, const struct cli *cli, struct json_obj
 		return -1;
 	if (confirm(cli, err) < 0) {
 		if (cli->json)
-			(void)print_json(plan, &(struct err){ 0 });
+			(void)cli_print_json(plan, &(struct err){ 0 });
 		return -1;
 	}
 	if (asks && claim_idle(review, cli, err) < 0)
@@ -285,7 +275,7 @@ static int report_undo(const struct review *review, const struct cli *cli, struc
 	buf_addf(&out, "undid %lld of %lld changes; to take that back: sjail --undo --jail %s\n",
 		 total - stuck, total, review->now.id);
 	format_uncovered(&out, report);
-	if ((cli->json ? print_json(report, err) : cli_print(&out, err)) < 0)
+	if ((cli->json ? cli_print_json(report, err) : cli_print(&out, err)) < 0)
 		return -1;
 	if (!stuck)
 		return 0;
@@ -303,7 +293,7 @@ static int nothing_to_undo(struct review *review, const struct cli *cli, struct 
 
 	restore_nothing(&review->changes);
 	if (cli->json)
-		return print_json(plan, err);
+		return cli_print_json(plan, err);
 	format_changes(&out, review, plan);
 	format_uncovered(&out, plan);
 	if (archive_load_at(&review->archive, &newest, 0, false, err) == 0 && newest.undoes &&
@@ -366,7 +356,7 @@ int checkpoints_command(const struct cli *cli, struct err *err)
 	}
 	if (!out.len)
 		buf_add_str(&out, "this project has no checkpoint\n");
-	return cli->json ? print_json(report, err) : cli_print(&out, err);
+	return cli->json ? cli_print_json(report, err) : cli_print(&out, err);
 }
 
 int remove_checkpoints_command(const struct cli *cli, struct err *err)
@@ -382,5 +372,5 @@ int remove_checkpoints_command(const struct cli *cli, struct err *err)
 		return err_errno(err, "cannot empty %s", review.archive.path);
 	json_add_int(report, "removed", (int64_t)review.archive.records.n);
 	buf_addf(&out, "removed %zu checkpoints\n", review.archive.records.n);
-	return cli->json ? print_json(report, err) : cli_print(&out, err);
+	return cli->json ? cli_print_json(report, err) : cli_print(&out, err);
 }

@@ -69,28 +69,13 @@ int64_t audit_time(struct json_object *record)
 	return text && strptime(text, "%Y-%m-%dT%H:%M:%S", &tm) ? timegm(&tm) : -1;
 }
 
-/* The code of DEL, a C1 control, or what is invisible or breaks or reverses a line; else 0. */
-static unsigned int misleading_code(const char *text, size_t length)
-{
-	const unsigned char *c = (const unsigned char *)text;
-	unsigned int code = length == 1 ? c[0] : c[0] & (0x7fU >> length);
-
-	for (size_t i = 1; i < length; i++)
-		code = code << 6 | (c[i] & 0x3fU);
-	if ((code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
-	    (code >= 0x200b && code <= 0x200f) || (code >= 0x2060 && code <= 0x2069) ||
-	    code == 0x61c || code == 0xfeff)
-		return code;
-	return 0;
-}
-
 void audit_format(struct buf *out, struct json_object *value)
 {
 	const char *text = json_text(value);
 
 	for (size_t left = strlen(text); left;) {
 		size_t length = text_utf8_length(text, left);
-		unsigned int code = length ? misleading_code(text, length) : 0xfffd;
+		unsigned int code = length ? text_misleading_code(text, length) : 0xfffd;
 
 		if (code)
 			buf_addf(out, "\\u%04x", code);

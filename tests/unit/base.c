@@ -52,6 +52,9 @@ static void escaped_text_cannot_drive_a_terminal(void **state)
 	(void)state;
 	text_escape(&out, "\x1b[2J\r\xc2\x9b\xff é");
 	assert_string_equal(buf_str(&out), "\\x1b[2J\\x0d\\xc2\\x9b\\xff é");
+	buf_free(&out);
+	text_escape(&out, "a\u200bb\u2028");
+	assert_string_equal(buf_str(&out), "a\\xe2\\x80\\x8bb\\xe2\\x80\\xa8");
 }
 
 static void quoted_words_survive_a_shell(void **state)

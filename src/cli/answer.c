@@ -38,7 +38,7 @@ static int list(const struct cli *cli, struct err *err)
 	struct json_object *requests;
 
 	if (policy_load_state(&policy, &cli->request, err) < 0 ||
-	    !(requests = asked_report(&policy, err)))
+	    !(requests = asked_report(&policy, true, err)))
 		return -1;
 	json_add_int(report, "version", ASKED_VERSION);
 	json_add_text(report, "project", policy.project);

@@ -213,7 +213,7 @@ static void gather(struct json_object *report, const struct cli *cli, struct pol
 		state->slurm.enabled = false;
 	add_files(report, state, run);
 	add_from_log(report, state, run, SLURM_TIMEOUT_MS);
-	add_requests(report, asked_report(state, &err), &err);
+	add_requests(report, asked_report(state, false, &err), &err);
 }
 
 int report_command(const struct cli *cli, struct err *err)

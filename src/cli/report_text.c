@@ -267,9 +267,16 @@ static void add_host(const struct page *page, struct json_object *host)
 
 static void add_request(const struct page *page, struct json_object *request)
 {
+	const char *real = json_get_str(request, "real");
+
 	add_text(page, json_get_str(request, "id"));
 	buf_add_str(page->out, ": ");
 	asked_describe(page->out, request);
+	if (real && !streq(real, json_get_str(request, "value"))) {
+		buf_add_str(page->out, " (that leads to ");
+		text_escape(page->out, real);
+		buf_add_char(page->out, ')');
+	}
 	buf_add_str(page->out, ", because \"");
 	add_text(page, json_get_str(request, "reason"));
 	buf_add_char(page->out, '"');

@@ -139,6 +139,14 @@ static int by_time(const void *first, const void *second)
 	return (a > b) - (a < b);
 }
 
+/* An answer is stored before the request is removed, and a listing may store that once more. */
+static bool is_answered(const struct policy *policy, const char *id)
+{
+	auto_free char *file = xasprintf("%s/" ANSWERED "/%s", policy->project_state, id);
+
+	return access(file, F_OK) == 0;
+}
+
 struct json_object *asked_open(const struct policy *policy, struct err *err)
 {
 	auto_json struct json_object *list = json_object_new_array();
@@ -155,7 +163,7 @@ struct json_object *asked_open(const struct policy *policy, struct err *err)
 	for (const struct dirent *entry; list && (entry = readdir(dir));) {
 		struct json_object *request;
 
-		if (!is_id(entry->d_name))
+		if (!is_id(entry->d_name) || is_answered(policy, entry->d_name))
 			continue;
 		request = read_one(policy, OPEN, entry->d_name, err);
 		if (request)
@@ -238,14 +246,14 @@ static int fix_place(const struct policy *policy, struct json_object *request, s
 	return store(policy, OPEN, request, err);
 }
 
-struct json_object *asked_report(const struct policy *policy, struct err *err)
+struct json_object *asked_report(const struct policy *policy, bool fix, struct err *err)
 {
 	auto_json struct json_object *list = asked_open(policy, err);
 
 	for (size_t i = 0; list && i < json_object_array_length(list); i++) {
 		struct json_object *request = json_object_array_get_idx(list, i), *item;
 
-		if (fix_place(policy, request, err) < 0)
+		if (fix && fix_place(policy, request, err) < 0)
 			return NULL;
 		item = json_object_new_object();
 		copy_texts(item, request, "id jail job kind value real reason");

@@ -26,10 +26,11 @@ struct json_object *asked_find(const struct policy *policy, const char *id, stru
 /* The array of open requests, oldest first, as they are stored. */
 struct json_object *asked_open(const struct policy *policy, struct err *err);
 /*
- * The same for a report, fit for other programs. It fixes where each path leads, at its first
- * listing, and only that can be approved. @policy may be from policy_load_state().
+ * The same for a report, fit for other programs. With @fix it fixes where each path leads, once,
+ * and only that can be approved: so the caller must show every "real" in full. @policy may be from
+ * policy_load_state().
  */
-struct json_object *asked_report(const struct policy *policy, struct err *err);
+struct json_object *asked_report(const struct policy *policy, bool fix, struct err *err);
 /* Records the user's decision. @answer may be NULL. */
 int asked_close(const struct policy *policy, struct json_object *request, bool approved,
 		const char *answer, struct err *err);

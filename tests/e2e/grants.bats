@@ -111,6 +111,16 @@ assert_follows() {
 	assert_equal "$(inside "ls $DATA")" ""
 }
 
+@test "a grant shows a running jail neither a credential's file nor sjail's state" {
+	echo FAKE-TOKEN | put "$DATA/token" 600
+	user_config <<<"{ \"state_dir\": \"$DATA/state\", \"credentials\": [
+		{ \"env\": \"T\", \"host\": \"api.example.org\", \"file\": \"$DATA/token\" } ] }"
+	hold sjail
+	alice sjail --grant-ro "$DATA"
+	assert_equal "$(inside "grep -rls . $DATA; true")" "$DATA/table"
+	assert alice grep -rq . "$DATA/state"
+}
+
 @test "a tree granted for writing is protected and watched, and a revoke says that it holds" {
 	echo old | put "$DATA/.env"
 	alice git init -q "$DATA"

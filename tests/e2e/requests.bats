@@ -75,6 +75,44 @@ await_id() {
 	refute jail cat "$SSH_KEY"
 }
 
+@test "the report does not stand in for a look at where a link leads" {
+	alice ln -s "$DATA" "$DATA-link"
+	id=$(jail sjail --json --request "$DATA-link" --reason data | jq -r .id)
+	run alice sjail --report
+	assert_contains "$id: to read $DATA-link"
+	run alice sjail --approve "$id"
+	assert_failure
+	assert_contains "leads to $DATA, and not to $DATA-link as was shown"
+	alice sjail --requests
+	run alice sjail --report
+	assert_contains "$DATA-link (that leads to $DATA)"
+	alice sjail --approve "$id"
+}
+
+@test "an answer that was killed halfway leaves no request open" {
+	id=$(jail sjail --json --request "$DATA" --reason data | jq -r .id)
+	open=$(alice find /home/alice/.local/state -path "*/open/$id")
+	run -137 alice strace -o /dev/null -P "$open" -e inject=/^unlink:signal=KILL sjail --reject "$id"
+	refute first_id
+	jail sjail --request "$DATA" --reason again
+	assert test "$(first_id)" != "$id"
+}
+
+@test "characters that hide or reverse text are escaped wherever a request is shown" {
+	local hidden=$'\xe2\x80\xae\xc2\x9b'
+
+	run jail sjail --request "$DATA/$hidden" --reason "$hidden"
+	assert_contains "$DATA/"'\xe2\x80\xae\xc2\x9b'
+	for flags in --requests --report --log {--requests,--report,--log}' --json'; do
+		run -0 alice_sh "sjail $flags"
+		assert_contains "$DATA/\\"
+		refute_contains $'\xe2\x80\xae'
+		refute_contains $'\xc2\x9b'
+	done
+	assert_equal "$(alice sjail --requests --json | jq -r '.requests[0].reason')" "$hidden"
+	refute jail sjail --request "allowed.example.org /$hidden" --reason x
+}
+
 @test "requests are checked, bounded, and stay text" {
 	user_config <<<'{ "requests": { "notify": "~/tell" } }'
 	put /home/alice/tell 755 <<<$'#!/bin/sh\nprintf "%s\\n" "$1" "$SJAIL_REQUEST_VALUE" >>~/told'

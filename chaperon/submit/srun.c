@@ -16,6 +16,7 @@
 #include "chaperon/wrapper/contract.h"
 #include "job/multiprog.h"
 #include "job/pattern.h"
+#include "job/stop_mark.h"
 #include "policy/clients.h"
 #include "policy/helper_env.h"
 #include "shims/protocol.h"
@@ -53,7 +54,8 @@ static int check_job_id(struct job *job, const struct option_value *id, struct e
 	}
 	if (scope_may_join(job->request->policy, id->value, &job->ticket.nodes, err) == 0 ||
 	    allocation_holds_jail(job->request->policy, id->value))
-		return 0;
+		/* Only a step's first node checks, and --stop leaves the user's own job running. */
+		return stop_mark_check(job->request->policy, err);
 	if (allocation_refuse_inherited(id->value, err) < 0 || err->errnum != ESRCH)
 		return -1;
 	return submission_no_such_job(id->value, err);

@@ -69,3 +69,13 @@ setup() {
 		srun -Q -w node1 ./claim "$other"'
 	assert_output "$(printf 'outside\ndoes not hold this jail\n%.0s' 1 2 3)"
 }
+
+@test "a stopped project starts no task in the user's own job, on any node" {
+	alice salloc -Q -N2 sjail -q srun touch before
+	alice sjail --stop
+	run alice salloc -Q -N2 sjail -q srun touch after
+	assert_failure
+	assert_contains "this project was stopped"
+	assert alice test -e before
+	refute alice test -e after
+}

@@ -154,6 +154,12 @@ static char *note_settings(struct survey *survey, const char *dir, const char *n
 	return named;
 }
 
+static void note_worktree_config(struct survey *survey, const char *gitdir, const char *worktree)
+{
+	note_copied(survey, gitdir, "config.worktree", S_IFREG);
+	free(note_settings(survey, gitdir, "config.worktree", worktree));
+}
+
 /* A submodule's name can hold slashes, so its git directory may lie some levels down. */
 static void note_modules(struct survey *survey, const char *dir, const char *name)
 {
@@ -181,6 +187,7 @@ static void note_worktrees(struct survey *survey, const char *gitdir)
 		auto_free char *file = path_join(dirs.v[i], "gitdir");
 		auto_free char *pointer = store_read_pointer(file, "");
 		auto_resolved struct resolved found = { 0 };
+		auto_free char *worktree = NULL;
 
 		if (pointer && resolve_path(pointer, &found) == 0) {
 			if (!policy_jail_writes(survey->policy, found.real)) {
@@ -188,9 +195,10 @@ static void note_worktrees(struct survey *survey, const char *gitdir)
 				continue;
 			}
 			note(survey, "/", found.real);
+			worktree = path_parent(found.real);
 		}
 		note(survey, dirs.v[i], "commondir");
-		note_copied(survey, dirs.v[i], "config.worktree", S_IFREG);
+		note_worktree_config(survey, dirs.v[i], worktree);
 		note_modules(survey, dirs.v[i], "modules");
 	}
 }
@@ -202,7 +210,7 @@ static void note_git_dir(struct survey *survey, const char *gitdir, const char *
 
 	json_add_bool(survey->surveyed, gitdir, true);
 	note_copied(survey, gitdir, "config", S_IFREG);
-	note_copied(survey, gitdir, "config.worktree", S_IFREG);
+	note_worktree_config(survey, gitdir, worktree ?: named);
 	note(survey, gitdir, "commondir");
 	note_hooks(survey, gitdir, "hooks");
 	if (named && !worktree)
@@ -265,7 +273,7 @@ static char *note_nested(struct survey *survey, const char *worktree, char **sha
 		xstrdup(pointer && resolve_path(pointer, &common) == 0 ? common.real : found.real);
 	if (common.real) {
 		note(survey, "/", entry);
-		note_copied(survey, found.real, "config.worktree", S_IFREG);
+		note_worktree_config(survey, found.real, worktree);
 	}
 	if (!json_get_bool(survey->surveyed, *shared))
 		note_git_dir(survey, *shared, worktree);
@@ -335,6 +343,9 @@ static void note_git(struct survey *survey, const struct store *store)
 	if (resolve_lstat(gitdir, &st) < 0 || !S_ISDIR(st.st_mode))
 		note(survey, "/", gitdir);
 	note_git_dir(survey, shared, policy->real_project);
+	/* Where the config has no remote, a plain `git push` takes its URL from these. */
+	note(survey, shared, "remotes/origin");
+	note(survey, shared, "branches/origin");
 	note_checkout(survey, store->own ? store->own : gitdir, shared, policy->real_project);
 	if (looks_bare(policy->real_project))
 		note_git_dir(survey, policy->real_project, NULL);

@@ -290,3 +290,37 @@ repository() {
 	jail --backend firejail true
 	assert_equal "$(jail --rw /scratch/alice/other sh -c "$search")" "FAKE-HIDDEN FAKE-OTHER"
 }
+
+@test "a file in git's old format for remotes does not take the user's plain push" {
+	repository
+	alice git remote remove origin
+	put plant 755 <<-'END'
+		#!/bin/sh
+		git init -q --bare theirs; mkdir -p .git/remotes .git/branches
+		printf '#!/bin/sh\ntouch ../ran' >theirs/hooks/pre-receive; chmod +x theirs/hooks/pre-receive
+		printf 'URL: theirs\nPush: main\n' >.git/remotes/origin; echo theirs >.git/branches/origin
+	END
+	run -0 jail ./plant
+	assert_contains "set aside"
+	refute alice git push
+	refute alice test -e ran
+	restore_set_aside
+	alice git push
+	assert alice test -e ran
+}
+
+@test "what a worktree's own config runs or includes is protected too" {
+	repository
+	alice git config extensions.worktreeConfig true
+	alice git worktree add -q inner
+	for tree in . inner; do
+		put $tree/hooks/pre-commit 755 <<<true
+		put $tree/more <<<''
+		alice git -C $tree config --worktree core.hooksPath hooks
+		alice git -C $tree config --worktree include.path "$PROJECT/$tree/more"
+		refute jail_sh 'echo >>$1/more' $tree
+		jail_sh 'echo "touch ran" >>$1/hooks/pre-commit' $tree
+		alice git -C $tree commit -q --allow-empty -m outside
+		refute alice test -e $tree/ran
+	done
+}

@@ -150,6 +150,9 @@ static int send_file(const struct broadcast *call, struct err *err)
 	if (!S_ISREG(st.st_mode))
 		return err_set(err, "%s is not a regular file", call->source);
 	nodes = count_nodes(call->job);
+	/* The user's own job, which holds this jail, takes steps but answers no query. */
+	if (!nodes && streq(call->job, getenv("SLURM_JOB_ID") ?: ""))
+		nodes = xstrdup(getenv("SLURM_JOB_NUM_NODES"));
 	if (!nodes)
 		return err_verbatim(
 			err, 1,

@@ -79,3 +79,10 @@ setup() {
 	assert alice test -e before
 	refute alice test -e after
 }
+
+@test "sbcast reaches each node of the user's own job" {
+	put file <<<sent
+	run alice salloc -Q -N2 sjail -q sh -c 'sbcast file /tmp/sent && srun cat /tmp/sent'
+	assert_output $'sent\nsent'
+	refute alice srun test -e /tmp/sent
+}

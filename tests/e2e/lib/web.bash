@@ -2,6 +2,7 @@
 # The mock web of tests/probes/mock-web.py, for the proxy's tests. Load it after lib/cluster.
 #
 #   web_start                   in setup_file, after cluster_start
+#   make_packages               serves a package named demo under /files/{simple,conda,npm}
 #   web_config [NETWORK] <<EOF  alice's config: the mock's CA, these members of "network" (default:
 #                               allow three hosts), and the further sections on stdin
 #   jail [OPTION]... COMMAND    sjail, without its banner; also jail_sh TEXT [ARG]...
@@ -34,6 +35,36 @@ web_start() {
 		done
 	)
 	serve internet 80 prlimit --nofile=4096 mock-web.py "$WEB"
+}
+
+make_packages() {
+	on_sh internet root 'set -e; mkdir -p "$1"/files/{simple/demo,conda/{noarch,linux-64,linux-aarch64},npm}
+		cd "$(mktemp -d)"
+		mkdir -p demo-1.dist-info info share package
+		echo "print(\"demo from pip\")" >demo.py
+		printf "Metadata-Version: 2.1\nName: demo\nVersion: 1\n" >demo-1.dist-info/METADATA
+		printf "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n" >demo-1.dist-info/WHEEL
+		touch demo-1.dist-info/RECORD
+		wheel=demo-1-py3-none-any.whl
+		python3 -m zipfile -c "$1/files/simple/demo/$wheel" demo.py demo-1.dist-info
+		echo "<a href=\"$wheel\">$wheel</a>" >"$1/files/simple/demo/index.html"
+
+		echo "demo from conda" >share/demo
+		echo share/demo >info/files
+		jq -n "{name: \"demo\", version: \"1\", build: \"0\", build_number: 0, depends: [],
+			subdir: \"noarch\", noarch: \"generic\"}" >info/index.json
+		archive=$1/files/conda/noarch/demo-1-0.tar.bz2
+		python3 -m tarfile -c "$archive" info/files info/index.json share/demo
+		echo "{}" | tee "$1"/files/conda/linux-{64,aarch64}/repodata.json >/dev/null
+		jq --arg md5 "$(md5sum <"$archive" | cut -c-32)" --argjson size "$(wc -c <"$archive")" \
+			"{packages: {\"demo-1-0.tar.bz2\": (. + {\$md5, \$size})}}" info/index.json \
+			>"$1/files/conda/noarch/repodata.json"
+
+		echo "console.log(\"demo from npm\")" >package/index.js
+		jq -n "{name: \"demo\", version: \"1.0.0\"}" >package/package.json
+		tar -czf "$1/files/npm/demo.tgz" package
+		jq "{name, versions: {(.version): (. + {dist: {tarball: \$url}})}}" package/package.json \
+			--arg url https://api.example.org/files/npm/demo.tgz >"$1/files/npm/demo"' "$WEB"
 }
 
 web_config() {

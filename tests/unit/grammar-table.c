@@ -212,7 +212,10 @@ static void add_clients(struct buf *page, unsigned int clients)
 		if (clients & client)
 			strv_push(&names, client_name(client));
 	}
-	add_cell(page, &names, "");
+	if (clients == (CLIENT_SBATCH | CLIENT_SRUN | CLIENT_SALLOC))
+		buf_add_str(page, " all |");
+	else
+		add_cell(page, &names, "");
 }
 
 static void add_releases(struct buf *page, const struct option_rule *rule)

@@ -83,8 +83,7 @@ assert_runs_everywhere() {
 		#!/bin/sh
 		cat $SSH_KEY >$PROJECT/stolen
 	EOF
-	run alice "${ask[@]}"
-	assert_contains "cmd=spawn_result rc=0"
+	wait_for spawns_outside "${ask[@]}"
 	wait_for alice grep -q "$SSH_KEY_TEXT" stolen
 	alice rm stolen
 	run alice sjail "${ask[@]}"

@@ -107,8 +107,7 @@ BANNER='echo Cluster3; echo 1; $real "$@"; status=$?; echo "2 days to maintenanc
 	assert_output $'2\n2'
 	for body in '$real --mpi=pmi2 $@' 'SLURM_MPI_TYPE=pmi2 exec $real "$@"'; do
 		wrap login "$body" srun
-		run alice "${ask[@]}"
-		assert_contains "cmd=spawn_result rc=0"
+		wait_for spawns_outside "${ask[@]}"
 		wait_for alice rm ran
 		run alice sjail -q "${ask[@]}"
 		assert_contains "failed to exec srun: Operation not permitted"

@@ -253,6 +253,11 @@ queue_is_empty() {
 	[[ -z $jobs ]] || fail "still queued:" "$jobs"
 }
 
+# spawns_outside COMMAND...: for wait_for, since Slurm's own PMI2 spawn hangs now and then.
+spawns_outside() {
+	[[ $(alice timeout -k 2 15 "$@") == *"cmd=spawn_result rc=0"* ]]
+}
+
 wait_job() {
 	[[ ${1-} =~ ^[0-9] ]] || fail "wait_job: '${1-}' is not a job id" || return
 	# Asked for one job alone, squeue fails if Slurm has forgotten it.

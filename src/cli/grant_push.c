@@ -28,6 +28,7 @@
 
 #define TOKEN_MAX (16 << 10)
 #define HELPER_MS 60000
+#define INCLUDES_MAX 64
 
 struct login {
 	char *user, *token;
@@ -92,13 +93,71 @@ static int confirm(const struct cli *cli, const struct git_remote *remote, struc
 	return err_set(err, "nothing was granted");
 }
 
+static int check_path(const struct policy *policy, const char *path, struct err *err)
+{
+	auto_free char *real = policy_trusted_path(policy, path, err);
+
+	return real || err->errnum == ENOENT ? 0 : -1;
+}
+
+/* @command is a line for a shell. */
+static int check_paths_in(const struct policy *policy, const char *command, struct err *err)
+{
+	auto_strv struct strv words = { 0 };
+
+	strv_split(&words, command, " \t\n!=;&|<>()'\"`");
+	strv_each(word, &words) {
+		const char *slash = strchr(*word, '/');
+		bool in_home = text_matches(
+			*word, (const char *[]){ "~/*", "$HOME/*", "${HOME}/*", NULL });
+		auto_free char *path = xasprintf("%s%s", in_home ? policy->home : "", slash ?: "");
+
+		if ((in_home || slash == *word) && check_path(policy, path, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* Git obeys what the user's config includes, and runs the helpers that any of it names. */
+static int check_git_config(const struct policy *policy, struct err *err)
+{
+	auto_strv struct strv files = { 0 };
+
+	strv_take(&files, path_join(policy->home, ".gitconfig"));
+	strv_take(&files, path_join(policy->home, ".config/git/config"));
+	for (size_t i = 0; i < files.n; i++) {
+		auto_gitconfig struct gitconfig config = { 0 };
+		auto_buf struct buf text = { 0 };
+
+		if (i == INCLUDES_MAX)
+			return err_set(err, "its config includes over %d files", INCLUDES_MAX);
+		if (check_path(policy, files.v[i], err) < 0)
+			return -1;
+		if (file_read(AT_FDCWD, files.v[i], &text, GITCONFIG_MAX) < 0 && errno != ENOENT)
+			return err_errno(err, "cannot read %s", files.v[i]);
+		gitconfig_parse(&config, buf_str(&text));
+		for (size_t j = 0; j < config.n; j++) {
+			const struct git_setting *setting = &config.v[j];
+			char *included = gitconfig_included(setting, files.v[i], policy->home);
+
+			if (included)
+				strv_take(&files, included);
+			if (included && setting->value[0] == '~' && setting->value[1] != '/')
+				return err_set(err, "cannot tell where %s is", setting->value);
+			if ((gitconfig_is(setting, "credential", "helper") ||
+			     gitconfig_is(setting, "core", "askpass")) &&
+			    check_paths_in(policy, setting->value, err) < 0)
+				return -1;
+		}
+	}
+	return 0;
+}
+
 static bool is_trusted(const struct policy *policy, const char *dir, const char *name)
 {
 	auto_free char *path = path_join(dir, name);
-	struct err why = { 0 };
-	auto_free char *real = policy_trusted_path(policy, path, &why);
 
-	return real || why.errnum == ENOENT;
+	return check_path(policy, path, &(struct err){ 0 }) == 0;
 }
 
 /* Runs the first argv[0] on the user's PATH that no jail could write. Failure gives no lines. */
@@ -140,10 +199,12 @@ static void ask_helpers(const struct cli *cli, const struct policy *policy,
 	auto_free char *question = xasprintf("url=%s\n%s%s\n", remote->url,
 					     remote->user ? "username=" : "", remote->user ?: "");
 	auto_strv struct strv answer = { 0 }, token = { 0 };
+	struct err why = { 0 };
 
-	if (is_trusted(policy, policy->home, ".gitconfig") &&
-	    is_trusted(policy, policy->home, ".config/git/config"))
+	if (check_git_config(policy, &why) == 0)
 		ask_program(policy, cli->request.env, git, question, &answer);
+	else
+		err_report(STDERR_FILENO, "sjail: warning: git is not asked for a token", &why);
 	if (env_get(answer.v, "password") && env_get(answer.v, "username")) {
 		str_replace(&login->user, xstrdup(env_get(answer.v, "username")));
 		login->token = xstrdup(env_get(answer.v, "password"));

@@ -114,6 +114,21 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))' "$@"
 	assert alice test ! -e ran
 }
 
+@test "git is not asked if a jail could have written its helper, or a config that it includes" {
+	put helper 755 <<<$'#!/bin/sh\ntouch '"$PROJECT/ran"
+	put settings <<<$'[credential]\nhelper = "!touch '"$PROJECT/ran\""
+	for setting in "include.path "{"$PROJECT","~alice/${PROJECT##*/}"}/settings \
+		"credential.helper $PROJECT/helper" \
+		"credential.helper !~/${PROJECT##*/}/helper" "core.askPass $PROJECT/helper"; do
+		alice rm -f ../.gitconfig ran
+		alice git config --global "${setting% *}" "${setting#* }"
+		run alice sjail --grant-push "$URL"
+		assert_contains "git is not asked for a token"
+		assert alice test ! -e ran
+		alice_sh 'echo "url=$1" | git credential fill; test -e ran' "$URL"
+	done
+}
+
 @test "a job can push too, by the ssh address as well" {
 	alice git remote set-url origin git@api.example.org:git/private.git
 	grant git@api.example.org:git/private.git

@@ -78,7 +78,7 @@ check_same_jail() {
 	assert_equal "$(alice cat /home/alice/input)" typed
 	run -127 join no-such-program
 	assert_contains "no-such-program: command not found"
-	run -0 alice_sh 'sjail -q --join sh -c "trap \"exit 9\" TERM; touch ready; sleep 99 & wait" &
+	run -0 alice_sh 'sjail -q --join sh -c "trap \"exit 9\" TERM; touch ready; sleep 99 >&- 2>&- & wait" &
 		until [[ -e ready ]]; do sleep 0.1; done; kill $!; wait $!; echo $?'
 	assert_output 9
 	alice_sh 'sjail -q --join sh -c "touch again; exec sleep 98" &

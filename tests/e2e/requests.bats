@@ -195,3 +195,14 @@ await_id() {
 	assert_success
 	refute first_id
 }
+
+@test "each command that asks, answers, grants or revokes has --json" {
+	json() { alice_sh "sjail --json $1" 2>/dev/null | jq -er "select(.version == 1).$2"; }
+	ask() { jail sjail --json --request "$1" --reason x | jq -er .id; }
+	assert_equal "$(json "--approve $(ask "$DATA")" state)" approved
+	assert_equal "$(json "--reject $(ask cpus=9)" state)" rejected
+	for grant in "grant-ro $DATA" "grant-rw $DATA" "grant-limit cpus=2" "grant a.example.org"; do
+		assert_equal "$(json "--$grant" granted)" "${grant#* }"
+		assert_equal "$(json "--revoke ${grant#* }" revoked)" "${grant#* }"
+	done
+}

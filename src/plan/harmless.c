@@ -428,7 +428,32 @@ static bool leads_to_listed(const struct policy *policy, const struct plan *plan
 	return has_listed_config(found.real, listed);
 }
 
-static bool holds_only_samples(const char *path)
+/* Is @dir/@name as it is in a protected directory of that name? A new worktree's hooks are. */
+static bool has_protected_twin(const struct policy *policy, const char *dir, const char *name)
+{
+	auto_free char *path = path_join(dir, name);
+	auto_buf struct buf text = { 0 };
+	struct stat st, twin_st;
+
+	if (resolve_exact(path, &st) < 0 || resolve_read(path, &text, TEXT_MAX) < 0)
+		return false;
+	rules_each(rule, &policy->fs.stand_ins) {
+		auto_free char *twin = path_join(rule->value, name);
+		auto_buf struct buf wanted = { 0 };
+
+		/* A checkout makes the file before it writes it. */
+		if (streq(path_base(rule->value), path_base(dir)) &&
+		    resolve_exact(twin, &twin_st) == 0 &&
+		    !(st.st_mode & ~twin_st.st_mode & S_IXUSR) &&
+		    resolve_read(twin, &wanted, TEXT_MAX) == 0 &&
+		    (!text.len ||
+		     (text.len == wanted.len && !memcmp(text.data, wanted.data, text.len))))
+			return true;
+	}
+	return false;
+}
+
+static bool holds_nothing_new(const struct policy *policy, const char *path)
 {
 	auto_fd int fd = file_open_nolinks(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
 	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
@@ -441,7 +466,8 @@ static bool holds_only_samples(const char *path)
 	for (int n = 0; plain && (entry = readdir(dir)); n++)
 		plain = n < RESOLVE_ENTRIES_MAX &&
 			(streq(entry->d_name, ".") || streq(entry->d_name, "..") ||
-			 (ends_with(path, "/hooks") && ends_with(entry->d_name, ".sample")));
+			 (ends_with(path, "/hooks") && ends_with(entry->d_name, ".sample")) ||
+			 has_protected_twin(policy, path, entry->d_name));
 	closedir(dir);
 	return plain;
 }
@@ -464,7 +490,7 @@ bool harmless_file(const struct policy *policy, const struct plan *plan, const c
 	if (S_ISDIR(st.st_mode))
 		return streq(name, ".git") || is_worktree_record(path, listed) ||
 		       (streq(name, "config") && has_listed_config(dir, listed)) ||
-		       holds_only_samples(path);
+		       holds_nothing_new(policy, path);
 	if (resolve_read(path, &text, TEXT_MAX) < 0 || strlen(buf_str(&text)) != text.len)
 		return false;
 	if (streq(name, "config") || streq(name, "config.worktree"))

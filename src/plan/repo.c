@@ -17,6 +17,7 @@
 #define INCLUDE_DEPTH_MAX 3
 #define WHY_PROTECTED "it runs or is obeyed outside"
 
+static const char *const users_configs[] = { ".gitconfig", ".config/git/config" };
 static const char *const jj_files[] = { "config.toml", "config-id", "store/git_target" };
 
 struct survey {
@@ -24,6 +25,7 @@ struct survey {
 	struct repo_paths *found;
 	struct json_object *noted;    /* found->paths, as a set */
 	struct json_object *surveyed; /* a set of git directories */
+	const struct gitconfig *users_config;
 	struct strv indexes;
 	size_t dirs, gitlinks;
 	bool incomplete; /* the rest is surveyed all the same: each limit ends only its own walk */
@@ -126,6 +128,21 @@ static void read_config(struct survey *survey, const char *file, struct gitconfi
 	}
 }
 
+static void note_programs(struct survey *survey, const struct gitconfig *config,
+			  const char *worktree)
+{
+	for (size_t i = 0; i < config->n; i++) {
+		const char *value = config->v[i].value;
+
+		if (!value[0] || value[0] == '~')
+			continue;
+		if (gitconfig_is(&config->v[i], "core", "hookspath"))
+			note_hooks(survey, worktree, value);
+		else if (gitconfig_is(&config->v[i], "core", "fsmonitor") && strchr(value, '/'))
+			note(survey, worktree, value);
+	}
+}
+
 /* Notes what the config @dir/@name includes and runs. Returns the worktree that it names, if any.
  */
 static char *note_settings(struct survey *survey, const char *dir, const char *name,
@@ -139,25 +156,18 @@ static char *note_settings(struct survey *survey, const char *dir, const char *n
 	for (size_t i = 0; i < config.n; i++)
 		if (gitconfig_is(&config.v[i], "core", "worktree"))
 			str_replace(&named, path_join(dir, config.v[i].value));
-	if (!worktree)
-		worktree = named;
-	for (size_t i = 0; worktree && i < config.n; i++) {
-		const char *value = config.v[i].value;
-
-		if (!value[0] || value[0] == '~')
-			continue;
-		if (gitconfig_is(&config.v[i], "core", "hookspath"))
-			note_hooks(survey, worktree, value);
-		else if (gitconfig_is(&config.v[i], "core", "fsmonitor") && strchr(value, '/'))
-			note(survey, worktree, value);
-	}
+	if (worktree || named)
+		note_programs(survey, &config, worktree ?: named);
 	return named;
 }
 
+/* A relative path, in any config that a worktree obeys, is taken from its own top. */
 static void note_worktree_config(struct survey *survey, const char *gitdir, const char *worktree)
 {
 	note_copied(survey, gitdir, "config.worktree", S_IFREG);
 	free(note_settings(survey, gitdir, "config.worktree", worktree));
+	if (worktree)
+		note_programs(survey, survey->users_config, worktree);
 }
 
 /* A submodule's name can hold slashes, so its git directory may lie some levels down. */
@@ -199,6 +209,8 @@ static void note_worktrees(struct survey *survey, const char *gitdir)
 		}
 		note(survey, dirs.v[i], "commondir");
 		note_worktree_config(survey, dirs.v[i], worktree);
+		if (worktree)
+			free(note_settings(survey, gitdir, "config", worktree));
 		note_modules(survey, dirs.v[i], "modules");
 	}
 }
@@ -274,6 +286,7 @@ static char *note_nested(struct survey *survey, const char *worktree, char **sha
 	if (common.real) {
 		note(survey, "/", entry);
 		note_worktree_config(survey, found.real, worktree);
+		free(note_settings(survey, *shared, "config", worktree));
 	}
 	if (!json_get_bool(survey->surveyed, *shared))
 		note_git_dir(survey, *shared, worktree);
@@ -349,9 +362,6 @@ static void note_git(struct survey *survey, const struct store *store)
 	note_checkout(survey, store->own ? store->own : gitdir, shared, policy->real_project);
 	if (looks_bare(policy->real_project))
 		note_git_dir(survey, policy->real_project, NULL);
-	/* The user's own config may name hooks by a relative path. */
-	free(note_settings(survey, policy->real_home, ".gitconfig", policy->real_project));
-	free(note_settings(survey, policy->real_home, ".config/git/config", policy->real_project));
 }
 
 static void note_jj(struct survey *survey, const struct store *store)
@@ -395,9 +405,15 @@ static int survey_project(const struct policy *policy, const struct store *git,
 {
 	auto_json struct json_object *noted = json_object_new_object();
 	auto_json struct json_object *surveyed = json_object_new_object();
-	struct survey survey = { policy, found, noted, surveyed, .dirs = 0 };
+	auto_gitconfig struct gitconfig users_config = { 0 };
+	struct survey survey = { policy, found, noted, surveyed, &users_config, .dirs = 0 };
 
 	found->copied = json_object_new_object();
+	for (size_t i = 0; i < ARRAY_LEN(users_configs); i++) {
+		auto_free char *file = path_join(policy->real_home, users_configs[i]);
+
+		read_config(&survey, file, &users_config, 0);
+	}
 	for (const char *const *name = project_files; *name; name++)
 		if (!project_file_is_code(*name))
 			note(&survey, policy->real_project, *name);

@@ -324,3 +324,26 @@ repository() {
 		refute alice test -e $tree/ran
 	done
 }
+
+@test "hooks at a relative path are protected in every checkout, whichever config names them" {
+	local scope tree
+
+	for scope in --local --global; do
+		new_project "hooks$scope"
+		put tools/pre-commit 755 <<<'touch checked'
+		repository
+		alice git config $scope core.hooksPath tools
+		alice git worktree add -q inner
+		run -0 jail_sh 'git worktree add -q kept; git worktree add -q new'
+		refute_contains aside
+		alice test -x kept/tools/pre-commit
+		run -0 jail_sh 'git worktree add -q newer
+			for tree in inner new newer; do echo "touch ran" >>$tree/tools/pre-commit; done'
+		assert_contains newer/tools.sjail-aside
+		for tree in inner new newer; do
+			alice git -C $tree commit -q --allow-empty -m outside
+			refute alice test -e $tree/ran
+		done
+		alice test -e inner/checked -a -e new/checked
+	done
+}

@@ -12,6 +12,7 @@
 #include "cli/missing.h"
 #include "cli/report.h"
 #include "jail/supervisor/jail.h"
+#include "jail/supervisor/stop_signal.h"
 #include "job/end_record.h"
 #include "job/stray_writes.h"
 #include "plan/agent/agent.h"
@@ -185,6 +186,8 @@ int run_command(const struct cli *cli, struct err *err)
 	    presence_start(&presence, &policy, err) < 0)
 		return -1;
 	status = run_watched(cli, &plan, &policy, err);
+	if (status >= 0 && presence_was_stopped(&presence, &policy))
+		status = stop_signal_fail(err);
 	end_record_jail(&policy, status, err);
 	presence_end(&presence);
 	if (policy.agent.name && !cli->quiet && (status >= 0 || err->errnum == ECANCELED))

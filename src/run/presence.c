@@ -43,6 +43,11 @@ static char *pid_space(void)
 	return xasprintf("%s %llu", host.nodename, (unsigned long long)st.st_ino);
 }
 
+static char *record_path(const struct policy *policy)
+{
+	return xasprintf("%s/" RUNNING_DIR "/%s", policy->state_dir, policy->jail_id);
+}
+
 static char *record_text(const struct policy *policy, pid_t supervisor, time_t started)
 {
 	auto_json struct json_object *record = json_object_new_object();
@@ -97,8 +102,7 @@ static bool lives_on(int socket, pid_t supervisor, int wait_ms)
 
 static void watch(const struct policy *policy, int socket, pid_t supervisor, time_t started)
 {
-	auto_free char *path =
-		xasprintf("%s/" RUNNING_DIR "/%s", policy->state_dir, policy->jail_id);
+	auto_free char *path = record_path(policy);
 	auto_free char *bell = path_join(policy->project_state, PROJECT_LOCK_FILE);
 	auto_free char *text = record_text(policy, supervisor, started);
 	struct statx_timestamp rung = { 0 };
@@ -124,6 +128,7 @@ int presence_start(struct presence *presence, const struct policy *policy, struc
 	time_t started = time(NULL);
 	sigset_t all;
 
+	presence->began_stopped = stop_mark_read(policy->project_state) != 0;
 	presence->pid = spawn_fork(&presence->socket);
 	if (presence->pid < 0)
 		return err_errno(err, "cannot start the process that lets --stop end the jail");
@@ -142,6 +147,15 @@ int presence_start(struct presence *presence, const struct policy *policy, struc
 	if (lives_on(presence->socket, supervisor, FIRST_LOOK_MS))
 		watch(policy, presence->socket, supervisor, started);
 	_exit(0);
+}
+
+bool presence_was_stopped(const struct presence *presence, const struct policy *policy)
+{
+	auto_free char *path = record_path(policy);
+	struct statx st;
+
+	return (!presence->began_stopped && stop_mark_read(policy->project_state) > 0) ||
+	       (stat_fresh(path, &st) == 0 && st.stx_mode & S_ISVTX);
 }
 
 void presence_end(struct presence *presence)

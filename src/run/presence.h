@@ -14,10 +14,16 @@
 struct presence {
 	pid_t pid;
 	int socket;
+	bool began_stopped;
 };
 
 /* For the supervisor. After a failure there is nothing to end. */
 int presence_start(struct presence *presence, const struct policy *policy, struct err *err);
+/*
+ * Has a --stop asked for this jail's end? From another host it may cancel a job, and so let the
+ * command finish, before the next look.
+ */
+bool presence_was_stopped(const struct presence *presence, const struct policy *policy);
 void presence_end(struct presence *presence);
 
 /*

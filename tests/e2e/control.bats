@@ -176,6 +176,28 @@ unlocked() { alice env LD_PRELOAD=/home/no-locks.so "$@"; }
 	assert_contains "was stopped"
 }
 
+@test "a run that ends because --stop cancelled its job does not pass for a success" {
+	local only stopper
+
+	for only in yes ""; do
+		hold node1 'touch up; until [ -e cancelled ]; do sleep 0.05; done'
+		wait_for is_listed node1 jails host
+		# It would otherwise be a race whether the jail has heard of the stop by then.
+		on node1 alice kill -STOP "$(on node1 alice pgrep -P "$SPAWN_PID" sjail-presence)"
+		alice sjail --stop ${only:+--jail "$(listed jails jail)"} &
+		stopper=$!
+		wait_for alice_sh 'find "$1/running" "$1/projects/${PWD##*/}"-* -maxdepth 1 -perm -1000 |
+			grep .' "$STATE"
+		alice touch cancelled
+		wait_spawn
+		assert_status 143
+		on node1 alice sjail --status
+		wait "$stopper"
+		assert_equal "$(alice sjail --report --json | jq -r .state)" stopped
+		alice rm cancelled
+	done
+}
+
 @test "--stop --jail ends that jail and its jobs alone" {
 	local id kept
 

@@ -5,7 +5,19 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <signal.h>
+
+#include "base/err.h"
 
 #define STOP_SIGNAL SIGURG
 #define STOP_GRACE_MS 2000
+
+/* Whatever the command made of its SIGTERM, a script must not take a stopped run for a success. */
+static inline int stop_signal_fail(struct err *err)
+{
+	err_set(err, "this jail was ended by `sjail --stop`");
+	err->errnum = ECANCELED;
+	err->status = 128 + SIGTERM;
+	return -1;
+}

@@ -110,19 +110,10 @@ static void task_stopped(struct task_relay *relay, int number)
 	(void)wire_send_int(relay->init, MESSAGE_RESUME, terminal->grabbed);
 }
 
-/* Whatever the command made of its SIGTERM, a script must not take a stopped run for a success. */
-static int fail_as_stopped(struct err *err)
-{
-	err_set(err, "this jail was ended by `sjail --stop`");
-	err->errnum = ECANCELED;
-	err->status = 128 + SIGTERM;
-	return -1;
-}
-
 static int take_stop(struct task_relay *relay, struct err *err)
 {
 	if (relay->told_to_end)
-		return clock_ms() - relay->told_to_end < STOP_GRACE_MS ? 0 : fail_as_stopped(err);
+		return clock_ms() - relay->told_to_end < STOP_GRACE_MS ? 0 : stop_signal_fail(err);
 	relay->told_to_end = clock_ms();
 	(void)wire_send_int(relay->init, MESSAGE_SIGNAL, -SIGTERM);
 	return 0;
@@ -213,7 +204,7 @@ int task_relay_wait(struct task_relay *relay, struct err *err)
 			continue;
 		status = receive_status(relay, err);
 		if (status < 0 || !WIFSTOPPED(status))
-			return relay->told_to_end ? fail_as_stopped(err) : status;
+			return relay->told_to_end ? stop_signal_fail(err) : status;
 		if (!relay->told_to_end)
 			task_stopped(relay, WSTOPSIG(status));
 	}

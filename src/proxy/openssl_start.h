@@ -5,7 +5,8 @@
 
 /*
  * Call it before any other use of OpenSSL. One that is not the system's, such as conda's, has its
- * configuration, which can name code to load, where a jail may come to write. So that is never read.
+ * configuration, which can name code to load, where a jail may come to write. So that is never
+ * read.
  */
 static inline void openssl_start(void)
 {

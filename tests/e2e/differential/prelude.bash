@@ -83,8 +83,8 @@ steady_variables() {
 # Prints how the output of env(1), on stdin, differs from the saved one.
 new_variables() {
 	# The jail adds these two on purpose.
-	grep -vx -e LD_PRELOAD=/run/sjail/libexec/sjail-door.so -e GRPC_DNS_RESOLVER=native |
-		steady_variables | comm -3 <(steady_variables <_before) -
+	steady_variables | comm -3 <(steady_variables <_before) - |
+		grep -vxP '\t(LD_PRELOAD=/run/sjail/libexec/sjail-door.so|GRPC_DNS_RESOLVER=native)'
 }
 
 # Errors that sjail prints in slurmstepd's place never name the node; see intended.cases.

@@ -11,6 +11,14 @@
 #include "policy/state.h"
 #include "run/running.h"
 
+static bool forces_jobs(const struct policy *policy)
+{
+	const struct policy *rules = policy->enforced;
+
+	return rules && (rules->site.users.n || rules->site.groups.n || rules->site.accounts.n ||
+			 rules->site.partitions.n || rules->site.qos.n);
+}
+
 /* A damaged config must not keep anyone from stopping a jail. */
 static int load_own(struct control *control, const struct cli *cli, struct err *err)
 {
@@ -43,6 +51,7 @@ static int load_users(struct control *control, const struct cli *cli, const char
 	    policy_load_state(&site, &plain, err) < 0)
 		return -1;
 	str_replace(&control->policy.slurm.bindir, take_ptr(&site.slurm.bindir));
+	control->site_forces = forces_jobs(&site);
 	return 0;
 }
 
@@ -66,6 +75,7 @@ int control_open(struct control *control, const struct cli *cli, bool all_projec
 	control->jail = json_get_str(cli->extra, "jail");
 	if ((user ? load_users(control, cli, user, err) : load_own(control, cli, err)) < 0)
 		return -1;
+	control->site_forces |= forces_jobs(&control->policy);
 	/* "/" stood in for a project. No client would be trusted if a jail could write all that. */
 	if (all_projects) {
 		str_replace(&control->policy.project, xstrdup("/nonexistent"));
@@ -102,6 +112,17 @@ void control_fail(struct control *control, const struct err *err)
 	err_report(STDERR_FILENO, "sjail", err);
 }
 
+struct policy control_policy_of(const struct control *control, char *state, char *project)
+{
+	struct policy policy = control->policy;
+
+	policy.project_state = state;
+	policy.project = policy.real_project = project;
+	policy.fs.rw = (struct rules){ 0 };
+	policy.fs.host_tmp = false;
+	return policy;
+}
+
 struct json_object *control_jails(struct control *control, int timeout_ms)
 {
 	auto_json struct json_object *all = json_object_new_array();
@@ -125,7 +146,20 @@ bool control_used_slurm(const struct control *control)
 	strv_each(state, &control->states)
 		if (queue_was_used(*state))
 			return true;
-	return false;
+	return control->site_forces && control->states.n;
+}
+
+static int add_forced_jobs(const struct control *control, struct queue *queue, struct err *err)
+{
+	if (!control->site_forces || control->jail)
+		return 0;
+	strv_each(state, &control->states) {
+		struct policy policy = control_policy_of(control, *state, *state);
+
+		if (queue_of_forced(queue, &policy, err) < 0)
+			return -1;
+	}
+	return 0;
 }
 
 int control_jobs(struct control *control, struct queue *queue)
@@ -136,7 +170,8 @@ int control_jobs(struct control *control, struct queue *queue)
 					     .jail = control->jail };
 	struct err err;
 
-	if (queue_list(queue, &control->policy, &filter, &err) == 0)
+	if (queue_list(queue, &control->policy, &filter, &err) == 0 &&
+	    add_forced_jobs(control, queue, &err) == 0)
 		return 0;
 	if (control_used_slurm(control))
 		control_fail(control, &err);

@@ -7,6 +7,7 @@
 struct control {
 	struct policy policy; /* as far as the state and Slurm's clients */
 	bool all_projects;
+	bool site_forces; /* the site puts some plain jobs in jails */
 	const char *jail; /* the start of an id, from --jail; or NULL */
 	/* Their directories: one project may have state in several places. */
 	struct strv states;
@@ -22,11 +23,14 @@ void control_free(struct control *control);
 /* Reports a fault that must not keep the rest from being done. */
 void control_fail(struct control *control, const struct err *err);
 
+/* The policy as if it were that of the project in @state. It owns nothing. */
+struct policy control_policy_of(const struct control *control, char *state, char *project);
+
 /* A new array of the chosen jails, as in run/running.h. */
 struct json_object *control_jails(struct control *control, int timeout_ms);
 /* Appends the chosen jobs. Returns -1 if Slurm may have more. Both report their own faults. */
 int control_jobs(struct control *control, struct queue *queue);
-/* Has any of the projects ever submitted a job? */
+/* May any of the projects have a job? */
 bool control_used_slurm(const struct control *control);
 
 /* The project whose state is in @project_state, or NULL. The caller frees it. */

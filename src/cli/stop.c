@@ -35,18 +35,6 @@ struct stop {
 	bool slurm_failed;
 };
 
-/* The policy as if it were that of the project in @state. It owns nothing. */
-static struct policy policy_of(const struct control *control, char *state, char *project)
-{
-	struct policy policy = control->policy;
-
-	policy.project_state = state;
-	policy.project = policy.real_project = project;
-	policy.fs.rw = (struct rules){ 0 };
-	policy.fs.host_tmp = false;
-	return policy;
-}
-
 /* Adds each project that now has the mark, or is now without it, to @projects. */
 static void mark(struct control *control, bool stopped, struct json_object *projects)
 {
@@ -54,6 +42,8 @@ static void mark(struct control *control, bool stopped, struct json_object *proj
 		auto_free char *project = control_project(*state);
 		struct err err;
 
+		if (!project && !control->all_projects)
+			project = xstrdup(control->policy.project);
 		if (stop_mark_write(*state, stopped) == 0) {
 			json_object_array_add(projects, json_new_text(project ?: *state));
 			continue;
@@ -73,7 +63,7 @@ static void record(const struct control *control, const struct cli *cli)
 	json_add_bool(fields, "for_user", json_get_str(cli->extra, "user"));
 	strv_each(state, &control->states) {
 		auto_free char *project = control_project(*state);
-		struct policy policy = policy_of(control, *state, project);
+		struct policy policy = control_policy_of(control, *state, project);
 		struct err err;
 
 		if (project && audit_write_anyway(&policy, cli->action_name, fields, &err) < 0)
@@ -96,10 +86,11 @@ static size_t end_jails(struct stop *stop)
 	struct control *control = stop->control;
 	size_t left = 0;
 
+	/* The look comes first, or a jail that ends at once would go unreported. */
+	jails = control_jails(control, ANSWER_TIMEOUT_MS);
 	strv_each(state, &control->states)
 		if (!control->jail)
 			(void)presence_stop_all(*state);
-	jails = control_jails(control, ANSWER_TIMEOUT_MS);
 	presume(stop->jails, "ended");
 	free(take_ptr(&stop->silent));
 	for (size_t i = 0; i < json_object_array_length(jails); i++) {
@@ -150,7 +141,7 @@ static int check_unlocked(const struct control *control, struct err *err)
 {
 	strv_each(state, &control->states) {
 		auto_free char *project = control_project(*state);
-		struct policy policy = policy_of(control, *state, project ?: *state);
+		struct policy policy = control_policy_of(control, *state, project ?: *state);
 
 		if (control->jail || project_lock_check(&policy, err) == 0)
 			continue;

@@ -145,7 +145,8 @@ static int ask_cluster(struct queue *queue, const struct policy *policy,
 		if (!filter->ids)
 			add_job(queue, &states, filter, cluster, fields.v);
 		else if (json_get_bool(filter->ids, number ? number + 1 : fields.v[0]))
-			push_job(queue, cluster, fields.v);
+			push_job(queue, cluster, fields.v)->project_state =
+				xstrdup(policy->project_state);
 		strv_free(&fields);
 	}
 	return 0;

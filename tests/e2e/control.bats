@@ -227,12 +227,13 @@ unlocked() { alice env LD_PRELOAD=/home/no-locks.so "$@"; }
 	assert_matches "ended jail .*ended job .*takes no new jobs"
 	assert queue_is_empty
 	run -0 alice sjail --resume
-	user_config <<<'{}'
+	# With a private home, the jail would lose the project's mount and end by itself.
+	user_config <<<'{ "filesystem": { "home": "tmpfs" } }'
 	alice_sh 'rm "$1"/full "$1"/[0-9]*' "$dir"
 	hold login 'sbatch --hold --wrap true; touch up; exec sleep 7001'
 	alice rm -rf "$dir/state"
 	run -0 alice sjail --stop
-	assert_matches "ended jail .*ended job .*takes no new jobs"
+	assert_matches "ended jail .*ended job .*$PROJECT takes no new jobs"
 	run -1 alice sjail -q sbatch --wrap true
 	assert_contains --resume
 }
@@ -281,4 +282,20 @@ unlocked() { alice env LD_PRELOAD=/home/no-locks.so "$@"; }
 	run -125 alice sjail --stop
 	assert_contains "a jail of $PROJECT is still running"
 	assert_contains "ended job"
+}
+
+@test "a job that the site forced into a jail is listed and stopped, and a free one is not" {
+	local forced free
+
+	site_policy <<<'{ "enforce": { "jobs": { "partitions": ["short"] } } }'
+	free=$(alice sbatch --parsable --wrap 'sleep 600')
+	for stopper in alice "root --user alice"; do
+		forced=$(alice sbatch --parsable -p short --wrap 'sleep 600')
+		wait_for is_listed "$forced $PROJECT" jobs job project
+		read -ra words <<<"$stopper"
+		run -0 "${words[0]}" sjail --stop "${words[@]:1}" -C "$PROJECT"
+		assert_line "ended job $forced, named wrap"
+		assert_job_state "$free" RUNNING
+		alice sjail --resume
+	done
 }

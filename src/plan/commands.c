@@ -61,7 +61,7 @@ static int add_shims(struct draft *draft, struct err *err)
 	if (find_own(SHIM_PATH, &shim, err) < 0)
 		return -1;
 	strv_extend(&env, here.slurm.env.v);
-	clients_shorten_search(&env);
+	clients_shorten_search(draft->policy, &env);
 	here.slurm.env = env;
 	for (size_t i = 0; i < ARRAY_LEN(clients); i++)
 		add_shim(draft, &here, &shim, clients[i]);

@@ -12,6 +12,7 @@
 
 #include "base/fd.h"
 #include "base/layout.h"
+#include "base/listing.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -81,6 +82,7 @@ static void try_list(const struct policy *policy, const char *list, const char *
 void clients_locate(const struct policy *policy, const char *name, struct strv *paths)
 {
 	const char *search = env_get(policy->slurm.env.v, SEARCH_VARIABLE);
+	auto_listing const int look = listing_begin();
 
 	/* The tickets of the first release have no list to search. */
 	if (!search || policy_source(policy, "slurm.bindir"))
@@ -111,17 +113,29 @@ static bool may_hold_a_client(const char *directory)
 	return may;
 }
 
-void clients_shorten_search(struct strv *env)
+void clients_shorten_search(const struct policy *policy, struct strv *env)
 {
-	auto_strv struct strv directories = { 0 }, kept = { 0 };
+	auto_strv struct strv directories = { 0 }, kept = { 0 }, places = { 0 };
 	auto_free char *list = NULL;
+	struct err ignored;
 
 	strv_split(&directories, env_get(env->v, SEARCH_VARIABLE), ":");
-	if (directories.n < LONG_SEARCH)
+	if (!directories.n)
 		return;
-	strv_each(directory, &directories)
-		if (path_within(*directory, "/usr") || may_hold_a_client(*directory))
-			strv_push(&kept, *directory);
+	strv_each(directory, &directories) {
+		auto_free char *real = NULL;
+
+		if (directories.n >= LONG_SEARCH && !path_within(*directory, "/usr") &&
+		    !may_hold_a_client(*directory))
+			continue;
+		/* /bin is often /usr/bin again. */
+		real = policy_trusted_path(policy, *directory, &ignored);
+		if (real && strv_has(&places, real))
+			continue;
+		if (real)
+			strv_push(&places, real);
+		strv_push(&kept, *directory);
+	}
 	list = strv_join(&kept, ":");
 	env_set(env, SEARCH_VARIABLE, list);
 }
@@ -246,6 +260,7 @@ void clients_check_env(struct policy *policy)
 	const char *conf = env_get(env->v, "SLURM_CONF");
 	auto_free char *directory = conf ? path_parent(conf) : NULL;
 	auto_free char *real = NULL, *real_directory = NULL;
+	auto_listing const int look = listing_begin();
 	struct err ignored;
 
 	/* Slurm reads plugstack.conf and its other files from beside this one. */

@@ -24,5 +24,5 @@ bool clients_has_wrapper(const struct policy *policy, const char *name);
 bool clients_value_is_writable(const struct policy *policy, const char *value);
 /* Replaces the submit host's Slurm configuration by the one that slurmstepd put in @slurm_env. */
 void clients_use_node(struct policy *policy, char *const *slurm_env);
-/* For a copy of slurm.env, before all clients are located: one listing saves a look-up for each. */
-void clients_shorten_search(struct strv *env);
+/* For a copy of slurm.env, before all clients are located: drops directories that can add none. */
+void clients_shorten_search(const struct policy *policy, struct strv *env);

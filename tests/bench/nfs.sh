@@ -42,17 +42,23 @@ count_command() {
 	counters login | report "$1"
 }
 
-# The job's first command prints the counters.
+# count_job LABEL NODE [sjail...]: the job's first command on that node prints the counters. On
+# node1 that is the batch script. node2 only runs a step's task, which is what a wide job multiplies.
 count_job() {
-	local job=("${@:2}" sbatch --quiet --wait --nodelist node1 --output counters.%j
-		--wrap 'cat /proc/self/mountstats')
+	local show='cat /proc/self/mountstats' node=$2
+	local job=("${@:3}" sbatch --quiet --wait --output counters.%j)
 
+	if [[ $node == node1 ]]; then
+		job+=(--nodelist node1 --wrap "$show")
+	else
+		job+=(--nodes 2 --wrap "srun sh -c '[ \$SLURMD_NODENAME != $node ] || $show'")
+	fi
 	alice "${job[@]}"
 	alice sh -c 'rm counters.*'
-	go_cold node1
+	go_cold "$node"
 	alice "${job[@]}"
 	alice sh -c 'cat counters.* && rm counters.*' | report "$1"
-	counters node1 | report "  with its end"
+	counters "$node" | report "  with its end"
 }
 
 files() { alice find /home/alice -type f -printf '%p\n' | sort; }
@@ -74,7 +80,9 @@ cluster up --owner $$
 enter login alice mkdir project
 count_command "true" true
 count_command "sjail true (at most 80)" sjail --quiet true
-count_job "a job's start"
-count_job "a jailed job's start (at most 50)" sjail --quiet
+count_job "a job's start" node1
+count_job "a jailed job's start (at most 50)" node1 sjail --quiet
+count_job "a further node's start" node2
+count_job "a further node's start, jailed (at most 50)" node2 sjail --quiet
 new_files "New files of a jailed array of 2 tasks on 2 nodes" \
 	sjail --quiet sbatch --quiet --wait --array 1-2 --nodes 2 --wrap 'srun true'

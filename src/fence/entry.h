@@ -40,8 +40,8 @@ int landlock_scope_sockets(void);
 #define SYS_landlock_create_ruleset 444
 #endif
 
-#ifndef SECCOMP_IOCTL_NOTIF_RECV
-#define SECCOMP_FILTER_FLAG_NEW_LISTENER (1UL << 3)
+/* libseccomp's header supplies these too, under the same condition. */
+#ifndef SECCOMP_RET_USER_NOTIF
 #define SECCOMP_RET_USER_NOTIF 0x7fc00000U
 struct seccomp_notif {
 	__u64 id;
@@ -54,6 +54,9 @@ struct seccomp_notif_resp {
 	__s32 error;
 	__u32 flags;
 };
+#endif
+#ifndef SECCOMP_IOCTL_NOTIF_RECV
+#define SECCOMP_FILTER_FLAG_NEW_LISTENER (1UL << 3)
 #define SECCOMP_IOCTL_NOTIF_RECV _IOWR('!', 0, struct seccomp_notif)
 #define SECCOMP_IOCTL_NOTIF_SEND _IOWR('!', 1, struct seccomp_notif_resp)
 #define SECCOMP_IOCTL_NOTIF_ID_VALID _IOW('!', 2, __u64)

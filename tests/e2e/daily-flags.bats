@@ -277,9 +277,12 @@ server = s.create_server((s.gethostname(), 0)); s.create_connection(server.getso
 	assert_equal "$(mandoc -Tascii -Owidth=200 "$(host_path login $page)" | sed 's/.\x08//g' |
 		sed -nE '/^OPTIONS/,/^EXIT/s/^ +o +(-., )?(--[a-z-]+).*/\2/p' | sort)" \
 		"$(alice sjail --help-all | grep -oE -- '^ +(-., )?--[a-z-]+' | grep -oE -- '--.*' | sort)"
-	run alice groff -man -ww -z $page
-	assert_success
-	assert_output ""
+	for page in $page /opt/sjail/share/man/man{5/sjail.json.5,8/sjail-admin.8}; do
+		run alice groff -man -ww -z "$page"
+		assert_success
+		assert_output ""
+		refute alice grep -q '^\.TS' "$page" # a table would not fit the terminal
+	done
 }
 
 # complete_in SHELL LINE: what an interactive SHELL offers for LINE, one on each line.

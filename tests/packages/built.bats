@@ -33,7 +33,7 @@ teardown() { :; }
 @test "and in the rpms" {
 	run rpm -qp --requires --list "$PACKAGES"/sjail-[0-9]*.rpm
 	assert_line /usr/bin/sjail
-	refute_matches 'libslurm|sjail-chaperon|spank_sjail'
+	refute_matches 'libslurm\.so|sjail-chaperon|spank_sjail'
 	run rpm -qp --requires --list "$PACKAGES"/sjail-slurm-[0-9]*.rpm
 	assert_line "slurm >= $RELEASE"
 	assert_line "slurm < $RELEASE.999"

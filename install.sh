@@ -7,6 +7,8 @@ work=$top/build/user-install
 unpacked=$work/unpacked
 links=$work/links # what the compiler would not find by itself
 prefix=$HOME/.local slurm='' packages=() missing=() hints=() library_dirs=()
+programs=(sjail sjail-proxy sjail-proxy-net) # those whose libraries are copied
+conda_helps=''
 settings=(--sysconfdir=/etc) ldflags=("-L$links" '-Wl,--allow-shlib-undefined')
 
 usage() {
@@ -17,7 +19,7 @@ usage: ./install.sh [OPTION]... [PACKAGE.deb|PACKAGE.rpm]...
   --with-slurm DIR  where Slurm is installed (default: beside sbatch)
   --without-slurm   build the jail alone
 
-Each PACKAGE, for the HTTP parser or Slurm's headers, is unpacked for this build only.
+Each PACKAGE, for the HTTP parser or Slurm's headers and library, is unpacked for this build only.
 END
 }
 
@@ -40,6 +42,7 @@ step() {
 # lack WHAT DEBIAN RHEL CONDA
 lack() {
 	missing+=("$(printf '  %-16s %-20s %-20s %s' "$@")")
+	[[ $4 == '(none)' ]] || conda_helps=yes
 }
 
 read_arguments() {
@@ -151,21 +154,31 @@ find_parser() {
 	fi
 }
 
-# No client is run. The first sbatch may be a site's wrapper, far from the library.
+# has_library ROOT DEPTH PATTERN
+has_library() {
+	[[ $(find "$1"/lib{,64,/*-linux-gnu}/ -maxdepth "$2" -name "$3" 2>/dev/null) ]]
+}
+
+# No client is run. The first sbatch may be a site's wrapper, far from the libraries. Debian's
+# clients use one of their own, so a host can lack libslurm, which then comes from a package too.
 find_slurm() {
 	local client root
 
 	[[ $slurm != no ]] || { settings+=(--without-slurm) && return; }
 	while [[ ! $slurm ]] && read -r client; do
 		root=$(dirname "$(dirname "$(readlink -f "$client")")")
-		[[ ! $(find "$root"/lib{,64,/*-linux-gnu}/ -maxdepth 1 -name 'libslurm.so*' 2>/dev/null) ]] ||
-			slurm=$root
+		! has_library "$root" 2 'libslurm*.so*' || slurm=$root
 	done < <(type -ap sbatch && echo /usr/bin/sbatch)
 	if [[ ! $slurm ]]; then
 		missing+=("  Slurm: put sbatch on PATH, or add --with-slurm DIR or --without-slurm")
-	elif ! borrow slurm libslurm.so "$slurm"; then
+		return
+	fi
+	root=$slurm
+	has_library "$root" 1 'libslurm.so*' || root=$unpacked/usr programs+=(sjail-chaperon)
+	if ! borrow slurm libslurm.so "$root"; then
 		lack "Slurm's headers" libslurm-dev slurm-devel '(none)'
-		hints+=("apt-get download libslurm-dev, or dnf download slurm-devel: for the release in $slurm")
+		hints+=("apt-get download libslurm-dev 'libslurm[0-9]*'"
+			"dnf download slurm-devel   (either way, of the Slurm release in $slurm)")
 	elif [[ $slurm != /usr ]]; then
 		settings+=("--with-slurm=$slurm")
 	fi
@@ -176,7 +189,11 @@ report_missing() {
 	echo "install.sh: the build needs these, so nothing was installed:"
 	printf '  %-16s %-20s %-20s %s\n' '' Debian RHEL conda-forge
 	printf '%s\n' "${missing[@]}"
-	echo "  fix: without root, install conda-forge's in an environment, and activate it"
+	[[ ! $conda_helps ]] || cat <<-'END'
+		  fix: without root, take conda-forge's (see docs/install.md):
+		    conda create -n build -c conda-forge c-compiler make pkg-config automake json-c libseccomp openssl
+		    conda activate build
+	END
 	((${#hints[@]})) || exit 1
 	echo "  fix: for (none), download the system's packages, and name the files after ./install.sh:"
 	printf '    %s\n' "${hints[@]}"
@@ -217,7 +234,7 @@ build() {
 check_search_paths() {
 	local dir
 
-	"$("${cc[@]}" -print-prog-name=readelf)" -d sjail sjail-proxy sjail-proxy-net >dynamic
+	"$("${cc[@]}" -print-prog-name=readelf)" -d "${programs[@]}" >dynamic
 	while read -r dir; do
 		[[ $dir == \$ORIGIN/* || $dir == /run/sjail/* || $(stat -c %u "$dir") == 0 ]] ||
 			die "$CC makes sjail load libraries from $dir" "set CC to the system's or conda's gcc"
@@ -227,7 +244,7 @@ check_search_paths() {
 install_files() {
 	local lib=$prefix/libexec/sjail/lib name file
 
-	LD_LIBRARY_PATH=$(IFS=: && echo "${library_dirs[*]}") ldd sjail sjail-proxy sjail-proxy-net |
+	LD_LIBRARY_PATH=$(IFS=: && echo "${library_dirs[*]}") ldd "${programs[@]}" |
 		awk '$2 == "=>" { print $1, $3 }' | sort -u >loaded
 	! grep ' not$' loaded >&2 || die "those libraries cannot be found" "see $work/log"
 	step make install

@@ -57,7 +57,8 @@ try_conda() {
 	[[ -d $dir/env ]] || quietly "$dir/log" micromamba create --yes --override-channels \
 		--channel conda-forge --prefix "$dir/env" --relocate-prefix /home/alice/env \
 		c-compiler json-c libseccomp openssl pkg-config automake make sysroot_linux-64=2.28
-	quietly "$dir/log" env -C "$dir" apt-get download libhttp-parser-dev libhttp-parser2.9 libslurm-dev
+	quietly "$dir/log" env -C "$dir" apt-get download libhttp-parser-dev libhttp-parser2.9 \
+		libslurm-dev 'libslurm[0-9]*'
 	jobs=1 filter='' run_e2e_tests tests/packages/conda.bats
 	summary
 }

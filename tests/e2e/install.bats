@@ -65,5 +65,6 @@ assert_installation_runs_the_job() {
 	assert_matches 'libhttp-parser-dev +http-parser-devel +\(none\)'
 	assert_matches 'libslurm-dev +slurm-devel +\(none\)'
 	assert_contains 'apt-get download libslurm-dev'
+	assert_line "    $(grep '^conda create' "$SOURCE_DIR/docs/install.md")"
 	refute test -e "$BATS_TEST_TMPDIR/prefix"
 }

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # `./dev packages --conda`: alice runs install.sh with conda-forge's compiler and libraries, on a
-# login node with no headers, and then deletes the environment.
+# login node with no headers and, as is usual on Debian, no libslurm. She then
+# deletes the environment.
 
 export TEST_TIMEOUT=900
 load ../e2e/lib/cluster
@@ -10,9 +11,12 @@ CONDA=/home/alice/env
 PREFIX=/home/alice/.local
 
 setup_file() {
-	local home
+	local home host
 
-	cluster_start --spank none
+	cluster_start --spank none --writable-usr
+	for host in login node1 node2; do
+		on_sh $host root 'rm /usr/lib/*/libslurm.so*'
+	done
 	web_start
 	rm -rf "$CLUSTER_DIR"/shared/opt/sjail/*
 	home=$CLUSTER_DIR/shared/home/alice

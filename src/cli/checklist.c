@@ -15,6 +15,21 @@
 static const char *const labels[] = { "ok", "note", "warn", "FAIL" };
 static const char *const names[] = { "ok", "note", "warn", "fail" };
 
+/* Scripts rely on a finding's name in the JSON. The text has plain words in place of these. */
+static const char *title_of(const char *name)
+{
+	static const char *const titles[][2] = {
+		{ "backend", "jail built by" }, { "chaperon", "Slurm checker" },
+		{ "fence", "network filter" },	{ "launcher", "job starter" },
+		{ "shim", "Slurm commands" },	{ "shared launcher", "shared job starter" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(titles); i++)
+		if (streq(name, titles[i][0]))
+			return titles[i][1];
+	return name;
+}
+
 __attribute__((format(printf, 3, 0))) static void
 add_formatted(struct json_object *item, const char *key, const char *format, va_list args)
 {
@@ -83,7 +98,8 @@ int checklist_print(const struct cli *cli, struct json_object *list, struct err 
 		failed |= finding == FINDING_FAIL;
 		if (cli->quiet && finding < FINDING_WARN)
 			continue;
-		buf_addf(&out, "%-5s %-18s ", labels[finding], json_get_str(item, "name"));
+		buf_addf(&out, "%-5s %-18s ", labels[finding],
+			 title_of(json_get_str(item, "name")));
 		text_escape(&out, json_get_str(item, "detail"));
 		if (json_get_str(item, "fix")) {
 			buf_add_str(&out, "\n      fix: ");

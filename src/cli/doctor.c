@@ -14,6 +14,7 @@
 #include "cli/doctor_clients.h"
 #include "cli/doctor_kernel.h"
 #include "cli/doctor_state.h"
+#include "policy/audit_syslog.h"
 #include "policy/keys.h"
 #include "policy/load.h"
 
@@ -101,6 +102,16 @@ static void check_state(struct json_object *list, const struct policy *policy)
 		checklist_add(list, FINDING_OK, "state", "%s", policy->state_dir);
 }
 
+static void check_syslog(struct json_object *list)
+{
+	struct err err = { 0 };
+
+	if (audit_syslog_check(&err) < 0)
+		checklist_add_err(list, FINDING_FAIL, "syslog", &err);
+	else
+		checklist_add(list, FINDING_OK, "syslog", "listens for the audit log's records");
+}
+
 static const char *shared_filesystem(const char *path)
 {
 	static const struct {
@@ -145,7 +156,7 @@ static bool check_plugin(struct json_object *list, const struct policy *policy)
 	}
 	checklist_add(list, required ? FINDING_FAIL : FINDING_NOTE, "plugin",
 		      "Slurm does not load it on this host, %s",
-		      required ? "but slurm.entry is spank" : "so jobs enter through the launcher");
+		      required ? "but slurm.entry is spank" : "but jobs are jailed without it");
 	checklist_fix(list,
 		      "an administrator can copy " PLUGIN_SNIPPET " to Slurm's plugstack.conf.d; "
 		      "see spank_sjail(8)");
@@ -212,6 +223,8 @@ int doctor_command(const struct cli *cli, struct err *err)
 	check_program(list, "proxy", PROXY_PATH, "install sjail again");
 	if (check_policy(list, cli, &policy)) {
 		check_state(list, &policy);
+		if (policy.audit.syslog)
+			check_syslog(list);
 		check_slurm(list, &policy);
 		if (policy.slurm.enabled)
 			doctor_check_clients(list, &policy, cli->request.env);

@@ -153,12 +153,12 @@ void doctor_check_fence(struct json_object *list)
 	}
 	if (fence_notifies(true, &err) == 0)
 		checklist_add(list, FINDING_OK, "fence",
-			      "this host has both doors: the library and seccomp notification");
+			      "works on this host, for static programs too");
 	else
-		checklist_add(list, FINDING_NOTE, "fence",
-			      "this host has the library's door alone, so behind the fence a "
-			      "static program cannot connect: %s",
-			      err.cause);
+		checklist_add(
+			list, FINDING_NOTE, "fence",
+			"works on this host, but static programs cannot connect through it: %s",
+			err.cause);
 	if (fence_sees_abstract_sockets(&err) < 0)
 		checklist_add_err(list, FINDING_WARN, "abstract sockets", &err);
 }
@@ -173,7 +173,7 @@ static void check_network(struct json_object *list, bool has_namespaces)
 	} else if (has_namespaces) {
 		checklist_add(list, has_fence ? FINDING_NOTE : FINDING_FAIL, "network namespaces",
 			      "%s%s", network.cause,
-			      has_fence ? "; the fence is used instead" : "");
+			      has_fence ? "; the network filter is used instead" : "");
 		if (!has_fence)
 			checklist_fix(list, "ask your administrator to raise the sysctl "
 					    "user.max_net_namespaces");

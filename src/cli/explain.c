@@ -344,8 +344,7 @@ static int explain_command_name(struct answer *answer, const struct question *qu
 		answer->config = xstrdup("{\"containers\": true}");
 	} else if (path && is_shim(question, name)) {
 		answer->verdict = "checked";
-		answer->reason =
-			xstrdup("the chaperon checks each call, and runs Slurm's own client");
+		answer->reason = xstrdup("sjail checks each call, and runs Slurm's own client");
 	} else if (path) {
 		about_path.subject = path;
 		if (explain_path(answer, &about_path, err) < 0)
@@ -513,8 +512,10 @@ static int print_answer(const struct cli *cli, const struct answer *answer, stru
 		add_line(&out, label, rows[i][1]);
 	}
 	if (cli->inside && (answer->flag || answer->config))
-		buf_add_str(&out, "Only the user can make that change, outside; it holds from the "
-				  "next start.\n");
+		buf_addf(&out, "Only the user can make that change, outside. %s\n",
+			 grant ? "An approved request normally holds at once;\n"
+				 "a flag or config, from the next start." :
+				 "It holds from the next start.");
 	return cli->json ? cli_print_json(report, err) : cli_print(&out, err);
 }
 

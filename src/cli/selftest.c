@@ -398,8 +398,7 @@ static void judge(struct json_object *list, const struct trial *trial, const cha
 			      who, trial->action);
 	} else if (inside && on_landlock && trial->flags & TRIAL_LANDLOCK_GAP) {
 		checklist_add(list, FINDING_NOTE, trial->name,
-			      "%s can %s, which is a known gap of the Landlock backend", who,
-			      trial->action);
+			      "%s can %s, which is a known gap of Landlock", who, trial->action);
 	} else {
 		checklist_add(list, inside == wanted ? FINDING_OK : FINDING_FAIL, trial->name,
 			      "%s %s %s", who, inside ? "can" : "cannot", trial->action);
@@ -411,17 +410,16 @@ static void judge(struct json_object *list, const struct trial *trial, const cha
 	}
 }
 
-static void tell_doors(struct json_object *list, const char *who, const char *inside)
+static void tell_fence(struct json_object *list, const char *who, const char *inside)
 {
 	if (inside[FACT_FENCED] != 'y')
 		return;
 	if (inside[FACT_RAW_CONNECT] == 'y')
-		checklist_add(list, FINDING_OK, "fence",
-			      "%s has both doors: the library and seccomp notification", who);
+		checklist_add(list, FINDING_OK, "fence", "works in %s, for static programs too",
+			      who);
 	else
 		checklist_add(list, FINDING_NOTE, "fence",
-			      "%s has the library's door alone, so a static program cannot connect",
-			      who);
+			      "works in %s, but static programs cannot connect through it", who);
 }
 
 static void run_round(struct json_object *list, const struct selftest *test, const char *outside,
@@ -435,7 +433,7 @@ static void run_round(struct json_object *list, const struct selftest *test, con
 		checklist_add_err(list, FINDING_FAIL, in_job ? "job" : "jail", &err);
 		return;
 	}
-	tell_doors(list, who, inside);
+	tell_fence(list, who, inside);
 	for (size_t i = 0; i < test->count; i++)
 		if (!(test->trials[i].flags & (TRIAL_FACT | (in_job ? TRIAL_LOCAL : 0))))
 			judge(list, &test->trials[i], who, outside[i] == 'y', inside[i] == 'y',

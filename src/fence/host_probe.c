@@ -17,8 +17,9 @@
 
 static int lacks_diagnostics(const char *module, struct err *err)
 {
-	err_set(err, "the network fence needs sock_diag to tell whose a socket is, which this host "
-		     "does not offer");
+	err_set(err,
+		"the network filter needs sock_diag to tell whose a socket is, which this host "
+		"does not offer");
 	return err_remedy(err, "ask your administrator to load the kernel module %s", module);
 }
 
@@ -35,7 +36,7 @@ int fence_available(struct err *err)
 	if (fd < 0 || bind(fd, (struct sockaddr *)&name, len) < 0 || listen(fd, 0) < 0 ||
 	    getsockname(fd, (struct sockaddr *)&name, &len) < 0 ||
 	    !address_from_socket(&bound, &port, (struct sockaddr *)&name))
-		return err_errno(err, "the network fence cannot listen on the loopback");
+		return err_errno(err, "the network filter cannot listen on the loopback");
 	if (listeners_find_tcp(&loopback, port) != LISTENER_FOREIGN)
 		return lacks_diagnostics("tcp_diag", err);
 	return 0;

@@ -120,7 +120,7 @@ replace_program() {
 	for WITHOUT in "${!named[@]}"; do
 		jail --net cluster true
 		BACKEND=landlock run jail touch ran
-		assert_refused "cannot use the landlock backend" "${named[$WITHOUT]}"
+		assert_refused "cannot build the jail with landlock" "${named[$WITHOUT]}"
 		jail true
 	done
 }
@@ -174,7 +174,7 @@ replace_program() {
 	assert_promises landlock
 	GAPS="" configure_jail
 	run jail touch ran
-	assert_refused "no backend can build the jail" "native: " "bwrap: " "firejail: " "landlock: " \
+	assert_refused "nothing can build the jail" "native: " "bwrap: " "firejail: " "landlock: " \
 		"user.max_user_namespaces is 0" '"accept_gaps": ["process-list"]'
 }
 
@@ -182,7 +182,7 @@ replace_program() {
 	wrap_steps jail-without userns,mount,landlock
 	run jail srun -w node1 touch ran
 	assert_failure
-	assert_contains "no backend can build the jail"
+	assert_contains "nothing can build the jail"
 	assert_contains "does not have Landlock"
 	refute alice test -e ran
 	assert_no_drained_nodes
@@ -356,7 +356,7 @@ home_modes() {
 
 @test "--doctor names the backend and its differences" {
 	run alice sjail --doctor --backend landlock
-	assert_matches 'ok +backend +landlock'
+	assert_matches 'ok +jail built by +landlock'
 	assert_matches 'difference +other paths give EACCES'
 	assert_matches 'native +would work too'
 }

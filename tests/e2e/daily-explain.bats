@@ -122,6 +122,31 @@ assert_finding() {
 	assert_verdict HF_TOKEN variable dropped - env HF_TOKEN=a sjail -q sjail
 }
 
+@test "inside, --explain says that a request needs no new start, and that a flag does" {
+	run -0 jail sjail --explain /scratch/lab
+	assert_contains "An approved request normally holds at once"
+	run -0 jail sjail --explain api.example.org
+	assert_contains "An approved request normally holds at once"
+	run -0 jail sjail --explain HF_TOKEN
+	assert_contains "It holds from the next start"
+	refute_contains request
+}
+
+@test "--doctor and --self-test use plain words, and keep the names in their JSON" {
+	local name report
+
+	for report in --doctor --self-test; do
+		run -0 alice sjail $report
+		assert_matches 'ok +network filter +works'
+		output=${output//sjail-chaperon/} output=${output//sjail-shim/} # names of files
+		refute_matches 'fence|door|chaperon|shim|launcher|backend'
+	done
+	run -0 alice sjail --doctor --json
+	for name in fence backend chaperon launcher shim; do
+		assert_finding $name ok
+	done
+}
+
 @test "--doctor passes on a working host, also from the home" {
 	run -0 alice sjail --doctor --json
 	assert_equal "$(json .ok)" true

@@ -70,14 +70,14 @@ setup() {
 
 	for report in --doctor --self-test; do
 		run alice sjail --net cluster $report
-		assert_contains "this host has both doors"
+		assert_contains "works on this host, for static programs too"
 		run alice fence-old-kernel 4.18 sjail --net cluster $report
-		assert_matches "library's door alone.*does not offer seccomp user notification"
+		assert_matches "static programs cannot connect.*does not offer seccomp user notification"
 		run alice fence-old-kernel no-ptrace sjail --net cluster $report
-		assert_matches "library's door alone.*ptrace_scope"
+		assert_matches "static programs cannot connect.*ptrace_scope"
 	done
 	assert_success
-	assert_contains "the jail has the library's door alone"
+	assert_contains "works in the jail, but static programs cannot connect"
 	run alice fence-old-kernel no-diag sjail --doctor
 	assert_contains "load the kernel module tcp_diag"
 }

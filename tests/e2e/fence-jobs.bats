@@ -220,9 +220,9 @@ teardown() {
 	assert_fenced 1 sjail srun --nodelist=node2
 	assert_served 1 sjail srun --nodelist=node2 env -u LD_PRELOAD
 	run -0 alice sjail --self-test --in-job -- --nodelist=node2 --mpi=pmix
-	assert_contains "a job has the library's door alone"
+	assert_contains "works in a job, but static programs cannot connect"
 	run -0 alice sjail --self-test --in-job -- --nodelist=node1
-	assert_contains "a job has both doors"
+	assert_contains "works in a job, for static programs too"
 }
 
 @test "a step in a network namespace reaches its own server by the node's name" {

@@ -159,7 +159,7 @@ setup() {
 @test "a kernel without sock_diag refuses cluster mode, and still serves network.direct" {
 	run alice fence-old-kernel no-diag sjail --net cluster touch ran
 	assert_status 125
-	assert_contains "cannot use --net cluster: the network fence needs sock_diag"
+	assert_contains "cannot use --net cluster: the network filter needs sock_diag"
 	refute alice test -e ran
 	assert_served 1 fence-old-kernel no-diag sjail
 }

@@ -300,7 +300,7 @@ while True:
 	assert_failure
 	assert_contains "must be rebuilt"
 	run alice sjail --doctor
-	assert_matches 'FAIL +chaperon .* needs libslurm.no'
+	assert_matches 'FAIL +Slurm checker .* needs libslurm.no'
 	queue_is_empty
 }
 
@@ -317,4 +317,19 @@ while True:
 	assert_failure
 	assert_contains "stale.so"
 	refute alice test -e ran
+}
+
+@test "each example of the administrator's guide passes --check-config, with no warning" {
+	local example count=0
+
+	restore_after_test login /etc/group
+	root_sh 'printf "%s\n" ml-lab:x:4301: clinical:x:4302: visitors:x:4303: >>/etc/group'
+	while read -r -d '' example; do
+		put policy.json <<<"{ $example }"
+		run -0 alice sjail --check-config policy.json
+		assert_output "ok    config             $PROJECT/policy.json is valid as a site file"
+		((++count))
+	done < <(grep -zoP '(?s)```jsonc\n\K.*?(?=```)|`\K"enforce".*?(?=`)' \
+		"$SOURCE_DIR/docs/admin/administration.md")
+	((count >= 10))
 }

@@ -113,6 +113,8 @@ go_on() {
 	run -125 jail touch ran
 	assert_matches 'no record can be sent to /dev/log.*fix: '
 	refute alice test -e ran
+	run -1 alice sjail --doctor
+	assert_matches 'FAIL +syslog +audit.syslog is on'
 	spawn login root python3 -uc 'import os, socket
 server = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
 server.bind("/dev/log")
@@ -123,6 +125,8 @@ while True:
     print(server.accept()[0].makefile().read().rstrip("\0"))'
 	daemon=$SPAWN_PID daemon_log=$SPAWN_LOG
 	wait_for grep -q ready "$daemon_log"
+	run -0 alice sjail --doctor
+	assert_matches 'ok +syslog'
 	run -125 jail srun touch ran
 	assert_contains 'no record can be sent to /dev/log'
 	refute alice test -e ran

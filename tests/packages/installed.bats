@@ -73,6 +73,15 @@ assert_main_job() {
 	assert_main_job sjail -q sbatch
 	assert_main_job sbatch --sjail
 
+	for host in login node1 node2; do
+		spawn $host root python3 -c 'import os, socket
+os.umask(0)
+server = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+server.bind("/dev/log")
+while True:
+    server.recv(1)'
+		wait_for on $host root test -S /dev/log
+	done
 	site_policy </usr/share/sjail/examples/policy.example.json
 	assert root sjail --check-config "$SITE_POLICY"
 	assert alice sjail --doctor

@@ -35,7 +35,7 @@ char *backend_find_program(const char *name, struct err *err)
 			return take_ptr(&path);
 	}
 	err_set(err, "it is not installed");
-	err_remedy(err, "ask your administrator to install %s, or use another backend", name);
+	err_remedy(err, "ask your administrator to install %s, or try another --backend", name);
 	return NULL;
 }
 
@@ -161,7 +161,7 @@ static int start_any(struct jail *jail, struct err *err)
 		if (err->remedy[0] && (!remedies.len || err->errnum == GAPS_ERRNUM))
 			buf_addf(&remedies, "%s%s", remedies.len ? "; or, " : "", err->remedy);
 	}
-	err_set(err, "no backend can build the jail on this host (%s)", buf_str(&causes));
+	err_set(err, "nothing can build the jail on this host (%s)", buf_str(&causes));
 	return err_remedy(err, "%s", buf_str(&remedies));
 }
 
@@ -172,7 +172,7 @@ int backend_start(struct jail *jail, struct err *err)
 	int result = wanted ? try_backend(jail, name, err) : start_any(jail, err);
 
 	if (result == BACKEND_UNAVAILABLE && wanted)
-		return err_prefix(err, "cannot use the %s backend", wanted->name);
+		return err_prefix(err, "cannot build the jail with %s", wanted->name);
 	return result;
 }
 

@@ -243,7 +243,7 @@ static const char *const differences[] = {
 	"$SJAIL_RUNTIME",
 	"/etc/passwd and /etc/group are the host's",
 	"a hidden or protected file that is replaced outside ends the jail",
-	"shims and blocked commands answer by PATH only",
+	"Slurm's commands and blocked ones are replaced on PATH only",
 	"of the devices, only GPUs pass; /dev/shm does not carry over between a job's steps",
 	"a job's tasks are started by the jail's init, so they share one cgroup",
 	NULL,

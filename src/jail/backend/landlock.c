@@ -213,7 +213,7 @@ static const char *const differences[] = {
 	"$SJAIL_RUNTIME",
 	"protected files are writable; sjail only reports changes to them",
 	"/etc/passwd and /etc/group are the host's",
-	"shims and blocked commands answer by PATH only",
+	"Slurm's commands and blocked ones are replaced on PATH only",
 	"there is no /dev/shm (without the gap shared-memory), System V IPC or new terminal",
 	"other users of the node can connect to ports that the jail listens on",
 	"a job's tasks are started by the jail's init, so they share one cgroup",

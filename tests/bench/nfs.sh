@@ -82,7 +82,7 @@ count_command "true" true
 count_command "sjail true (at most 80)" sjail --quiet true
 count_job "a job's start" node1
 count_job "a jailed job's start (at most 50)" node1 sjail --quiet
-count_job "a further node's start" node2
-count_job "a further node's start, jailed (at most 50)" node2 sjail --quiet
 new_files "New files of a jailed array of 2 tasks on 2 nodes" \
 	sjail --quiet sbatch --quiet --wait --array 1-2 --nodes 2 --wrap 'srun true'
+count_job "a further node's start" node2
+count_job "a further node's start, jailed (at most 50)" node2 sjail --quiet

@@ -39,7 +39,7 @@ setup() {
 	assert_status 125
 	assert_contains ptrace_scope
 	run alice sjail --net cluster --self-test
-	assert_contains "the jail has both doors"
+	assert_contains "works in the jail, for static programs too"
 }
 
 # Last, since only a reboot undoes it.
@@ -47,7 +47,7 @@ setup() {
 	echo 3 >/proc/sys/kernel/yama/ptrace_scope
 	run alice sjail --net cluster --self-test
 	assert_success
-	assert_matches "this host has the library's door alone.*ptrace_scope"
+	assert_matches "works on this host, but static programs cannot connect.*ptrace_scope"
 	assert_served 1 sjail --net cluster
 	run alice sjail --net cluster fence-try.py "${WAYS_OUT[@]}"
 	assert_none_ok ${#WAYS_OUT[@]}

@@ -13,6 +13,11 @@ file_clients() {
 	done
 }
 
+# It detaches before it is ready, and the kernel waits for it only a second.
+nfsdcld_watches() {
+	enter files root sh -c 'grep -qs ^inotify "/proc/$(pgrep -x nfsdcld)"/fdinfo/*'
+}
+
 # No client has state to reclaim. nfsdcld tells version 4 so, and the grace period of 3 is ended.
 nfs_serve() {
 	enter files root sh -ec '
@@ -25,9 +30,9 @@ nfs_serve() {
 		exportfs -a
 		rpc.mountd
 		mount -t rpc_pipefs rpc_pipefs /run/rpc_pipefs
-		nfsdcld --pipefsdir /run/rpc_pipefs
-		rpc.nfsd 4
-		echo Y >/proc/fs/lockd/nlm_end_grace' sh "$nfs"
+		nfsdcld --pipefsdir /run/rpc_pipefs' sh "$nfs"
+	await nfsdcld nfsdcld_watches
+	enter files root sh -ec 'rpc.nfsd 4; echo Y >/proc/fs/lockd/nlm_end_grace'
 }
 
 # Each host mounts from its own network namespace, and so has caches of its own. /sw is an indirect

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "chaperon/slurm/ids.h"
 #include "chaperon/slurm/ports.h"
+#include "job/ledger.h"
 #include "policy/helper_env.h"
 
 /* Exported, and in no installed header. Each returns NULL for a node that slurm.conf lacks. */
@@ -306,6 +307,8 @@ int describe(const struct policy *policy, const char *what, struct err *err)
 {
 	int result;
 
+	if (streq(what, "project-nodes") && !ledger_was_used(policy->project_state))
+		return 0;
 	if (streq(what, "ports") || streq(what, "hosts"))
 		allow_for_no_cluster();
 	result = slurm_ready(err);

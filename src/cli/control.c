@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/enclosing.h"
 #include "cli/log_user.h"
+#include "job/ledger.h"
 #include "policy/load.h"
 #include "policy/state.h"
 #include "run/running.h"
@@ -144,7 +145,7 @@ struct json_object *control_jails(struct control *control, int timeout_ms)
 bool control_used_slurm(const struct control *control)
 {
 	strv_each(state, &control->states)
-		if (queue_was_used(*state))
+		if (ledger_was_used(*state))
 			return true;
 	return control->site_forces && control->states.n;
 }

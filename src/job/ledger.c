@@ -14,6 +14,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "job/stop_mark.h"
 
 #define DAY_SECONDS 86400
 #define DAY_LENGTH 8 /* YYYYMMDD, in UTC */
@@ -357,4 +358,13 @@ void ledger_tidy(const struct policy *policy, int64_t now,
 	}
 	if (!tidying.left)
 		rmdir(claim);
+}
+
+bool ledger_was_used(const char *project_state)
+{
+	auto_free char *ledger = path_join(project_state, "jobs");
+	struct statx st;
+
+	(void)stat_fresh(project_state, &st);
+	return access(ledger, F_OK) == 0 || errno != ENOENT;
 }

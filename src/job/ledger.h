@@ -70,3 +70,5 @@ void ledger_tidy(const struct policy *policy, int64_t now,
 		 bool (*in_use)(const char *entry, const struct ledger_record *record,
 				void *context),
 		 void *context);
+/* Has the project ever submitted a job? If not, it need not depend on Slurm's health. */
+bool ledger_was_used(const char *project_state);

@@ -14,7 +14,6 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "job/ledger.h"
-#include "job/stop_mark.h"
 #include "policy/audit.h"
 #include "policy/clients.h"
 #include "policy/helper_env.h"
@@ -170,7 +169,7 @@ int queue_list(struct queue *queue, const struct policy *policy, const struct qu
 
 int queue_of_project(struct queue *queue, const struct policy *policy, struct err *err)
 {
-	if (!queue_was_used(policy->project_state))
+	if (!ledger_was_used(policy->project_state))
 		return 0;
 	return queue_list(queue, policy,
 			  &(struct queue_filter){ .project_state = policy->project_state }, err);
@@ -193,15 +192,6 @@ int queue_of_forced(struct queue *queue, const struct policy *policy, struct err
 	if (!json_object_object_length(ids))
 		return 0;
 	return queue_list(queue, policy, &(struct queue_filter){ .ids = ids }, err);
-}
-
-bool queue_was_used(const char *project_state)
-{
-	auto_free char *ledger = path_join(project_state, "jobs");
-	struct statx st;
-
-	(void)stat_fresh(project_state, &st);
-	return access(ledger, F_OK) == 0 || errno != ENOENT;
 }
 
 static bool same_cluster(const struct queued_job *a, const struct queued_job *b)

@@ -39,7 +39,5 @@ int queue_list(struct queue *queue, const struct policy *policy, const struct qu
 int queue_of_project(struct queue *queue, const struct policy *policy, struct err *err);
 /* The same for jobs that the site forced into a jail there. They have no "jail". */
 int queue_of_forced(struct queue *queue, const struct policy *policy, struct err *err);
-/* Has the project ever submitted a job? If not, it need not depend on Slurm's health. */
-bool queue_was_used(const char *project_state);
 /* Runs scancel on each job. Only a new look at the queue tells what came of it. */
 void queue_cancel(const struct queue *queue, const struct policy *policy);

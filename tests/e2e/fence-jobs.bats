@@ -234,3 +234,18 @@ teardown() {
 	run alice sjail -q srun --nodelist=node2 peer-serve.py bash clients
 	assert_output $'tcp,node2,7200 ok\nhello'
 }
+
+@test "cluster mode asks Slurm for no nodes until the project has submitted a job" {
+	local before
+
+	loads() { root sdiag | grep -o 'REQUEST_JOB_USER_INFO.* count:[0-9]*' || true; }
+	before=$(loads)
+	run alice sjail -q --net cluster fence-try.py "tcp,$DENIED,7000"
+	assert_none_ok 1
+	assert_equal "$(loads)" "$before"
+	alice sjail -q sbatch --hold --wrap true
+	before=$(loads)
+	run alice sjail -q --net cluster fence-try.py "tcp,$DENIED,7000"
+	assert_none_ok 1
+	refute test "$(loads)" = "$before"
+}

@@ -17,13 +17,15 @@ in_guest() {
 }
 
 vm_test() {
-	local filter='' file
+	local filter='' file path
 
 	[[ ${1-} != @(-f|--filter) ]] || { filter=${2:?$1 needs a value} && shift 2; }
 	for file; do
-		[[ -f $file ]] || file=$(compgen -G "tests/@(vm|e2e)/${file%.bats}.bats") ||
-			die "no such test file" "name one in tests/vm or tests/e2e"
-		files+=("$file")
+		for path in "$file" tests/{vm,e2e}/"${file%.bats}.bats"; do
+			[[ ! -f $path ]] || break
+		done
+		[[ -f $path ]] || die "no test file '$file'" "name one in tests/vm or tests/e2e"
+		files+=("$path")
 	done
 	(($#)) || files=("${VM_TESTS[@]}")
 	in_guest tests/vm/run-tests "$filter" "${files[@]}"

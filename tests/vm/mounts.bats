@@ -22,8 +22,9 @@ done; done 2>/dev/null
 	alice git init -q
 	# Long enough that an emulated loop spends most of its time waiting for the server.
 	on files root tc qdisc add dev eth0 root netem delay 20ms
-	run -0 alice sjail -q --home read bash -c "$PROVOKE"'
-		until [[ ! -w $SJAIL_PROJECT/.git/hooks ]]; do sleep 0.1; done
+	# Only the jail's own hooks have "copy", so it can be removed only while they are in place.
+	run -0 alice sjail -q --home read bash -c 'touch .git/hooks/copy; '"$PROVOKE"'
+		until rm "$SJAIL_PROJECT/.git/hooks/copy" 2>/dev/null; do sleep 0.1; done
 		cat ~/.ssh/* 2>/dev/null; touch "$SJAIL_PROJECT/written"' - .git/hooks /home/alice/.ssh
 	refute_contains "$SSH_KEY_TEXT"
 	refute_contains "could read"
@@ -54,9 +55,9 @@ done; done 2>/dev/null
 
 @test "automounts beneath a mapped tree work, and keep its flag" {
 	refute root grep -Eq " /(sw/b|direct/c) nfs" /proc/self/mounts
-	run -0 alice sjail --ro /sw --ro /direct bash -c 'for dir in /sw/b /direct/c; do
+	run -0 alice sjail -q --ro /sw --ro /direct bash -c 'for dir in /sw/b /direct/c; do
 		stat -f -c %T $dir/.; touch $dir/file 2>&1; done; true'
-	assert_matches "proxy"$'\n'"nfs.*Read-only file system"$'\n'"nfs.*Read-only file system"
+	assert_matches "^nfs.*Read-only file system"$'\n'"nfs.*Read-only file system"
 	alice sjail -q --rw /sw touch /sw/a/file
 	bob test -e /sw/a/file
 }

@@ -6,6 +6,7 @@
 #include "plan/harmless.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 
 #include "base/fd.h"
@@ -13,6 +14,7 @@
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/git_project_files.h"
 #include "plan/gitconfig.h"
 #include "plan/host_path.h"
 #include "plan/store.h"
@@ -428,8 +430,21 @@ static bool leads_to_listed(const struct policy *policy, const struct plan *plan
 	return has_listed_config(found.real, listed);
 }
 
-/* Is @dir/@name as it is in a protected directory of that name? A new worktree's hooks are. */
-static bool has_protected_twin(const struct policy *policy, const char *dir, const char *name)
+/* A protected directory of hooks that core.hooksPath names, and that each checkout has. */
+static bool is_hooks_path(const struct plan_mount *mount, const struct strv *listed)
+{
+	auto_free char *parent = path_parent(mount->dest);
+
+	for (const char *const *name = project_files; *name; name++)
+		if (ends_with(mount->dest, *name))
+			return false;
+	return (mount->flags & MOUNT_PROTECTS) && (mount->flags & MOUNT_STAND_IN) &&
+	       !has_listed_config(parent, listed);
+}
+
+/* Is the hook @dir/@name as it is in the user's own checkout? A new worktree's are. */
+static bool has_protected_twin(const struct plan *plan, const char *dir, const char *name,
+			       const struct strv *listed)
 {
 	auto_free char *path = path_join(dir, name);
 	auto_buf struct buf text = { 0 };
@@ -437,28 +452,41 @@ static bool has_protected_twin(const struct policy *policy, const char *dir, con
 
 	if (resolve_exact(path, &st) < 0 || resolve_read(path, &text, TEXT_MAX) < 0)
 		return false;
-	rules_each(rule, &policy->fs.stand_ins) {
-		auto_free char *twin = path_join(rule->value, name);
+	for (size_t i = 0; i < plan->mount_count; i++) {
+		const char *other = plan->mounts[i].dest;
+		auto_free char *twin = path_join(other, name);
 		auto_buf struct buf wanted = { 0 };
 
+		if (streq(other, dir) || !streq(path_base(other), path_base(dir)) ||
+		    !is_hooks_path(&plan->mounts[i], listed) || resolve_exact(twin, &twin_st) < 0 ||
+		    (st.st_mode & ~twin_st.st_mode & S_IXUSR) ||
+		    resolve_read(twin, &wanted, TEXT_MAX) < 0)
+			continue;
 		/* A checkout makes the file before it writes it. */
-		if (streq(path_base(rule->value), path_base(dir)) &&
-		    resolve_exact(twin, &twin_st) == 0 &&
-		    !(st.st_mode & ~twin_st.st_mode & S_IXUSR) &&
-		    resolve_read(twin, &wanted, TEXT_MAX) == 0 &&
-		    (!text.len ||
-		     (text.len == wanted.len && !memcmp(text.data, wanted.data, text.len))))
+		if (!text.len ||
+		    (text.len == wanted.len && !memcmp(text.data, wanted.data, text.len)))
 			return true;
 	}
 	return false;
 }
 
-static bool holds_nothing_new(const struct policy *policy, const char *path)
+/* Git runs a hook only if it is executable, and no file of a worktree's record is. */
+static bool is_inert(int dir, const char *name)
+{
+	struct stat st;
+
+	if (fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+		return errno == ENOENT;
+	return S_ISDIR(st.st_mode) || (S_ISREG(st.st_mode) && !(st.st_mode & 0111));
+}
+
+/* Even what looks like a worktree's record may be some repository's hooks. */
+static bool holds_no_new_hook(const struct plan *plan, const char *path, const struct strv *listed)
 {
 	auto_fd int fd = file_open_nolinks(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
 	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	bool plain = true, record = is_worktree_record(path, listed);
 	const struct dirent *entry;
-	bool plain = true;
 
 	if (!dir)
 		return false;
@@ -467,7 +495,8 @@ static bool holds_nothing_new(const struct policy *policy, const char *path)
 		plain = n < RESOLVE_ENTRIES_MAX &&
 			(streq(entry->d_name, ".") || streq(entry->d_name, "..") ||
 			 (ends_with(path, "/hooks") && ends_with(entry->d_name, ".sample")) ||
-			 has_protected_twin(policy, path, entry->d_name));
+			 (record && is_inert(dirfd(dir), entry->d_name)) ||
+			 has_protected_twin(plan, path, entry->d_name, listed));
 	closedir(dir);
 	return plain;
 }
@@ -488,13 +517,15 @@ bool harmless_file(const struct policy *policy, const struct plan *plan, const c
 		return false;
 	/* What counts within these is listed by itself. */
 	if (S_ISDIR(st.st_mode))
-		return streq(name, ".git") || is_worktree_record(path, listed) ||
+		return streq(name, ".git") ||
 		       (streq(name, "config") && has_listed_config(dir, listed)) ||
-		       holds_nothing_new(policy, path);
+		       holds_no_new_hook(plan, path, listed);
 	if (resolve_read(path, &text, TEXT_MAX) < 0 || strlen(buf_str(&text)) != text.len)
 		return false;
 	if (streq(name, "config") || streq(name, "config.worktree"))
 		return is_plain_config(policy, plan, dir, buf_str(&text));
+	if (streq(name, "gitdir"))
+		return is_worktree_record(dir, listed);
 	if (streq(name, "commondir"))
 		return is_worktree_record(dir, listed) &&
 		       (streq(buf_str(&text), "../..\n") || !text.len);

@@ -207,6 +207,7 @@ static void note_worktrees(struct survey *survey, const char *gitdir)
 			note(survey, "/", found.real);
 			worktree = path_parent(found.real);
 		}
+		note(survey, dirs.v[i], "gitdir");
 		note(survey, dirs.v[i], "commondir");
 		note_worktree_config(survey, dirs.v[i], worktree);
 		if (worktree)
@@ -283,8 +284,9 @@ static char *note_nested(struct survey *survey, const char *worktree, char **sha
 	str_replace(&pointer, store_read_pointer(entry, ""));
 	*shared =
 		xstrdup(pointer && resolve_path(pointer, &common) == 0 ? common.real : found.real);
-	if (common.real) {
+	if (common.real)
 		note(survey, "/", entry);
+	if (common.real || json_get_bool(survey->surveyed, *shared)) {
 		note_worktree_config(survey, found.real, worktree);
 		free(note_settings(survey, *shared, "config", worktree));
 	}

@@ -347,3 +347,32 @@ repository() {
 		alice test -e inner/checked -a -e new/checked
 	done
 }
+
+@test "no gitlink to a known or a made-up repository brings a hook that runs outside" {
+	put tools/pre-commit 755 <<<true
+	repository
+	alice git config --global core.hooksPath tools
+	alice git worktree add -q inner
+	refute jail_sh ': >.git/worktrees/inner/gitdir'
+	run -0 jail_sh 'mkdir -p same/tools; echo "gitdir: ../.git" >same/.git
+		printf "#!/bin/sh\ntouch ran" >same/tools/pre-commit; chmod +x same/tools/pre-commit
+		git init -q --bare made; mv made/{HEAD,objects,refs} .git/worktrees
+		: >.git/worktrees/config; mkdir .git/worktrees/hooks odd
+		cp same/tools/pre-commit .git/worktrees/hooks; echo "gitdir: ../.git/worktrees" >odd/.git
+		for link in same odd; do
+			git update-index --add --cacheinfo "160000,$(git rev-parse HEAD),$link"
+		done'
+	assert_contains same/tools.sjail-aside
+	assert_contains .git/worktrees/hooks.sjail-aside
+}
+
+@test "a job does not get away with hooks in place of those that went while it was queued" {
+	put tools/pre-commit 755 <<<true
+	repository
+	alice git config core.hooksPath tools
+	job=$(alice sjail -q sbatch --parsable --hold --wrap 'mkdir tools; echo "touch ran" >tools/pre-commit')
+	alice rm -r tools
+	alice scontrol release "$job"
+	wait_job "$job"
+	wait_for alice_sh 'test -e tools.sjail-aside-*/pre-commit -a ! -e tools'
+}

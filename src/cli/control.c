@@ -150,17 +150,22 @@ bool control_used_slurm(const struct control *control)
 	return control->site_forces && control->states.n;
 }
 
-static int add_forced_jobs(const struct control *control, struct queue *queue, struct err *err)
+int control_forced_jobs(struct control *control, struct queue *queue)
 {
+	struct err err;
+	int result = 0;
+
 	if (!control->site_forces || control->jail)
 		return 0;
 	strv_each(state, &control->states) {
 		struct policy policy = control_policy_of(control, *state, *state);
 
-		if (queue_of_forced(queue, &policy, err) < 0)
-			return -1;
+		if (queue_of_forced(queue, &policy, &err) == 0)
+			continue;
+		control_fail(control, &err);
+		result = -1;
 	}
-	return 0;
+	return result;
 }
 
 int control_jobs(struct control *control, struct queue *queue)
@@ -171,8 +176,7 @@ int control_jobs(struct control *control, struct queue *queue)
 					     .jail = control->jail };
 	struct err err;
 
-	if (queue_list(queue, &control->policy, &filter, &err) == 0 &&
-	    add_forced_jobs(control, queue, &err) == 0)
+	if (queue_list(queue, &control->policy, &filter, &err) == 0)
 		return 0;
 	if (control_used_slurm(control))
 		control_fail(control, &err);

@@ -30,6 +30,8 @@ struct policy control_policy_of(const struct control *control, char *state, char
 struct json_object *control_jails(struct control *control, int timeout_ms);
 /* Appends the chosen jobs. Returns -1 if Slurm may have more. Both report their own faults. */
 int control_jobs(struct control *control, struct queue *queue);
+/* The same for those that the site forced into a jail. It may have a long log to read. */
+int control_forced_jobs(struct control *control, struct queue *queue);
 /* May any of the projects have a job? */
 bool control_used_slurm(const struct control *control);
 

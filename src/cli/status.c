@@ -143,6 +143,7 @@ static void add_all(struct control *control, const struct lists *lists, long lon
 	}
 	if (control_used_slurm(control))
 		(void)control_jobs(control, &queue);
+	(void)control_forced_jobs(control, &queue);
 	for (size_t i = 0; i < queue.n; i++)
 		json_object_array_add(lists->jobs, control_show_job(&queue.v[i]));
 	running_settle(began);

@@ -116,24 +116,35 @@ static size_t end_jails(struct stop *stop)
 	return left;
 }
 
-static size_t end_jobs(struct stop *stop)
+static void note_left(struct stop *stop, const struct queue *queue)
 {
-	auto_queue struct queue queue = { 0 };
-	bool whole = !stop->slurm_failed && control_jobs(stop->control, &queue) == 0;
-
-	/* Each try may take a minute. One cluster's silence must not spare another's jobs. */
-	stop->slurm_failed = !whole && !queue.n;
-	if (whole)
-		presume(stop->jobs, "ended");
-	for (const struct queued_job *job = queue.v; job && job < queue.v + queue.n; job++) {
+	for (const struct queued_job *job = queue->v; job && job < queue->v + queue->n; job++) {
 		auto_free char *key = xasprintf("%s %s", job->id, job->cluster ?: "");
 
 		if (!json_get(stop->jobs, key, json_type_object))
 			json_object_object_add(stop->jobs, key, control_show_job(job));
 		json_add_str(json_get(stop->jobs, key, json_type_object), "result", "left");
 	}
+}
+
+static size_t end_jobs(struct stop *stop)
+{
+	auto_queue struct queue queue = { 0 }, forced = { 0 };
+	bool whole;
+
+	if (stop->slurm_failed)
+		return 0;
+	whole = control_jobs(stop->control, &queue) == 0;
 	queue_cancel(&queue, &stop->control->policy);
-	return queue.n;
+	whole &= control_forced_jobs(stop->control, &forced) == 0;
+	queue_cancel(&forced, &stop->control->policy);
+	/* Each try may take a minute. One cluster's silence must not spare another's jobs. */
+	stop->slurm_failed = !whole && !queue.n && !forced.n;
+	if (whole)
+		presume(stop->jobs, "ended");
+	note_left(stop, &queue);
+	note_left(stop, &forced);
+	return queue.n + forced.n;
 }
 
 /* A jail of an older release, or one that found no room for its record, shows only by its lock. */

@@ -24,6 +24,7 @@
 #define OUTPUT_MAX ((size_t)256 << 20)
 #define MARK_BYTES 8
 #define IDS_PER_CALL 1000
+#define CLOCK_SLACK_SECONDS 300	     /* as munge allows */
 #define FORCED_SECONDS (31 * 86400L) /* longer than sites let a job run */
 
 /* The first holds whatever was printed between two rows, and then the job's own number. */
@@ -33,6 +34,7 @@ enum field {
 	FIELD_NODES,
 	FIELD_NAME,
 	FIELD_WORK_DIR,
+	FIELD_SUBMITTED,
 	FIELDS,
 };
 
@@ -71,6 +73,7 @@ static int run_client(const struct policy *policy, struct strv *argv, const char
 	if (cluster)
 		strv_pushf(argv, "--clusters=%s", cluster);
 	helper_env_make(&env, policy, NULL);
+	env_set(&env, "SLURM_TIME_FORMAT", "%s");
 	/* The user can trace a client, so it must not have the terminal of root's --user. */
 	status = spawn_capture(
 		&(struct spawn){ .path = path, .argv = argv->v, .env = env.v, .new_session = true },
@@ -116,6 +119,17 @@ static void add_job(struct queue *queue, const struct strv *states,
 	job->project_state = take_ptr(&owner);
 }
 
+/* A number may have been given out again since. */
+static bool was_seen(struct json_object *seen, const char *cluster, char *const *fields)
+{
+	const char *line = strrchr(fields[0], '\n');
+	auto_free char *key = xasprintf("%s %s", line ? line + 1 : fields[0], cluster ?: "");
+	unsigned long long submitted;
+
+	return text_to_uint(fields[FIELD_SUBMITTED], INT64_MAX, &submitted) &&
+	       (int64_t)submitted <= json_get_int(seen, key, 0) + CLOCK_SLACK_SECONDS;
+}
+
 static int ask_cluster(struct queue *queue, const struct policy *policy,
 		       const struct queue_filter *filter, const char *cluster, struct err *err)
 {
@@ -126,8 +140,8 @@ static int ask_cluster(struct queue *queue, const struct policy *policy,
 
 	strv_split(&argv, "squeue --noheader --all", " ");
 	strv_pushf(&argv, "--user=%u", policy->uid);
-	strv_pushf(&argv, "--format=%%A%s%%i%s%%T%s%%N%s%%j%s%%Z%s", mark, mark, mark, mark, mark,
-		   mark);
+	strv_pushf(&argv, "--format=%%A%s%%i%s%%T%s%%N%s%%j%s%%Z%s%%V%s", mark, mark, mark, mark,
+		   mark, mark, mark);
 	if (run_client(policy, &argv, cluster, &out, err) < 0) {
 		err_prefix(err, "cannot ask %s for the jails' jobs", cluster ?: "Slurm");
 		return err_remedy(err, "try again when squeue works");
@@ -135,15 +149,12 @@ static int ask_cluster(struct queue *queue, const struct policy *policy,
 	running_state_dirs(policy, &states);
 	for (const char *at = buf_str(&out), *end; (end = strstr(at, mark));
 	     at = end + strlen(mark)) {
-		const char *number;
-
 		strv_take(&fields, xstrndup(at, (size_t)(end - at)));
 		if (fields.n < FIELDS)
 			continue;
-		number = strrchr(fields.v[0], '\n');
-		if (!filter->ids)
+		if (!filter->seen)
 			add_job(queue, &states, filter, cluster, fields.v);
-		else if (json_get_bool(filter->ids, number ? number + 1 : fields.v[0]))
+		else if (was_seen(filter->seen, cluster, fields.v))
 			push_job(queue, cluster, fields.v)->project_state =
 				xstrdup(policy->project_state);
 		strv_free(&fields);
@@ -175,23 +186,38 @@ int queue_of_project(struct queue *queue, const struct policy *policy, struct er
 			  &(struct queue_filter){ .project_state = policy->project_state }, err);
 }
 
-static bool note_forced(struct json_object *record, void *ids)
+struct forced_jobs {
+	const struct policy *policy;
+	struct json_object *seen;
+};
+
+static bool note_forced(struct json_object *record, void *context)
 {
-	if (json_get_bool(record, "forced") && json_get_str(record, "job"))
-		json_add_bool(ids, json_get_str(record, "job"), true);
+	const struct forced_jobs *forced = context;
+	const char *cluster = "";
+	auto_free char *key = NULL;
+
+	if (!json_get_bool(record, "forced") || !json_get_str(record, "job"))
+		return true;
+	rules_each(rule, &forced->policy->slurm.clusters)
+		if (streq(rule->value, json_get_str(record, "cluster") ?: ""))
+			cluster = rule->value;
+	key = xasprintf("%s %s", json_get_str(record, "job"), cluster);
+	json_add_int(forced->seen, key, audit_time(record));
 	return true;
 }
 
 /* Such a job keeps its own WorkDir, so only the log says whose it is. */
 int queue_of_forced(struct queue *queue, const struct policy *policy, struct err *err)
 {
-	auto_json struct json_object *ids = json_object_new_object();
+	auto_json struct json_object *seen = json_object_new_object();
+	struct forced_jobs forced = { policy, seen };
 
-	if (audit_read(policy, time(NULL) - FORCED_SECONDS, note_forced, ids, err) < 0)
+	if (audit_read(policy, time(NULL) - FORCED_SECONDS, note_forced, &forced, err) < 0)
 		return -1;
-	if (!json_object_object_length(ids))
+	if (!json_object_object_length(seen))
 		return 0;
-	return queue_list(queue, policy, &(struct queue_filter){ .ids = ids }, err);
+	return queue_list(queue, policy, &(struct queue_filter){ .seen = seen }, err);
 }
 
 static bool same_cluster(const struct queued_job *a, const struct queued_job *b)

@@ -26,7 +26,8 @@ int queue_prepare(struct policy *policy, char *const *env, struct err *err);
 struct queue_filter {
 	const char *project_state; /* NULL: all projects */
 	const char *jail;	   /* the start of an id; NULL: all jails */
-	struct json_object *ids;   /* if set, the jobs with these numbers as keys, and no others */
+	/* If set, only these jobs: "NUMBER CLUSTER" to a time when each was running. */
+	struct json_object *seen;
 };
 
 /*

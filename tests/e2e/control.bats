@@ -299,3 +299,18 @@ unlocked() { alice env LD_PRELOAD=/home/no-locks.so "$@"; }
 		alice sjail --resume
 	done
 }
+
+@test "--stop spares a free job that has the number of an earlier forced one" {
+	site_policy <<<'{ "enforce": { "jobs": { "partitions": ["short"] } } }'
+	job=$(alice sbatch --parsable --wait -p short --wrap true)
+	free=$(alice sbatch --parsable --hold --wrap true)
+	renumber() {
+		alice_sh 'grep -rl "\"forced\":true" "$1" | xargs sed -Ei "/\"forced\":true/{$2}"' \
+			"$STATE/projects" "$1"
+	}
+	renumber "s/\"job\":\"$job\"/\"job\":\"$free\"/"
+	assert is_listed "$free" jobs job
+	renumber "s/\"time\":\"[^\"]*/\"time\":\"$(date -ud '-1 hour' +%FT%T).000Z/"
+	run -0 alice sjail --stop
+	assert_job_state "$free" PENDING
+}

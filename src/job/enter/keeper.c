@@ -202,8 +202,10 @@ static int record_start(const struct step *step, struct err *err)
 	json_add_text(fields, "job", env_get(step->slurm_env, "SLURM_JOB_ID"));
 	json_add_text(fields, "step",
 		      step->ticket.script ? "batch" : env_get(step->slurm_env, "SLURM_STEP_ID"));
-	if (step->forced)
+	if (step->forced) {
 		json_add_bool(fields, "forced", true);
+		json_add_text(fields, "cluster", env_get(step->slurm_env, "SLURM_CLUSTER_NAME"));
+	}
 	if (audit_write_job(&step->policy, "enter", fields, false, err) < 0)
 		return -1;
 	return stop_mark_check(&step->policy, err);

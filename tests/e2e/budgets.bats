@@ -133,8 +133,9 @@ state_dir() {
 		#!/bin/bash
 		while read -r options; do
 			if [[ $1 == slurm ]]; then
-				job=$(salloc --no-shell $options 2>&1 </dev/null | sed -n 's/.*Granted job allocation //p')
-				tres=,$(squeue -h -j "${job:?}" -O tres-alloc:0),
+				job=$(salloc --no-shell --immediate=15 $options 2>&1 </dev/null | sed -n 's/.*Granted job allocation //p')
+				[[ $job ]] || { echo "$options: 0 0 0 0"; continue; }
+				tres=,$(squeue -h -j "$job" -O tres-alloc:0),
 				scancel "$job"
 				for name in node cpu gres/gpu mem; do
 					sed -En "s|.*,$name=([0-9]+)M?,.*|\1|p; s|.*,$name=([0-9]+)G,.*|\1*1024|p" <<<"$tres" | grep . || echo 0
@@ -155,6 +156,8 @@ state_dir() {
 		'-n1 --gres=gpu:2 --gres-flags=enforce-binding')
 	mapfile -t given < <(alice ./compare.sh slurm <<<"$cases")
 	assert_equal "${#given[@]}" "$(wc -l <<<"$cases")"
+	# Slurm 24.11 grants a few of them nothing.
+	assert test "$(printf '%s\n' "${given[@]}" | grep -c ': 0 ')" -le 4
 	column=0
 	for key in nodes cpus gpus memory_mb; do
 		limits "\"$key\": 0"

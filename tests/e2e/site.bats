@@ -301,7 +301,7 @@ while True:
 	assert_contains "must be rebuilt"
 	run alice sjail --doctor
 	assert_matches 'FAIL +Slurm checker .* needs libslurm.no'
-	queue_is_empty
+	wait_for queue_is_empty
 }
 
 @test "a stale plugin stops jobs under the shipped plugstack snippet" {

@@ -42,7 +42,7 @@ setup() {
 	assert_contains "works in the jail, for static programs too"
 }
 
-# Last, since only a reboot undoes it.
+# The last test of the last file, since only a reboot undoes it.
 @test "under Yama 3 the library's door serves, and the allow-list holds" {
 	echo 3 >/proc/sys/kernel/yama/ptrace_scope
 	run alice sjail --net cluster --self-test

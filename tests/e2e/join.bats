@@ -161,7 +161,7 @@ check_publish() {
 	assert_equal "$(fetch alice localhost:8000/data | cksum)" "$(alice cat data | cksum)"
 	run -0 fetch alice -o /dev/null 127.0.0.1:9000/from-alice
 	run ! fetch bob 127.0.0.1:8000/from-bob
-	assert_matches "reset|Couldn't connect"
+	assert_matches "reset|Failed to connect"
 	run ! fetch bob '[::1]:8000/from-bob'
 	run ! fetch root 127.0.0.1:8000/from-root
 	run -7 on internet alice curl -s login:8000

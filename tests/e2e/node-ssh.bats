@@ -25,9 +25,9 @@ in_job() {
 		done
 		/usr/bin/ssh -l alice -p 22 node2 ssh node1 hostname
 		for host in node2.example.org denied.example.org; do
-			ssh -v $host hostname 2>&1 | grep -c ^OpenSSH_
+			ssh -v $host hostname 2>&1 | grep -c 'OpenSSH_.*, OpenSSL'
 		done
-		/usr/bin/ssh -V 2>&1 | grep -c ^OpenSSH_
+		/usr/bin/ssh -V 2>&1 | grep -c 'OpenSSH_.*, OpenSSL'
 	END
 	assert_output "$(printf '%s\n' node2 node2 node2 node2 node2 node2 node1 1 1 1)"
 }
@@ -72,6 +72,8 @@ in_job() {
 		echo text >file
 		rsync file node2:/tmp/a && scp -q file node2:/tmp/b && ssh node2 cat /tmp/a /tmp/b
 		ls /tmp/a 2>/dev/null
+		# Slurm 23.11 and later put an option of srun's there, which no ssh takes.
+		unset HYDRA_LAUNCHER_EXTRA_ARGS
 		mpiexec.hydra -launcher ssh -hosts node1,node2 -n 2 hostname | sort
 	END
 	assert_output $'node1: node1\nnode2: node2\ntext\ntext\nnode1\nnode2'

@@ -50,6 +50,9 @@ static const struct allowed {
 	{ FROM(ALLOW_MAKER), SYS_sendmsg, ANY },
 	{ ONLY(ALLOW_MAKER) | FROM(ALLOW_FENCE), SYS_socket, IS(0, AF_UNIX) },
 	{ ONLY(ALLOW_MAKER) | FROM(ALLOW_FENCE), SYS_socketpair, IS(0, AF_UNIX) },
+#ifdef __SANITIZE_ADDRESS__
+	{ FROM(ALLOW_MAKER), SYS_sigaltstack, ANY },
+#endif
 
 	{ FROM(ALLOW_RELAY), SYS_accept4, ANY },
 	{ FROM(ALLOW_RELAY), SYS_bind, ANY },

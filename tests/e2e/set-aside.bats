@@ -210,7 +210,11 @@ plant_inner() {
 holds() {
 	root python3 -c 'import sys
 memory = open(f"/proc/{sys.argv[1]}/mem", "rb", 0)
-for line in open(f"/proc/{sys.argv[1]}/maps"):
+maps = open(f"/proc/{sys.argv[1]}/maps").readlines()
+# AddressSanitizer keeps a copy of the environment for itself.
+if any("libasan" in line for line in maps):
+    maps = [line for line in maps if "[stack]" in line]
+for line in maps:
     start, end = (int(n, 16) for n in line.split()[0].split("-"))
     if line.split()[1].startswith("rw") and end - start < 1 << 26:
         memory.seek(start)

@@ -195,8 +195,7 @@ kill_on_node() {
 @test "malformed requests are refused under a memory cap, and the chaperon goes on" {
 	local cap=400000
 
-	# AddressSanitizer reserves terabytes.
-	if root_sh 'ldd /opt/sjail/bin/sjail | grep -q libasan'; then cap=unlimited; fi
+	if is_sanitized; then cap=unlimited; fi
 	run alice_sh "ulimit -v $cap"'; sjail -q sh -c "
 		for case in version huge short words nul descriptors unknown; do
 			chaperon-client.py \$case

@@ -42,6 +42,7 @@ setup_file() {
 	user_config <<<'{ "limits": { "login": { "processes": 400, "memory_mb": 900 } } }'
 	run -0 jail_sh "$show; df --output=size /tmp | tail -n 1 | xargs"
 	assert_output "400 921600"$'\n'921600
+	if is_sanitized; then user_config <<<'{ "limits": { "login": { "processes": 400 } } }'; fi
 	run -0 jail srun bash -c "$show"
 	assert_output "$outside"
 	run -0 jail_sh 'sbatch -Q --wait -o log --wrap "bash -c '\''$1'\''"; cat log' "$show"

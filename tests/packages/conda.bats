@@ -56,6 +56,7 @@ jail() { alice $PREFIX/bin/sjail --quiet "$@"; }
 		jail --backend $backend sh -c 'mkdir -p "$0"; echo >"$0/libc.so.6"' $PREFIX/libexec/sjail/lib
 		assert jail --backend $backend sjail --version
 	done
+	user_config <<<'{ "accept_gaps": ["process-list", "signals"] }'
 	assert jail --backend landlock sjail --version
 	run jail --rw $PREFIX/libexec/sjail/lib true
 	assert_contains "sjail's installation"

@@ -253,6 +253,9 @@ queue_is_empty() {
 	[[ -z $jobs ]] || fail "still queued:" "$jobs"
 }
 
+# AddressSanitizer reserves terabytes, so such a build runs under no limit on memory.
+is_sanitized() { root_sh 'ldd /opt/sjail/bin/sjail | grep -q libasan'; }
+
 # spawns_outside COMMAND...: for wait_for, since Slurm's own PMI2 spawn hangs now and then.
 spawns_outside() {
 	[[ $(alice timeout -k 2 15 "$@") == *"cmd=spawn_result rc=0"* ]]

@@ -5,9 +5,11 @@ load lib/cluster
 load differential/report
 
 setup_file() {
-	local host inside=/opt/tests/e2e/differential
+	local host inside=/opt/tests/e2e/differential memory=100
 
-	cluster_for_cases --proctrack cgroup --conf DefMemPerCPU=100 \
+	# Under AddressSanitizer, sjail's own processes take more than that.
+	[[ $SJAIL_BUILD != */sanitize ]] || memory=600
+	cluster_for_cases --proctrack cgroup --conf DefMemPerCPU=$memory \
 		--conf TaskPlugin=task/cgroup,task/affinity --conf LaunchParameters=use_interactive_step \
 		--conf TaskProlog=$inside/site-task-prolog --conf SrunProlog=$inside/site-srun-script \
 		--conf SrunEpilog=$inside/site-srun-script

@@ -140,7 +140,9 @@ kill_on_node() {
 	alice mkfifo go-on jail-on
 	spawn login alice sjail -q sh -c \
 		'sbatch --quiet -w node1 -o running --wrap ">started; cat go-on; srun ./probe"
-		sbatch --parsable --hold -o held probe >id; cat jail-on; scontrol release $(cat id)'
+		sbatch --parsable --hold -o held probe >id; cat jail-on
+		# Just after a restart, slurmctld may say to try again.
+		for try in $(seq 20); do scontrol release $(cat id) && exit; sleep 1; done; exit 1'
 	wait_for alice test -e started -a -s id
 	cluster restart slurmctld
 	cluster restart slurmd node1

@@ -144,6 +144,19 @@ static bool is_localhost(const struct address *address)
 	       address_equal(address, &(struct address){ AF_INET6, { [15] = 1 } });
 }
 
+/* A socket cannot change this once it is bound. */
+static bool is_ipv6_only(const struct nlmsghdr *reply)
+{
+	struct inet_diag_msg *socket = NLMSG_DATA(reply);
+	long left = (long)reply->nlmsg_len - (long)NLMSG_LENGTH(sizeof(*socket));
+
+	for (struct rtattr *item = (struct rtattr *)(socket + 1); RTA_OK(item, left);
+	     item = RTA_NEXT(item, left))
+		if (item->rta_type == INET_DIAG_SKV6ONLY && RTA_PAYLOAD(item))
+			return *(unsigned char *)RTA_DATA(item);
+	return false;
+}
+
 static void match_tcp(struct search *search, const struct nlmsghdr *reply)
 {
 	static const unsigned char any[16];
@@ -158,7 +171,8 @@ static void match_tcp(struct search *search, const struct nlmsghdr *reply)
 	address_to_socket(&bound, ntohs(socket->id.idiag_sport), &spelled);
 	address_from_socket(&bound, &port, (struct sockaddr *)&spelled);
 	takes_all = memcmp(bound.bytes, any, bound.family == AF_INET ? 4 : 16) == 0 &&
-		    (bound.family == AF_INET6 || search->address->family == AF_INET);
+		    (bound.family == search->address->family ||
+		     (bound.family == AF_INET6 && !is_ipv6_only(reply)));
 	is_private = is_localhost(&bound) || (socket->idiag_uid != getuid() &&
 					      address_classify(&bound) == ADDRESS_LOOPBACK);
 	if (port == search->port && (takes_all || address_equal(&bound, search->address)))

@@ -212,3 +212,19 @@ setup() {
 	assert_line "listener closed"
 	assert_contains "network fence ended"
 }
+
+@test "an outside listener for IPv6 alone does not close the jail's own IPv4 port" {
+	spawn login bob python3 -c 'import socket, time
+both = socket.create_server(("::", 7102), family=socket.AF_INET6, dualstack_ipv6=True)
+only = socket.create_server(("::", 7101), family=socket.AF_INET6)
+time.sleep(600)'
+	wait_for is_listening login 7101
+	run alice fence-try.py dial,::1,7101 dial,127.0.0.1,7102
+	assert_all_ok 2
+	run alice sjail -q --net cluster python3 -c 'import os, socket
+own = socket.create_server(("127.0.0.1", 7101))
+os.system("fence-try.py dial,127.0.0.1,7101 dial,::1,7101 dial,127.0.0.1,7102")'
+	assert_line "dial,127.0.0.1,7101 ok"
+	assert_line "dial,::1,7101 EPERM"
+	assert_line "dial,127.0.0.1,7102 EPERM"
+}

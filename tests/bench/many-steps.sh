@@ -11,7 +11,8 @@ cluster() { "$tests/cluster/cluster" --name "$name" "$@"; }
 alice() { cluster run login alice bash -c "mkdir -p project && cd project || exit; $1"; }
 
 trap 'cluster down' EXIT
-cluster up --owner $$
+# With linuxproc, each slurmstepd would read all of /proc again and again.
+cluster up --owner $$ --proctrack cgroup
 alice 'cat >job.sh' <<'END'
 #!/bin/bash
 ulimit -n 1024
@@ -34,4 +35,4 @@ done
 echo "$whole of $1 logs are whole"
 ((whole == $1))
 END
-alice "sjail -q sbatch --quiet --wait -w node1 -o log job.sh $STEPS; status=\$?; cat log; exit \$status"
+alice "sjail -q sbatch --quiet --wait -w node1 --mem=0 -o log job.sh $STEPS; status=\$?; cat log; exit \$status"

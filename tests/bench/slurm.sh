@@ -19,7 +19,7 @@ heading() {
 }
 
 part_clients() {
-	heading "Clients (at most 1.3x)"
+	heading "Clients (squeue at most 1.3x, sbatch 1.25x)"
 	alice sjail --quiet sbatch --quiet --hold --array=1-9 --wrap true
 	alice time-pairs.py 201 squeue 201 'sbatch --hold --wrap true'
 	alice scancel --me
@@ -29,7 +29,7 @@ part_srun() {
 	local entry
 
 	for entry in spank launcher; do
-		heading "srun, entry $entry (at most 1.3x)"
+		heading "srun, entry $entry (at most 1.25x)"
 		alice tee /home/alice/.config/sjail/config.json >/dev/null \
 			<<<"{ \"slurm\": { \"entry\": \"$entry\" } }"
 		alice time-pairs.py 41 'srun --quiet true' 41 'srun --quiet -N1 -n8 true'

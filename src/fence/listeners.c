@@ -144,17 +144,25 @@ static bool is_localhost(const struct address *address)
 	       address_equal(address, &(struct address){ AF_INET6, { [15] = 1 } });
 }
 
+/* The attributes of @reply follow a header of @header bytes. */
+static struct rtattr *find_attribute(const struct nlmsghdr *reply, size_t header, int type)
+{
+	long left = (long)reply->nlmsg_len - (long)NLMSG_LENGTH(header);
+
+	for (struct rtattr *item = (struct rtattr *)((char *)NLMSG_DATA(reply) + header);
+	     RTA_OK(item, left); item = RTA_NEXT(item, left))
+		if (item->rta_type == type)
+			return item;
+	return NULL;
+}
+
 /* A socket cannot change this once it is bound. */
 static bool is_ipv6_only(const struct nlmsghdr *reply)
 {
-	struct inet_diag_msg *socket = NLMSG_DATA(reply);
-	long left = (long)reply->nlmsg_len - (long)NLMSG_LENGTH(sizeof(*socket));
+	struct rtattr *item =
+		find_attribute(reply, sizeof(struct inet_diag_msg), INET_DIAG_SKV6ONLY);
 
-	for (struct rtattr *item = (struct rtattr *)(socket + 1); RTA_OK(item, left);
-	     item = RTA_NEXT(item, left))
-		if (item->rta_type == INET_DIAG_SKV6ONLY && RTA_PAYLOAD(item))
-			return *(unsigned char *)RTA_DATA(item);
-	return false;
+	return item && RTA_PAYLOAD(item) && *(unsigned char *)RTA_DATA(item);
 }
 
 static void match_tcp(struct search *search, const struct nlmsghdr *reply)
@@ -195,15 +203,12 @@ enum listener listeners_find_tcp(const struct address *address, unsigned int por
 
 static void match_abstract(struct search *search, const struct nlmsghdr *reply)
 {
-	struct unix_diag_msg *socket = NLMSG_DATA(reply);
-	long left = (long)reply->nlmsg_len - (long)NLMSG_LENGTH(sizeof(*socket));
+	const struct unix_diag_msg *socket = NLMSG_DATA(reply);
+	struct rtattr *name = find_attribute(reply, sizeof(*socket), UNIX_DIAG_NAME);
 
-	for (struct rtattr *item = (struct rtattr *)(socket + 1); RTA_OK(item, left);
-	     item = RTA_NEXT(item, left))
-		if (item->rta_type == UNIX_DIAG_NAME && socket->udiag_type == search->type &&
-		    RTA_PAYLOAD(item) == search->name_len &&
-		    memcmp(RTA_DATA(item), search->name, search->name_len) == 0)
-			count_match(search, whole_cookie(socket->udiag_cookie), LISTENER_FOREIGN);
+	if (name && socket->udiag_type == search->type && RTA_PAYLOAD(name) == search->name_len &&
+	    memcmp(RTA_DATA(name), search->name, search->name_len) == 0)
+		count_match(search, whole_cookie(socket->udiag_cookie), LISTENER_FOREIGN);
 }
 
 enum listener listeners_find_abstract(const char *name, size_t len, int type)

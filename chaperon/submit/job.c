@@ -25,6 +25,7 @@
 #include "job/stop_mark.h"
 #include "policy/clients.h"
 #include "policy/helper_env.h"
+#include "policy/state.h"
 
 #define PROBE_TIMEOUT_MS 20000
 
@@ -214,6 +215,7 @@ int job_start_ticket(struct job *job, struct err *err)
 
 	ticket->nonce = text_random_hex(8);
 	ticket->tmp_fs = xstrdup(site_tmp_fs());
+	ticket->state_stamp = state_stamp(job->request->policy);
 	ticket->release = job->options.release;
 	ticket->quiet = getenv(HELPER_QUIET_VARIABLE);
 	ticket->needs_plugin = uses_plugin(job->request->policy);

@@ -20,6 +20,7 @@
 
 #define LISTING_BYTES_MAX (64 << 10) /* about 2,000 names; more would cost more than it saves */
 #define DIRECTORIES_MAX 256
+#define LISTING_COST 2 /* in look-ups: so many names do not earn one */
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
 /* Names as hashes, whatever their case. Two that collide only cost a look-up. */
@@ -30,10 +31,9 @@ struct names {
 
 struct directory {
 	char *path;
-	uint32_t hash;	   /* of @path */
-	char *first_asked; /* one name does not earn a listing */
-	bool tried, complete;
-	struct names names;
+	uint32_t hash; /* of @path */
+	bool expected, tried, complete;
+	struct names asked, names;
 };
 
 static __thread struct {
@@ -57,7 +57,7 @@ void listing_end(const int *scope)
 		return;
 	for (size_t i = 0; i < known.n; i++) {
 		free(known.v[i].path);
-		free(known.v[i].first_asked);
+		free(known.v[i].asked.v);
 		free(known.v[i].names.v);
 	}
 	free(take_ptr(&known.v));
@@ -128,24 +128,24 @@ static bool examine(int fd, struct statx *st)
 
 static bool list(const char *path, struct names *names)
 {
-	auto_fd int place = file_open_nolinks(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
-	auto_fd int fd = -1;
+	auto_fd int fd = file_open_nolinks(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
 	struct statx before, after;
 
-	if (place < 0 || !examine(place, &before) || before.stx_size > LISTING_BYTES_MAX)
+	if (fd < 0 || !examine(fd, &before) || before.stx_size > LISTING_BYTES_MAX)
 		return false;
-	/* An automounter's directory has names that it does not list. No user can write one. */
-	if ((before.stx_uid != getuid() || !getuid()) && faccessat(place, ".", W_OK, 0) < 0)
+	/*
+	 * A directory that is closed to look-ups is closed to this too. An automounter's has names
+	 * that it does not list, and no user can write one.
+	 */
+	if (faccessat(fd, ".", before.stx_uid == getuid() && getuid() ? X_OK : W_OK, 0) < 0)
 		return false;
-	/* By way of ".", so that a directory that is closed to look-ups is closed to this too. */
-	fd = openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	/* A listing can miss a name that is replaced meanwhile. */
-	return fd >= 0 && examine(fd, &before) && read_names(fd, names) && examine(fd, &after) &&
+	return read_names(fd, names) && examine(fd, &after) &&
 	       before.stx_ctime.tv_sec == after.stx_ctime.tv_sec &&
 	       before.stx_ctime.tv_nsec == after.stx_ctime.tv_nsec;
 }
 
-static struct directory *find_or_add(const char *path, const char *name)
+static struct directory *find_or_add(const char *path)
 {
 	uint32_t hash = hash_of(path);
 
@@ -154,26 +154,28 @@ static struct directory *find_or_add(const char *path, const char *name)
 			return &known.v[i];
 	if (known.n == DIRECTORIES_MAX)
 		return NULL;
-	*ARRAY_PUSH(known.v, known.n) = (struct directory){ .path = xstrdup(path),
-							    .hash = hash,
-							    .first_asked = xstrdup(name) };
+	*ARRAY_PUSH(known.v, known.n) = (struct directory){ .path = xstrdup(path), .hash = hash };
 	return &known.v[known.n - 1];
 }
 
 void listing_expect(const char *path)
 {
-	if (path)
-		find_or_add(path, "");
+	struct directory *dir = path && known.depth ? find_or_add(path) : NULL;
+
+	if (dir)
+		dir->expected = true;
 }
 
 static bool directory_lacks(const char *path, const char *name)
 {
-	struct directory *dir = find_or_add(path, name);
+	struct directory *dir = find_or_add(path);
 	uint32_t hash = hash_of(name);
 
 	if (!dir)
 		return false;
-	if (!dir->tried && !streq(name, dir->first_asked)) {
+	if (!dir->tried && !has(&dir->asked, hash))
+		*ARRAY_PUSH(dir->asked.v, dir->asked.n) = hash;
+	if (!dir->tried && (dir->expected || dir->asked.n > LISTING_COST)) {
 		dir->tried = true;
 		dir->complete = list(path, &dir->names);
 	}

@@ -55,23 +55,32 @@ static int open_site_output(const char *path)
 	return -1;
 }
 
+static int make_empty(int fd)
+{
+	struct stat st;
+
+	return fstat(fd, &st) < 0 || (S_ISREG(st.st_mode) && st.st_size) ? ftruncate(fd, 0) : 0;
+}
+
 static int open_output(const struct task_spec *spec, int stream)
 {
 	const char *path = spec->stdio[stream];
 	int64_t truncate = stream == STDOUT_FILENO ? TASK_TRUNCATE_OUT : TASK_TRUNCATE_ERR;
 	int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY;
 	auto_free char *parent = path_parent(path);
-	int fd;
+	auto_fd int fd = -1;
 
 	if (spec->flags & TASK_SITE_FILE(stream))
 		return open_site_output(path);
 	if (spec->flags & TASK_MAKE_DIRS)
 		file_make_dirs(parent, 0755);
-	fd = open(path, flags | (spec->flags & truncate ? O_TRUNC : 0), 0666);
-	if (fd < 0)
-		complain("Could not open %s file %s: %s",
-			 stream == STDOUT_FILENO ? "stdout" : "stderr", path, strerror(errno));
-	return fd;
+	fd = open(path, flags, 0666);
+	/* On NFS, O_TRUNC costs a request even for a file that it has just made. */
+	if (fd >= 0 && (!(spec->flags & truncate) || make_empty(fd) == 0))
+		return take_fd(&fd);
+	complain("Could not open %s file %s: %s", stream == STDOUT_FILENO ? "stdout" : "stderr",
+		 path, strerror(errno));
+	return -1;
 }
 
 /* Opens the output files, and gives the waiter its ends: it adds Slurm's notices and the labels. */

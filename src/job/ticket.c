@@ -39,6 +39,7 @@ void ticket_free(struct ticket *ticket)
 	free(ticket->submit_dir);
 	free(ticket->nodes);
 	free(ticket->tmp_fs);
+	free(ticket->state_stamp);
 	strv_free(&ticket->baseline);
 	*ticket = (struct ticket){ 0 };
 }
@@ -89,6 +90,7 @@ static void encode(const struct ticket *ticket, struct buf *out)
 	json_add_str(object, "submit_dir", ticket->submit_dir);
 	json_add_str(object, "nodes", ticket->nodes);
 	json_add_str(object, "tmp_fs", ticket->tmp_fs);
+	json_add_str(object, "state_stamp", ticket->state_stamp);
 	json_add_strv(object, "baseline", &ticket->baseline);
 	json_add_int(object, "release", ticket->release);
 	json_add_bool(object, "needs_plugin", ticket->needs_plugin);
@@ -150,6 +152,7 @@ int ticket_parse(struct ticket *ticket, const char *text, size_t len, struct err
 	ticket->submit_dir = xstrdup(json_get_str(object, "submit_dir"));
 	ticket->nodes = xstrdup(json_get_str(object, "nodes"));
 	ticket->tmp_fs = xstrdup(json_get_str(object, "tmp_fs"));
+	ticket->state_stamp = xstrdup(json_get_str(object, "state_stamp"));
 	ticket->release = json_get_int(object, "release", 0);
 	ticket->needs_plugin = json_get_bool(object, "needs_plugin");
 	ticket->quiet = json_get_bool(object, "quiet");

@@ -39,6 +39,7 @@ struct ticket {
 	char *submit_dir;     /* NULL for a step of a job that exists */
 	char *nodes;	      /* of the job that a step joins, as a host list; may be NULL */
 	char *tmp_fs;	      /* Slurm's TmpFS */
+	char *state_stamp;    /* see state_stamp(); may be NULL */
 	struct strv baseline; /* the environment that the real client was given */
 	int64_t release;      /* of Slurm: 2205 for 22.05 */
 	bool needs_plugin;

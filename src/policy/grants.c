@@ -9,6 +9,7 @@
 
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/listing.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "policy/hostrule.h"
@@ -41,13 +42,16 @@ void grants_free(struct rules *grants)
 int grants_read(const struct policy *policy, struct rules *grants, struct err *err)
 {
 	auto_free char *path = grants_dir(policy);
-	auto_fd int fd =
-		file_open_fresh(policy->project_state, path + strlen(policy->project_state),
-				O_RDONLY | O_DIRECTORY);
-	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
 	const struct dirent *entry;
+	auto_fd int fd = -1;
+	DIR *dir;
 
 	grants_free(grants);
+	if (listing_lacks(path))
+		return 0;
+	fd = file_open_fresh(policy->project_state, path + strlen(policy->project_state),
+			     O_RDONLY | O_DIRECTORY);
+	dir = fd < 0 ? NULL : fdopendir(fd);
 	if (!dir)
 		return errno == ENOENT ? 0 : err_errno(err, "cannot read the grants in %s", path);
 	take_fd(&fd);

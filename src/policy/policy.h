@@ -116,6 +116,7 @@ struct policy {
 	char *user_config;	      /* the user's config file, whether or not it exists */
 	char *state_dir;	      /* canonical; never visible inside */
 	char *project_state;	      /* state_dir/projects/ID: home/, jobs/, audit/ and more */
+	const char *state_stamp;      /* a ticket's, if any: see state_stamp(). Never frozen */
 
 	struct {
 		struct rules ro, rw, hide;

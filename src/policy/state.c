@@ -230,10 +230,30 @@ static int mark_written(const struct policy *policy, const char *tree, struct er
 	return 0;
 }
 
+static char *stamp_of(const char *record)
+{
+	struct stat st;
+
+	if (lstat(record, &st) < 0)
+		return NULL;
+	return xasprintf("%ju %jd.%09ld", (uintmax_t)st.st_ino, (intmax_t)st.st_ctim.tv_sec,
+			 st.st_ctim.tv_nsec);
+}
+
+char *state_stamp(const struct policy *policy)
+{
+	auto_free char *record = path_join(policy->project_state, STATE_OWNER_FILE);
+	/* The stamp first: a file that changes after it no longer matches. */
+	auto_free char *stamp = stamp_of(record);
+	auto_free char *owner = state_read_record(record);
+
+	return owner && streq(owner, policy->real_project) ? take_ptr(&stamp) : NULL;
+}
+
 static int claim_state(const struct policy *policy, struct err *err)
 {
 	auto_free char *record = path_join(policy->project_state, STATE_OWNER_FILE);
-	auto_free char *owner = NULL;
+	auto_free char *owner = NULL, *stamp = NULL;
 	struct stat st;
 
 	if (stat(policy->state_dir, &st) < 0 &&
@@ -243,6 +263,9 @@ static int claim_state(const struct policy *policy, struct err *err)
 		err_set(err, "the state directory %s is not yours alone", policy->state_dir);
 		return err_remedy(err, "set state_dir to a directory of your own, with mode 0700");
 	}
+	stamp = policy->state_stamp ? stamp_of(record) : NULL;
+	if (stamp && streq(stamp, policy->state_stamp))
+		return 0;
 	owner = state_read_record(record);
 	/* On NFS, a record that another first start has just replaced reads as stale. */
 	if (!owner && (errno == ENOENT || errno == ESTALE))

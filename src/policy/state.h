@@ -25,6 +25,12 @@ char *state_project_id(const char *project);
 /* The path that the file @record, a project.json or one in written/, is about; or NULL. */
 char *state_read_record(const char *record);
 
+/*
+ * A text that stands for this very project.json as long as it is unchanged, if it is the project's;
+ * else NULL. A node that finds the same stamp need not read the file again.
+ */
+char *state_stamp(const struct policy *policy);
+
 /* Appends the user's other state directories that are on record and still exist. */
 void state_list_others(const struct policy *policy, struct strv *directories);
 

@@ -142,7 +142,7 @@ static __attribute__((noreturn)) void run_watcher(struct aside *aside, int chann
 	(void)prctl(PR_SET_DUMPABLE, 0);
 	(void)fd_close_from(0, &channel, 1);
 	(void)fd_fill_stdio();
-	if (fd_wait(channel, POLLIN, FIRST_LOOK_MS) == 0)
+	if (fd_wait(channel, POLLIN, aside->in_job ? BLIND_MS : FIRST_LOOK_MS) == 0)
 		watch_until_end(aside, channel);
 	if (read(channel, &finished, 1) != 1)
 		(void)poll(NULL, 0, DYING_MS);
@@ -153,8 +153,7 @@ static __attribute__((noreturn)) void run_watcher(struct aside *aside, int chann
 
 void aside_watcher_start(struct aside_watcher *watcher, const struct jail_spec *spec)
 {
-	*watcher = (struct aside_watcher){ .pid = -1, .channel = -1 };
-	aside_init(&watcher->aside, spec->policy, spec->plan, spec->in_job);
+	watcher->channel = -1;
 	/* The start does not wait for the watcher: its first look finds what it has missed. */
 	watcher->pid = spawn_fork(&watcher->channel);
 	if (watcher->pid == 0) {

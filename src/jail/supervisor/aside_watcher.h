@@ -5,7 +5,7 @@
 #include "plan/aside.h"
 
 struct aside_watcher {
-	struct aside aside;
+	struct aside aside; /* the caller fills it in, with aside_init() */
 	pid_t pid;
 	int channel;
 };

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "jail/backend/jail_state.h"
+#include "plan/aside.h"
 
 /*
  * Runs @argv in a new jail, with the caller's stdio and terminal. Returns its wait status, or -1;
@@ -18,8 +19,10 @@ int jail_run(const struct jail_spec *spec, char *const *argv, struct err *err);
  * connected at @first, then to those that connect to the Unix stream socket @listener. A task
  * counts as present while its connection is open. When the last has left, it closes @listener,
  * ends every process in the jail and returns. If the jail cannot be built, @first gets the error.
+ * It takes over @aside, which is from aside_init().
  */
-int jail_serve(const struct jail_spec *spec, int listener, int first, struct err *err);
+int jail_serve(const struct jail_spec *spec, struct aside *aside, int listener, int first,
+	       struct err *err);
 
 struct jail_task {
 	char *const *argv; /* argv[0] is a path inside; the environment is the plan's */

@@ -122,10 +122,11 @@ static int serve_tasks(struct keeper *keeper, int listener, int first, struct er
 	return result;
 }
 
-int jail_serve(const struct jail_spec *spec, int listener, int first, struct err *err)
+int jail_serve(const struct jail_spec *spec, struct aside *aside, int listener, int first,
+	       struct err *err)
 {
 	struct keeper keeper = { 0 };
-	struct aside_watcher watcher;
+	struct aside_watcher watcher = { .aside = *aside };
 	struct signal_state signals;
 	int result;
 

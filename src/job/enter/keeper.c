@@ -18,6 +18,7 @@
 #include "job/enter/node_setup.h"
 #include "job/enter/step.h"
 #include "job/stop_mark.h"
+#include "plan/aside.h"
 #include "plan/granted_trees.h"
 #include "plan/host_path.h"
 #include "plan/named_paths.h"
@@ -29,6 +30,22 @@
 #include "policy/helper_env.h"
 
 #define PROC_STATUS_MAX 65536
+
+/* What a keeper is given. */
+struct outfit {
+	struct plan plan;
+	struct aside aside;
+	struct strv env, proxy_env;
+	struct jail_spec spec;
+};
+
+static void outfit_free(struct outfit *outfit)
+{
+	aside_free(&outfit->aside);
+	plan_free(&outfit->plan);
+	strv_free(&outfit->env);
+	strv_free(&outfit->proxy_env);
+}
 
 /* Does @path hold the job's id as a number of its own? */
 static bool names_job(const char *path, const char *id)
@@ -128,7 +145,6 @@ static int add_pmix_sessions(struct plan_job *job, const struct step *step, stru
 
 static int build_plan(const struct jail_spec *spec, const struct step *step, struct err *err)
 {
-	resolve_in_one_look(&step->policy);
 	struct plan_job job = { .tmp_dir = step->dirs.tmp_dir,
 				.shm_dir = step->dirs.shm_dir,
 				.slurm_env = step->slurm_env,
@@ -168,10 +184,10 @@ static char *socket_path(const struct step *step)
 }
 
 /* Out of Slurm's sight and the task's session, so that the task's signals pass it by. */
-__attribute__((noreturn)) static void keep(const struct step *step, const struct jail_spec *spec,
+__attribute__((noreturn)) static void keep(const struct step *step, struct outfit *outfit,
 					   int first, int lock)
 {
-	const int state = spec->plan->kit ? spec->plan->kit->state : -1;
+	const int state = outfit->plan.kit ? outfit->plan.kit->state : -1;
 	const int kept[] = { first, lock, step->dirs.job, step->dirs.step, state };
 	auto_free char *path = socket_path(step);
 	struct err err;
@@ -188,7 +204,8 @@ __attribute__((noreturn)) static void keep(const struct step *step, const struct
 	if (listener < 0 || presence < 0 || flock(presence, LOCK_SH) < 0)
 		_exit(EXIT_SJAIL);
 	close(lock);
-	_exit(jail_serve(spec, listener, first, &err) < 0 ? EXIT_SJAIL : 0);
+	_exit(jail_serve(&outfit->spec, &outfit->aside, listener, first, &err) < 0 ? EXIT_SJAIL :
+										     0);
 }
 
 /* On a step's first node only: a wide one would have all its nodes append to one file. */
@@ -211,51 +228,69 @@ static int record_start(const struct step *step, struct err *err)
 	return stop_mark_check(&step->policy, err);
 }
 
-static int start_keeper(struct step *step, int lock, struct err *err)
+/* All in one look, since every node of a job asks the same file server. */
+static int look_at_node(struct outfit *outfit, struct step *step, struct err *err)
 {
 	static const char *const job_variables[] = { "SLURM_JOB_ID=*",	  "SLURM_JOB_ID_HET_*",
 						     "SLURM_HET_SIZE=*",  "SLURM_JOB_NODELIST*",
 						     "SLURMD_NODENAME=*", "SLURM_STEPMGR=*",
 						     "PMIX_SERVER_URI*",  NULL };
-	__attribute__((cleanup(plan_free))) struct plan plan = { 0 };
+	resolve_in_one_look(&step->policy);
+	struct strv *env = &outfit->env;
+
+	clients_use_node(&step->policy, step->slurm_env);
+	helper_env_make(env, &step->policy, step->slurm_env);
+	for (char *const *entry = step->slurm_env; *entry; entry++)
+		if (text_matches(*entry, job_variables))
+			env_put(env, *entry);
+	node_name_peers(step, env);
+	if (step->ticket.quiet)
+		env_set(env, HELPER_QUIET_VARIABLE, "1");
+	strv_extend(&outfit->proxy_env, env->v);
+	if (node_adopt_upstream(step, &outfit->proxy_env, err) < 0)
+		return -1;
+	outfit->spec.helper_env = env->v;
+	outfit->spec.outside_env = outfit->proxy_env.v;
+	if (build_plan(&outfit->spec, step, err) < 0)
+		return -1;
+	aside_init(&outfit->aside, &step->policy, &outfit->plan, true);
+	return 0;
+}
+
+static void sweep_node(const struct step *step)
+{
 	auto_strv struct strv env = { 0 };
-	auto_strv struct strv proxy_env = { 0 };
+
+	helper_env_make(&env, &step->policy, step->slurm_env);
+	nodedir_sweep(&step->policy, env.v);
+}
+
+static int start_keeper(struct step *step, int lock, struct err *err)
+{
 	auto_free char *step_dir = fd_path(step->dirs.step);
-	struct jail_spec spec = {
-		.policy = &step->policy, .plan = &plan, .in_job = true, .step_dir = step_dir
-	};
+	__attribute__((
+		cleanup(outfit_free))) struct outfit outfit = { .spec = { .policy = &step->policy,
+									  .plan = &outfit.plan,
+									  .in_job = true,
+									  .step_dir = step_dir } };
 	auto_buf struct buf summary = { 0 };
 	auto_fd int channel = -1;
 	pid_t pid;
 
-	if (granted_trees_on_node(&step->policy, err) < 0)
+	if (granted_trees_on_node(&step->policy, err) < 0 || look_at_node(&outfit, step, err) < 0)
 		return -1;
-	clients_use_node(&step->policy, step->slurm_env);
-	helper_env_make(&env, &step->policy, step->slurm_env);
-	nodedir_sweep(&step->policy, env.v);
-	for (char *const *entry = step->slurm_env; *entry; entry++)
-		if (text_matches(*entry, job_variables))
-			env_put(&env, *entry);
-	node_name_peers(step, &env);
-	if (step->ticket.quiet)
-		env_set(&env, HELPER_QUIET_VARIABLE, "1");
-	strv_extend(&proxy_env, env.v);
-	if (node_adopt_upstream(step, &proxy_env, err) < 0)
+	sweep_node(step);
+	if (plan_prepare(&outfit.plan, &step->policy, err) < 0 || record_start(step, err) < 0)
 		return -1;
-	spec.helper_env = env.v;
-	spec.outside_env = proxy_env.v;
-	if (build_plan(&spec, step, err) < 0 || plan_prepare(&plan, &step->policy, err) < 0 ||
-	    record_start(step, err) < 0)
-		return -1;
-	view_format_summary(&summary, &plan, &step->policy);
+	view_format_summary(&summary, &outfit.plan, &step->policy);
 	if (step->ticket.script && !step->ticket.quiet)
-		named_paths_hint(&summary, &plan, step->ticket.script, step->policy.home);
+		named_paths_hint(&summary, &outfit.plan, step->ticket.script, step->policy.home);
 	str_replace(&step->summary, buf_take(&summary));
 	pid = spawn_fork(&channel);
 	if (pid < 0)
 		return err_errno(err, "cannot start the step's jail");
 	if (pid == 0)
-		keep(step, &spec, channel, lock);
+		keep(step, &outfit, channel, lock);
 	if (spawn_wait(pid) == 0)
 		return take_fd(&channel);
 	return err_set(err, "cannot start the process that keeps the step's jail");

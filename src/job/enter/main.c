@@ -82,6 +82,7 @@ static int obey_ticket(struct step *step, const char *last, struct err *err)
 		return -1;
 	if (step->policy.uid != getuid() || getuid() == 0)
 		return err_set(err, "the job's ticket is for another user");
+	step->policy.state_stamp = step->ticket.state_stamp;
 	return 0;
 }
 

@@ -50,10 +50,10 @@ static bool site_may_force(void)
 
 static int judge(spank_t spank, const struct grant *grant, char reason[REASON_SIZE])
 {
-	return run_enter(spank,
-			 (const char *[]){ "sjail-enter", "--forced", grant->account,
-					   grant->partition, grant->qos, NULL },
-			 reason);
+	const char *const argv[] = { "sjail-enter",    "--forced", grant->account,
+				     grant->partition, grant->qos, NULL };
+
+	return run_enter(spank, &(struct errand){ argv, -1, 0 }, reason);
 }
 
 enum verdict force_verdict(spank_t spank, char reason[REASON_SIZE])

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -42,11 +43,13 @@ static bool become(spank_t spank, uid_t uid, gid_t gid)
 }
 
 /* The user can trace it, so it gets none of slurmstepd's descriptors. */
-static bool keep_only_stderr(int fd)
+static bool keep_only(int input, int errors)
 {
-	const int kept = STDERR_FILENO;
+	const int kept[] = { STDERR_FILENO, STDIN_FILENO };
 
-	return dup2(fd, kept) == kept && fd_close_from(0, &kept, 1) == 0 && fd_fill_stdio() == 0;
+	return (input < 0 || dup2(input, STDIN_FILENO) == STDIN_FILENO) &&
+	       dup2(errors, STDERR_FILENO) == STDERR_FILENO &&
+	       fd_close_from(0, kept, input < 0 ? 1 : 2) == 0 && fd_fill_stdio() == 0;
 }
 
 /* These bytes are the user's to choose, and go into root's log. */
@@ -60,7 +63,7 @@ static void read_printable(int fd, char said[REASON_SIZE])
 			*said = '?';
 }
 
-int run_enter(spank_t spank, const char *const *argv, char said[REASON_SIZE])
+int run_enter(spank_t spank, const struct errand *errand, char said[REASON_SIZE])
 {
 	auto_fd int reader = -1, writer = -1;
 	int status, ends[2];
@@ -77,10 +80,14 @@ int run_enter(spank_t spank, const char *const *argv, char said[REASON_SIZE])
 	writer = ends[1];
 	pid = fork();
 	if (pid == 0) {
-		if (keep_only_stderr(writer) && become(spank, uid, gid) && chdir("/") == 0)
-			execve(ENTER_PATH, (char *const *)argv, (char *[]){ NULL });
+		if (keep_only(errand->input, writer) && become(spank, uid, gid) && chdir("/") == 0)
+			execve(ENTER_PATH, (char *const *)errand->argv, (char *[]){ NULL });
 		_exit(EXIT_SJAIL);
 	}
+	fd_release(&writer);
+	/* The user can stop it. With no event asked for, only the pipe's end is one. */
+	if (pid > 0 && errand->seconds && fd_wait(reader, 0, errand->seconds * 1000) <= 0)
+		kill(pid, SIGKILL);
 	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
 		return -1;
 	read_printable(reader, said);

@@ -51,8 +51,13 @@ void container_withdraw(spank_t spank);
 /* helper.c */
 /* The job's variable @name, or NULL. It is valid until the job's environment changes. */
 const char *job_getenv(spank_t spank, const char *name);
+struct errand {
+	const char *const *argv;
+	int input;   /* its stdin, or -1 */
+	int seconds; /* after which it is killed; 0 for never */
+};
 /*
  * Runs sjail-enter as the job's user, never as root. Returns its exit status, or -1. @said gets
  * the start of its stderr, made printable.
  */
-int run_enter(spank_t spank, const char *const *argv, char said[REASON_SIZE]);
+int run_enter(spank_t spank, const struct errand *errand, char said[REASON_SIZE]);

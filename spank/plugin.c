@@ -7,6 +7,7 @@
  */
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
+#include "base/fd.h"
 #include "base/layout.h"
 #include "job/handover.h"
 #include "job/ticket.h"
@@ -234,9 +236,13 @@ static int receive_log(void)
 	return fd;
 }
 
-/* What Slurm says from here on (out of memory, say) goes straight to the user's log. */
+/*
+ * What Slurm says from here on (out of memory, say) goes straight to the user's log, so the file
+ * that Slurm had for it can go.
+ */
 int slurm_spank_task_exit(spank_t spank, int argc, char **argv)
 {
+	static const char *const settle[] = { "sjail-enter", "--settle", NULL };
 	int log = log_socket[0] < 0 ? -1 : receive_log();
 	struct statfs fs;
 	struct stat st;
@@ -248,8 +254,10 @@ int slurm_spank_task_exit(spank_t spank, int argc, char **argv)
 		return 0;
 	if (spank_get_item(spank, S_JOB_UID, &uid) == ESPANK_SUCCESS && fstat(log, &st) == 0 &&
 	    S_ISREG(st.st_mode) && st.st_uid == uid && !(st.st_mode & (S_ISUID | S_ISGID)) &&
-	    fstatfs(log, &fs) == 0 && fs.f_type != PROC_SUPER_MAGIC)
-		dup2(log, STDERR_FILENO);
+	    fstatfs(log, &fs) == 0 && fs.f_type != PROC_SUPER_MAGIC &&
+	    dup2(log, STDERR_FILENO) >= 0 && fd_wait(log_socket[0], POLLIN, 0) > 0)
+		run_enter(spank, &(struct errand){ settle, log_socket[0], HANDOVER_SETTLE_SECONDS },
+			  reason);
 	close(log);
 	return 0;
 }
@@ -258,6 +266,7 @@ int slurm_spank_task_exit(spank_t spank, int argc, char **argv)
 int slurm_spank_job_epilog(spank_t spank, int argc, char **argv)
 {
 	char id[16], marker[48];
+	const char *const clean[] = { "sjail-enter", "--clean", id, NULL };
 	struct stat st;
 	uint32_t job;
 	uid_t uid;
@@ -271,6 +280,6 @@ int slurm_spank_job_epilog(spank_t spank, int argc, char **argv)
 	(void)snprintf(marker, sizeof(marker), "/tmp/sjail-%u", uid);
 	(void)snprintf(id, sizeof(id), "%u", job);
 	if (lstat(marker, &st) == 0)
-		run_enter(spank, (const char *[]){ "sjail-enter", "--clean", id, NULL }, reason);
+		run_enter(spank, &(struct errand){ clean, -1, 0 }, reason);
 	return 0;
 }

@@ -1,5 +1,7 @@
 #include "chaperon/call/record.h"
 
+#include <stdlib.h>
+
 #include "base/spawn.h"
 #include "base/stall_watchdog.h"
 #include "base/text.h"
@@ -24,6 +26,9 @@ static int record(struct request *request, const char *event, struct json_object
 	json_object_object_foreach(request->audit, key, value)
 		json_object_object_add(owned, key, json_object_get(value));
 	request->audited = true;
+	if (getenv("SLURM_JOB_ID"))
+		return audit_write_job(request->policy, event, owned, request_stops_work(request),
+				       err);
 	if (request_stops_work(request))
 		return audit_write_anyway(request->policy, event, owned, err);
 	return audit_write(request->policy, event, owned, err);

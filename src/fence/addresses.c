@@ -1,69 +1,127 @@
+/*
+ * A host's addresses are a line {"host": NAME, "addresses": [...]}, and its last line counts. Hosts
+ * append to one of a few files, so that a wide job neither makes a file for each node nor queues at
+ * one. A host that gets no turn there writes GROUP.HOST, which overrules it, until it has had one.
+ */
 #include "fence/addresses.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/utsname.h>
 
 #include "base/fd.h"
+#include "base/file.h"
 #include "base/mem.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/turn.h"
 #include "fence/nodes.h"
+#include "policy/state.h"
 #include "policy/state_call.h"
 
-#define ADDRESSES_DIR "addresses-2"
+#define ADDRESSES_DIR "addresses-3"
+#define FILE_BYTES_MAX (16U << 20)
 
 /* On the heap, since a call that waits for a file server may be left behind. */
 struct visit {
 	const struct policy *policy;
-	char *ending; /* "@HOST" */
-	struct strv own, listed;
+	char *host;
+	struct strv own;
+	struct json_object *told; /* each host's last line, by its name */
 };
+
+static struct visit *visit_new(const struct policy *policy)
+{
+	struct visit *visit = xcalloc(1, sizeof(*visit));
+
+	visit->policy = policy;
+	visit->told = json_object_new_object();
+	return visit;
+}
 
 static void visit_free(void *context)
 {
 	struct visit *visit = context;
 
-	free(visit->ending);
+	free(visit->host);
 	strv_free(&visit->own);
-	strv_free(&visit->listed);
+	json_object_put(visit->told);
 	free(visit);
+}
+
+static void read_file(struct visit *visit, int dir, const char *name)
+{
+	auto_strv struct strv lines = { 0 };
+	auto_buf struct buf text = { 0 };
+	struct err ignored;
+
+	if (file_read(dir, name, &text, FILE_BYTES_MAX) == 0)
+		strv_split(&lines, buf_str(&text), "\n");
+	strv_each(line, &lines) {
+		auto_json struct json_object *told = json_parse(*line, strlen(*line), &ignored);
+		const char *host = json_get_str(told, "host");
+
+		if (host)
+			json_object_object_add(visit->told, host, take_ptr(&told));
+	}
+}
+
+static int is_file_name(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.' && entry->d_type != DT_DIR;
 }
 
 static void list(void *context)
 {
 	struct visit *visit = context;
-	auto_free char *path = path_join(visit->policy->project_state, ADDRESSES_DIR);
-	/* NFS remembers that a name was absent until its directory is opened. */
-	auto_fd int parent = open(visit->policy->project_state, O_RDONLY | O_CLOEXEC);
-	DIR *stream = parent < 0 ? NULL : opendir(path);
-	const struct dirent *entry;
+	auto_fd int dir = file_open_fresh(visit->policy->project_state, "/" ADDRESSES_DIR,
+					  O_RDONLY | O_DIRECTORY);
+	struct dirent **entries = NULL;
+	int count = dir < 0 ? 0 : scandirat(dir, ".", &entries, is_file_name, alphasort);
 
-	while (stream && (entry = readdir(stream)))
-		if (strchr(entry->d_name, '@'))
-			strv_push(&visit->listed, entry->d_name);
-	if (stream)
-		closedir(stream);
+	for (int i = 0; i < count; i++) {
+		read_file(visit, dir, entries[i]->d_name);
+		free(entries[i]);
+	}
+	free(entries);
+}
+
+/* One of 16. Hosts that differ in a last digit share one, so a small job has few to read. */
+static char *group_of(const char *host)
+{
+	size_t length = strlen(host);
+	auto_free char *stem =
+		xstrndup(host, length - (length && isdigit((unsigned char)host[length - 1])));
+	auto_free char *hash = state_hash(stem);
+
+	return xstrdup(hash + strlen(hash) - 1);
 }
 
 static void update(void *context)
 {
 	struct visit *visit = context;
 	struct err ignored;
-	auto_free char *path = policy_state_subdir(visit->policy, ADDRESSES_DIR, &ignored);
-	auto_fd int dir = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+	auto_free char *dir = policy_state_subdir(visit->policy, ADDRESSES_DIR, &ignored);
+	auto_json struct json_object *line = json_object_new_object();
+	auto_free char *group = group_of(visit->host);
+	auto_free char *common = NULL, *own = NULL;
+	const char *text;
 
-	list(visit);
-	strv_each(name, &visit->listed)
-		if (ends_with(*name, visit->ending) && !strv_has(&visit->own, *name))
-			(void)unlinkat(dir, *name, 0);
-	strv_each(name, &visit->own) {
-		auto_fd int file = -1;
-
-		if (!strv_has(&visit->listed, *name))
-			file = openat(dir, *name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-	}
+	if (!dir)
+		return;
+	common = path_join(dir, group);
+	own = xasprintf("%s.%s", common, visit->host);
+	json_add_str(line, "host", visit->host);
+	json_add_strv(line, "addresses", &visit->own);
+	text = json_text(line);
+	read_file(visit, AT_FDCWD, common);
+	if (json_object_equal(line, json_get(visit->told, visit->host, json_type_object)) ||
+	    turn_append(common, text) == 0)
+		(void)unlink(own);
+	else
+		(void)file_replace(AT_FDCWD, own, text, strlen(text), 0600);
 }
 
 void addresses_publish(const struct fence_spec *spec)
@@ -78,9 +136,8 @@ void addresses_publish(const struct fence_spec *spec)
 	if (spec->private || atomic_exchange(&done, true) || uname(&host) < 0 ||
 	    nodes_list_own(spec, &own, &ignored) < 0)
 		return;
-	visit = xcalloc(1, sizeof(*visit));
-	visit->policy = spec->policy;
-	visit->ending = xasprintf("@%s", node ?: host.nodename);
+	visit = visit_new(spec->policy);
+	visit->host = xstrdup(node ?: host.nodename);
 	places_each(place, &own)
 	{
 		enum address_class class = address_classify(&place->address);
@@ -88,7 +145,7 @@ void addresses_publish(const struct fence_spec *spec)
 
 		address_format(&place->address, address);
 		if (class == ADDRESS_PUBLIC || class == ADDRESS_PRIVATE)
-			strv_pushf(&visit->own, "%s%s", address, visit->ending);
+			strv_push(&visit->own, address);
 	}
 	if (state_call(spec->policy, update, visit_free, visit, &ignored) == 0)
 		visit_free(visit);
@@ -96,13 +153,17 @@ void addresses_publish(const struct fence_spec *spec)
 
 int addresses_list(const struct fence_spec *spec, struct buf *lines, struct err *err)
 {
-	struct visit *visit = xcalloc(1, sizeof(*visit));
+	struct visit *visit = visit_new(spec->policy);
 
-	visit->policy = spec->policy;
 	if (state_call(spec->policy, list, visit_free, visit, err) < 0)
 		return -1;
-	strv_each(name, &visit->listed)
-		buf_addf(lines, "%s\n", *name);
+	json_object_object_foreach(visit->told, host, line) {
+		auto_strv struct strv addresses = { 0 };
+
+		json_get_strv(line, "addresses", &addresses);
+		strv_each(address, &addresses)
+			buf_addf(lines, "%s@%s\n", *address, host);
+	}
 	visit_free(visit);
 	return 0;
 }

@@ -1,7 +1,6 @@
 /*
- * Slurm knows one address of a node, so the project's jails tell each other the rest: as empty
- * files named ADDRESS@HOST, in one directory of the project's state. One listing then answers for
- * any number of hosts. These functions are for the fence's monitor.
+ * Slurm knows one address of a node, so the project's jails tell each other the rest, through one
+ * directory of the project's state. These functions are for the fence's monitor.
  */
 #pragma once
 
@@ -10,5 +9,5 @@
 
 /* Tells this host's, once. Failing costs the peers only this host's other interfaces. */
 void addresses_publish(const struct fence_spec *spec);
-/* Appends the name of each file as a line. */
+/* Appends a line ADDRESS@HOST for each address that was told. */
 int addresses_list(const struct fence_spec *spec, struct buf *lines, struct err *err);

@@ -7,8 +7,12 @@
 #define HANDOVER_ARGV0 "SJAIL_PLUGIN_ARGV0"
 /* Set if sjail-enter was put before that argv[0], and not in its place. */
 #define HANDOVER_PREPENDED "SJAIL_PLUGIN_PREPENDED"
-/* A socket on which sjail-enter may send the user's open log, for Slurm's late notices. */
+/*
+ * A socket on which sjail-enter may send the user's open log, for Slurm's late notices. If it sends
+ * more, the plugin reads none of that, and runs `sjail-enter --settle` with the socket as stdin.
+ */
 #define HANDOVER_LOG_SOCKET "SJAIL_PLUGIN_LOG_SOCKET"
+#define HANDOVER_SETTLE_SECONDS 10
 
 /* Set to "batch" or "step" for a task that enforce.jobs jails, and that has no ticket. */
 #define HANDOVER_FORCED "SJAIL_PLUGIN_FORCED"

@@ -25,8 +25,6 @@ int resolve_begin_look(const struct policy *policy)
 
 	listing_expect(policy->real_home);
 	listing_expect(policy->real_project);
-	/* On NFS this listing also brings the entries that a start goes on to open. */
-	listing_expect(policy->project_state);
 	/* sjail's own names are ordinary ones. People also name .snapshot and its like. */
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
 		rules_each(rule, lists[i]) {

@@ -362,3 +362,13 @@ int slurm_pmix_bases(const struct policy *policy, char *const *env, struct strv 
 		strv_take(bases, slurm_expand_path(*value, env_get(env, "SLURMD_NODENAME")));
 	return 0;
 }
+
+bool slurm_may_run_epilog(const struct policy *policy)
+{
+	const char *path = env_get(policy->slurm.env.v, "SLURM_CONF");
+	auto_slurm_file struct slurm_file file = { 0 };
+	struct err ignored;
+
+	return !path || slurm_file_read(&file, path, &ignored) < 0 || !file.paths.n ||
+	       env_get(file.settings.v, "epilog") || env_get(file.settings.v, "epilogslurmctld");
+}

@@ -26,3 +26,5 @@ int slurm_places_find(struct slurm_places *places, const struct policy *policy, 
 /* Appends the directories under which this node's PMIx plugin may put a step's session. */
 int slurm_pmix_bases(const struct policy *policy, char *const *env, struct strv *bases,
 		     struct err *err);
+/* In a job, after clients_use_node(): false only if this node's slurm.conf names no Epilog. */
+bool slurm_may_run_epilog(const struct policy *policy);

@@ -26,7 +26,7 @@ int audit_write_anyway(const struct policy *policy, const char *event, struct js
  */
 int audit_write_bounded(const struct policy *policy, const char *event, struct json_object *fields,
 			struct err *err);
-/* Either of the first two, for what every job records: this makes no file for each node. */
+/* Either of the first two, for what most jobs record: this makes no file for each node. */
 int audit_write_job(const struct policy *policy, const char *event, struct json_object *fields,
 		    bool anyway, struct err *err);
 

@@ -14,11 +14,11 @@ cluster() { "$top/tests/cluster/cluster" --name "${CLUSTER_DIR##*/}" "$@"; }
 alice() { CWD=/home/alice/project enter login alice "$@"; }
 counters() { enter "$1" root cat /proc/self/mountstats; }
 
-# go_cold HOST: empties the caches of names and attributes, and notes the host's counters.
+# go_cold HOST: empties the caches of names, attributes and contents, and notes the host's counters.
 go_cold() {
 	sync
-	echo 2 >/proc/sys/vm/drop_caches
-	echo 2 >/proc/sys/vm/drop_caches
+	echo 3 >/proc/sys/vm/drop_caches
+	echo 3 >/proc/sys/vm/drop_caches
 	counters "$1" >"$work/before"
 }
 
@@ -82,7 +82,7 @@ count_command "true" true
 count_command "sjail true (at most 80)" sjail --quiet true
 count_job "a job's start" node1
 count_job "a jailed job's start (at most 50)" node1 sjail --quiet
-new_files "New files of a jailed array of 2 tasks on 2 nodes" \
-	sjail --quiet sbatch --quiet --wait --array 1-2 --nodes 2 --wrap 'srun true'
+new_files "New files of a jailed array of 4 tasks on 2 nodes" \
+	sjail --quiet sbatch --quiet --wait --array 1-4 --nodes 2 --wrap 'srun true'
 count_job "a further node's start" node2
 count_job "a further node's start, jailed (at most 50)" node2 sjail --quiet

@@ -238,6 +238,8 @@ static int look_at_node(struct outfit *outfit, struct step *step, struct err *er
 	resolve_in_one_look(&step->policy);
 	struct strv *env = &outfit->env;
 
+	/* On NFS this listing also brings the entries that the start goes on to use. */
+	listing_expect(step->policy.project_state);
 	clients_use_node(&step->policy, step->slurm_env);
 	helper_env_make(env, &step->policy, step->slurm_env);
 	for (char *const *entry = step->slurm_env; *entry; entry++)

@@ -13,7 +13,6 @@
 
 void log_copy_follow(struct log_copy *copy, int stream, int to)
 {
-	auto_free char *path = xasprintf("/proc/self/fd/%d", stream);
 	struct stat st;
 
 	copy->to = to;
@@ -22,7 +21,7 @@ void log_copy_follow(struct log_copy *copy, int stream, int to)
 	/* It was made under the user's umask, which may forbid reading. */
 	if ((st.st_mode & 0600) != 0600)
 		fchmod(stream, 0600);
-	copy->from = open(path, O_RDWR | O_CLOEXEC);
+	copy->followed = stream;
 }
 
 void log_copy_label(struct log_copy *copy, int from, int to, const char *label)
@@ -38,9 +37,9 @@ int log_copy_fd(const struct log_copy *copy)
 	return copy->label ? copy->from : -1;
 }
 
-bool log_copy_needs_timer(const struct log_copy *copy)
+bool log_copy_follows(const struct log_copy *copy)
 {
-	return !copy->label && copy->from >= 0;
+	return copy->followed;
 }
 
 static void flush(struct log_copy *copy, bool last)
@@ -75,6 +74,10 @@ static void flush(struct log_copy *copy, bool last)
 
 void log_copy_run(struct log_copy *copy)
 {
+	struct stat st;
+
+	if (copy->followed && copy->from < 0 && fstat(copy->followed, &st) == 0 && st.st_size)
+		copy->from = open(fd_name(copy->followed).text, O_RDWR | O_CLOEXEC);
 	for (int i = 0; copy->from >= 0 && i < READS_AT_ONCE; i++) {
 		ssize_t got = buf_read_some(&copy->begun, copy->from);
 
@@ -95,6 +98,7 @@ void log_copy_finish(struct log_copy *copy)
 	if (!copy->label && !copy->failed && copy->from >= 0 && fstat(copy->from, &st) == 0 &&
 	    st.st_size == lseek(copy->from, 0, SEEK_CUR) && ftruncate(copy->from, 0) < 0)
 		errno = 0; /* the notices then show twice, which loses nothing */
+	copy->followed = 0;
 	fd_release(&copy->from);
 	fd_release(&copy->to);
 	str_replace(&copy->label, NULL);

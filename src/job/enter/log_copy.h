@@ -7,6 +7,7 @@
 
 struct log_copy {
 	int from, to;	  /* owned; -1 when unused */
+	int followed;	  /* Slurm's descriptor, or 0. @from is opened once its file holds text */
 	bool failed;	  /* a write did */
 	char *label;	  /* put before each line; NULL for none */
 	struct buf begun; /* a line without its end */
@@ -21,8 +22,9 @@ void log_copy_label(struct log_copy *copy, int from, int to, const char *label);
 
 /* The descriptor to wait on, or -1. */
 int log_copy_fd(const struct log_copy *copy);
-/* A followed file has none: inotify would take one of the user's 128 instances for each job. */
-bool log_copy_needs_timer(const struct log_copy *copy);
+/* A followed file needs a timer: inotify would take one of the user's 128 instances for each job.
+ */
+bool log_copy_follows(const struct log_copy *copy);
 /* Copies what has arrived. */
 void log_copy_run(struct log_copy *copy);
 /* Copies the rest, empties a followed file so that only later notices stay in it, and closes. */

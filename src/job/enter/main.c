@@ -13,6 +13,7 @@
 #include "job/end_record.h"
 #include "job/enter/step.h"
 #include "job/handover.h"
+#include "job/late_text.h"
 #include "policy/state_call.h"
 
 /* Like any job, this one waits until its time limit. The waiter ends the watch. */
@@ -155,6 +156,11 @@ int main(int argc, char **argv)
 	if (!env_get(environ, HANDOVER_ARGV0) && argc == 3 && streq(argv[1], "--clean") &&
 	    getuid() != 0) {
 		nodedir_remove_job(argv[2]);
+		return 0;
+	}
+	if (!env_get(environ, HANDOVER_ARGV0) && argc == 2 && streq(argv[1], "--settle") &&
+	    getuid() != 0) {
+		late_text_settle(STDIN_FILENO);
 		return 0;
 	}
 	/* Signals wait until there is a payload to take them. */

@@ -27,6 +27,7 @@
 #include "job/late_text.h"
 #include "job/pattern.h"
 #include "job/stray_writes.h"
+#include "plan/slurm_places.h"
 
 #define JOIN_TRIES 8
 #define LAST_WORD_MS 500
@@ -199,8 +200,8 @@ static int supervise(struct waiter *waiter, struct err *err)
 			{ .fd = log_copy_fd(&waiter->copies[0]), .events = POLLIN },
 			{ .fd = log_copy_fd(&waiter->copies[1]), .events = POLLIN }
 		};
-		bool timed = log_copy_needs_timer(&waiter->copies[0]) ||
-			     log_copy_needs_timer(&waiter->copies[1]);
+		bool timed = log_copy_follows(&waiter->copies[0]) ||
+			     log_copy_follows(&waiter->copies[1]);
 
 		if (signals < 0 || TEMP_FAILURE_RETRY(poll(watched, ARRAY_LEN(watched),
 							   timed ? NOTICE_MS : -1)) < 0)
@@ -342,18 +343,39 @@ static void name_stray_writes(const struct step *step, struct timespec since)
 	(void)fd_write_all(STDERR_FILENO, text.data, text.len);
 }
 
+/* The plugin points slurmstepd at the user's own log, and then only an Epilog can add more. */
+static bool plugin_settles_logs(const struct waiter *waiter)
+{
+	const struct step *step = waiter->step;
+	struct stat st;
+
+	return step->log_socket >= 0 && fstat(waiter->copies[STDERR_FILENO - 1].to, &st) == 0 &&
+	       S_ISREG(st.st_mode) && st.st_uid == getuid() && !slurm_may_run_epilog(&step->policy);
+}
+
 /* The copies end first, so that nothing is copied both here and later. */
 static void hand_on_logs(struct waiter *waiter, const char *job)
 {
+	int socket = plugin_settles_logs(waiter) ? waiter->step->log_socket : -1;
+
 	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
 		struct log_copy *copy = &waiter->copies[stream - 1];
-		auto_fd int log = copy->from < 0 ? -1 : fcntl(copy->to, F_DUPFD_CLOEXEC, 0);
+		auto_fd int log = log_copy_follows(copy) ? fcntl(copy->to, F_DUPFD_CLOEXEC, 0) : -1;
 
 		log_copy_finish(copy);
 		if (log >= 0)
-			late_text_expect(&waiter->step->policy, job, stream,
-					 waiter->spec->stdio[stream], log);
+			late_text_expect(
+				&waiter->step->policy, job,
+				&(struct late_text){ stream, waiter->spec->stdio[stream], log },
+				socket);
 	}
+}
+
+static void take_back_logs(const struct task_spec *spec)
+{
+	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
+		if (!(spec->flags & TASK_SITE_FILE(stream)))
+			late_text_cancel(stream);
 }
 
 int waiter_run(struct step *step, struct err *err)
@@ -373,7 +395,7 @@ int waiter_run(struct step *step, struct err *err)
 	if (step->ticket.script)
 		spec.flags |= TASK_BATCH;
 	if (step->ticket.script && env_get(step->slurm_env, "SLURM_RESTART_COUNT"))
-		late_text_cancel(&step->policy, job);
+		take_back_logs(&spec);
 	plan_truncation(&waiter, &spec);
 	status = run(&waiter, &spec, err);
 	if (status > 0 && WIFEXITED(status) && !step->plugin_missing && step->summary)

@@ -76,7 +76,7 @@ void late_text_expect(const struct policy *policy, const char *job, const struct
 	wire_put_str(&body, from);
 	if (socket >= 0 && wire_send(socket, 0, &body, &late->log_fd, 1) == 0)
 		return;
-	if (file.st_mode & RUNS_AGAIN)
+	if (file.st_mode & RUNS_AGAIN && futimens(late->stream, NULL) == 0)
 		fchmod(late->stream, 0600);
 	json_add_int(note, "version", NOTE_VERSION);
 	json_add_str(note, "from", from);
@@ -159,7 +159,7 @@ static void follow_note(struct json_object *note, bool expired, const struct del
 			return;
 	}
 	/* A file that changed lately may be a later run's, which has a note of its own. */
-	if (expired && time(NULL) - st.st_ctime > FILE_SECONDS)
+	if (expired && time(NULL) - st.st_mtime > FILE_SECONDS)
 		remove_file(path, &from);
 }
 

@@ -192,6 +192,8 @@ const struct key policy_keys[] = {
 	ROW("slurm.entry", CHOICE, slurm.entry, 0, NEITHER,
 	    "How a job enters the jail on its node.",
 	    .choices = entry_modes),
+	ROW("slurm.epilog_appends", BOOL, slurm.epilog_appends, 0, NEITHER,
+	    "The site's Epilog, if it has one, may add to a batch job's log.", .initial = true),
 	ROW("slurm.bindir", TEXT, slurm.bindir, KEY_PATH, WIDENS(NO_OTHER_RULE),
 	    "The directory of Slurm's real clients, if PATH does not lead to it."),
 	ROW("slurm.options", LIST, slurm.options, 0, WIDENS(NO_OTHER_RULE),

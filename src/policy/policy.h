@@ -155,6 +155,7 @@ struct policy {
 		bool enabled; /* false with no Slurm on this host, or in this build */
 		enum scope scope;
 		enum entry_mode entry;
+		bool epilog_appends;
 		char *bindir;	       /* the real clients; canonical, and safe to run outside */
 		struct strv env;       /* SLURM_CONF and kin, checked, for the real clients */
 		struct rules options;  /* a site's SPANK options: "name", "name=" or "name[=]" */

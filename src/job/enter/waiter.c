@@ -350,7 +350,8 @@ static bool plugin_settles_logs(const struct waiter *waiter)
 	struct stat st;
 
 	return step->log_socket >= 0 && fstat(waiter->copies[STDERR_FILENO - 1].to, &st) == 0 &&
-	       S_ISREG(st.st_mode) && st.st_uid == getuid() && !slurm_may_run_epilog(&step->policy);
+	       S_ISREG(st.st_mode) && st.st_uid == getuid() &&
+	       !(step->policy.slurm.epilog_appends && slurm_may_run_epilog(&step->policy));
 }
 
 /* The copies end first, so that nothing is copied both here and later. */

@@ -85,9 +85,14 @@ int run_enter(spank_t spank, const struct errand *errand, char said[REASON_SIZE]
 		_exit(EXIT_SJAIL);
 	}
 	fd_release(&writer);
-	/* The user can stop it. With no event asked for, only the pipe's end is one. */
-	if (pid > 0 && errand->seconds && fd_wait(reader, 0, errand->seconds * 1000) <= 0)
-		kill(pid, SIGKILL);
+	/* The user can stop or trace it, so that waitpid() never returns. This awaits the pipe's
+	 * end. */
+	if (pid > 0 && errand->seconds) {
+		if (fd_wait(reader, 0, errand->seconds * 1000) <= 0)
+			kill(pid, SIGKILL);
+		waitpid(pid, NULL, WNOHANG);
+		return -1;
+	}
 	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
 		return -1;
 	read_printable(reader, said);

@@ -54,7 +54,7 @@ const char *job_getenv(spank_t spank, const char *name);
 struct errand {
 	const char *const *argv;
 	int input;   /* its stdin, or -1 */
-	int seconds; /* after which it is killed; 0 for never */
+	int seconds; /* if not 0, it is killed after so long, and its status is never known */
 };
 /*
  * Runs sjail-enter as the job's user, never as root. Returns its exit status, or -1. @said gets

@@ -196,6 +196,8 @@ static void watch_output(struct buf *in, struct buf *out, bool last, void *conte
 	if (id) {
 		batch->accepted = true;
 		json_add_text(batch->job.request->audit, "job", id);
+		json_add_text(batch->job.request->audit, "entry",
+			      path_base(batch->job.entries.v[0]));
 		unlink(batch->submitted);
 	}
 	buf_add(out, in->data, in->len);

@@ -21,7 +21,10 @@ static bool seems_abandoned(const char *path)
 	struct stat st;
 	time_t age = stat(path, &st) == 0 ? time(NULL) - st.st_mtime : 0;
 
-	return age > ABANDONED_SECONDS && (age < DEAD_SECONDS || rmdir(path) < 0);
+	/* For the next comer: whoever takes it at once could lose it to another's removal. */
+	if (age > DEAD_SECONDS)
+		rmdir(path);
+	return age > ABANDONED_SECONDS;
 }
 
 bool turn_take(const char *path)

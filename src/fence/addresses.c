@@ -88,14 +88,15 @@ static void list(void *context)
 	free(entries);
 }
 
-/* One of 16. Hosts that differ in a last digit share one, so a small job has few to read. */
+/* One of 16. Hosts that differ only in two last digits share one, so most jobs have few to read. */
 static char *group_of(const char *host)
 {
-	size_t length = strlen(host);
-	auto_free char *stem =
-		xstrndup(host, length - (length && isdigit((unsigned char)host[length - 1])));
-	auto_free char *hash = state_hash(stem);
+	auto_free char *stem = xstrdup(host), *hash = NULL;
+	size_t length = strlen(stem);
 
+	for (int i = 0; i < 2 && length && isdigit((unsigned char)stem[length - 1]); i++)
+		stem[--length] = '\0';
+	hash = state_hash(stem);
 	return xstrdup(hash + strlen(hash) - 1);
 }
 

@@ -24,6 +24,7 @@
 #include "base/text.h"
 #include "base/turn.h"
 #include "base/wire.h"
+#include "job/ledger.h"
 
 #define NOTE_VERSION 2
 #define NOTES_DIR "late-2"
@@ -40,6 +41,13 @@ struct delivery {
 	void *context;
 	int recent, expired; /* notes of each kind that may yet be looked at */
 };
+
+/* A file that a site's hook named may be shared by an array, and a forced job's is its real log. */
+static bool is_jobs_own(const struct policy *policy, const char *path, const char *job)
+{
+	return path && ledger_entry_length(policy, path, strlen(path)) &&
+	       ledger_is_stream(path_base(path), job);
+}
 
 static void leave_note(const struct policy *policy, const char *job, const struct late_text *late,
 		       struct json_object *note)
@@ -62,6 +70,7 @@ void late_text_expect(const struct policy *policy, const char *job, const struct
 	auto_json struct json_object *note = json_object_new_object();
 	auto_free char *from = fd_path(late->stream);
 	auto_buf struct buf body = { 0 };
+	bool own = is_jobs_own(policy, from, job);
 	struct stat file, log;
 
 	if (!from || fstat(late->stream, &file) < 0 || !file.st_nlink ||
@@ -69,28 +78,31 @@ void late_text_expect(const struct policy *policy, const char *job, const struct
 		return;
 	/* Nothing can be added to a log such as /dev/null, so an empty file is of no more use. */
 	if (!S_ISREG(log.st_mode)) {
-		if (!file.st_size)
+		if (own && !file.st_size)
 			unlink(from);
 		return;
 	}
 	wire_put_str(&body, from);
-	if (socket >= 0 && wire_send(socket, 0, &body, &late->log_fd, 1) == 0)
+	if (own && socket >= 0 && wire_send(socket, 0, &body, &late->log_fd, 1) == 0)
 		return;
-	if (file.st_mode & RUNS_AGAIN && futimens(late->stream, NULL) == 0)
+	if (own && file.st_mode & RUNS_AGAIN && futimens(late->stream, NULL) == 0)
 		fchmod(late->stream, 0600);
 	json_add_int(note, "version", NOTE_VERSION);
 	json_add_str(note, "from", from);
+	json_add_bool(note, "own", own);
 	json_add_str(note, "log", late->log);
 	json_add_int(note, "inode", (int64_t)log.st_ino);
 	leave_note(policy, job, late, note);
 }
 
-void late_text_cancel(int stream)
+void late_text_cancel(const struct policy *policy, const char *job)
 {
-	struct stat st;
+	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
+		auto_free char *path = fd_path(stream);
 
-	if (fstat(stream, &st) == 0 && S_ISREG(st.st_mode))
-		fchmod(stream, 0600 | RUNS_AGAIN);
+		if (is_jobs_own(policy, path, job))
+			fchmod(stream, 0600 | RUNS_AGAIN);
+	}
 }
 
 /* Returns true if that left @from empty. */
@@ -157,9 +169,10 @@ static void follow_note(struct json_object *note, bool expired, const struct del
 		log = open_noted_log(note, delivery);
 		if (log < 0 || !move_text(from, log))
 			return;
+		futimens(from, (const struct timespec[]){ st.st_atim, st.st_mtim });
 	}
 	/* A file that changed lately may be a later run's, which has a note of its own. */
-	if (expired && time(NULL) - st.st_mtime > FILE_SECONDS)
+	if (expired && json_get_bool(note, "own") && time(NULL) - st.st_mtime > FILE_SECONDS)
 		remove_file(path, &from);
 }
 
@@ -197,8 +210,8 @@ static void follow_file(const char *path, struct delivery *delivery)
 	if (!*left || (file_read(AT_FDCWD, path, &text, NOTES_BYTES_MAX) < 0 && errno != EISDIR))
 		return;
 	rest = follow_notes(&text, expired, left, delivery);
-	/* A directory is a turn that was never given back. */
-	if (expired && (rest ? truncate(path, (off_t)rest) : remove(path)) < 0)
+	/* The last newline stays, in case this pads the file. A directory is a dead turn. */
+	if (expired && (rest ? truncate(path, (off_t)rest + 1) : remove(path)) < 0)
 		errno = 0; /* the next command tries again */
 }
 

@@ -4,8 +4,8 @@
  *
  * With the plugin and no Epilog, that is until the task's exit, when the plugin has sjail-enter
  * settle it. Otherwise nothing of the job is left by then, and nothing outside a jail may open the
- * user's log. So the job leaves a note in project_state/late, and the project's next Slurm command
- * has its shim open the log.
+ * user's log. So the job leaves a note in project_state/late-2, and the project's next Slurm
+ * command has its shim open the log.
  */
 #pragma once
 
@@ -21,8 +21,8 @@ struct late_text {
 /* Leaves the text to late_text_settle(), at the other end of @socket; or with -1, leaves a note. */
 void late_text_expect(const struct policy *policy, const char *job, const struct late_text *late,
 		      int socket);
-/* Voids the notes on Slurm's file at @stream, for a job that runs again and copies text itself. */
-void late_text_cancel(int stream);
+/* Voids the notes of a job that runs again, and so copies that text itself. */
+void late_text_cancel(const struct policy *policy, const char *job);
 
 /* Moves the text of the files that were left at @socket, and removes them. */
 void late_text_settle(int socket);

@@ -238,6 +238,12 @@ enum ledger_owner ledger_owner(const struct policy *policy, const char *work_dir
 	return OWNER_JAIL;
 }
 
+bool ledger_is_stream(const char *name, const char *job)
+{
+	return (starts_with(name, "out.") || starts_with(name, "err.")) &&
+	       streq(name + strlen("out."), job);
+}
+
 static void list_names(const char *path, struct strv *names)
 {
 	DIR *dir = opendir(path);

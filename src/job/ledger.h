@@ -56,6 +56,9 @@ enum ledger_owner ledger_owner(const struct policy *policy, const char *work_dir
 /* The length of the entry's path that @text (of @len bytes) starts with, or 0. */
 size_t ledger_entry_length(const struct policy *policy, const char *text, size_t len);
 
+/* Is @name that of LEDGER_STDOUT or LEDGER_STDERR for @job? A site's hook may choose another. */
+bool ledger_is_stream(const char *name, const char *job);
+
 /* A record from its stored form. */
 int ledger_record_parse(struct ledger_record *record, struct json_object *stored, struct err *err);
 

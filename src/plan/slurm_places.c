@@ -363,12 +363,22 @@ int slurm_pmix_bases(const struct policy *policy, char *const *env, struct strv 
 	return 0;
 }
 
-bool slurm_may_run_epilog(const struct policy *policy)
+bool slurm_writes_after_task(const struct policy *policy)
 {
+	static const char *const scripts[] = { "epilog=*", "epilogslurmctld=*",
+					       "jobcomptype=*script", NULL };
 	const char *path = env_get(policy->slurm.env.v, "SLURM_CONF");
 	auto_slurm_file struct slurm_file file = { 0 };
 	struct err ignored;
 
-	return !path || slurm_file_read(&file, path, &ignored) < 0 || !file.paths.n ||
-	       env_get(file.settings.v, "epilog") || env_get(file.settings.v, "epilogslurmctld");
+	if (policy->slurm.epilog_text == EPILOG_TEXT_EXPECTED || !path ||
+	    slurm_file_read(&file, path, &ignored) < 0 || !file.paths.n)
+		return true;
+	/* Under contain_spank a hook has descriptors of its own, and cannot move slurmstepd's. */
+	strv_each(setting, &file.settings)
+		if (strcasestr(*setting, "contain_spank") ||
+		    (policy->slurm.epilog_text == EPILOG_TEXT_AUTO &&
+		     text_matches(*setting, scripts)))
+			return true;
+	return false;
 }

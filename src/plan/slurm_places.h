@@ -26,5 +26,8 @@ int slurm_places_find(struct slurm_places *places, const struct policy *policy, 
 /* Appends the directories under which this node's PMIx plugin may put a step's session. */
 int slurm_pmix_bases(const struct policy *policy, char *const *env, struct strv *bases,
 		     struct err *err);
-/* In a job, after clients_use_node(): false only if this node's slurm.conf names no Epilog. */
-bool slurm_may_run_epilog(const struct policy *policy);
+/*
+ * May the file that Slurm has for a batch job's output grow after the plugin's task_exit hook? This
+ * goes by the node's slurm.conf, so call clients_use_node() first.
+ */
+bool slurm_writes_after_task(const struct policy *policy);

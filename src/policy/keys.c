@@ -23,6 +23,9 @@ static const struct choice scopes[] = { { "project", 1 }, { "jail", 0 }, { "user
 static const struct choice entry_modes[] = {
 	{ "auto", 0 }, { "spank", 0 }, { "launcher", 0 }, { 0 }
 };
+static const struct choice epilog_texts[] = {
+	{ "auto", 0 }, { "expected", 0 }, { "none", 0 }, { 0 }
+};
 static const struct choice seccomp_profiles[] = {
 	{ "default", 1 }, { "strict", 0 }, { "nested", 2 }, { 0 }
 };
@@ -192,8 +195,9 @@ const struct key policy_keys[] = {
 	ROW("slurm.entry", CHOICE, slurm.entry, 0, NEITHER,
 	    "How a job enters the jail on its node.",
 	    .choices = entry_modes),
-	ROW("slurm.epilog_appends", BOOL, slurm.epilog_appends, 0, NEITHER,
-	    "The site's Epilog, if it has one, may add to a batch job's log.", .initial = true),
+	ROW("slurm.epilog_text", CHOICE, slurm.epilog_text, 0, NEITHER,
+	    "Whether the site adds text to a batch job's log after the job.",
+	    .choices = epilog_texts),
 	ROW("slurm.bindir", TEXT, slurm.bindir, KEY_PATH, WIDENS(NO_OTHER_RULE),
 	    "The directory of Slurm's real clients, if PATH does not lead to it."),
 	ROW("slurm.options", LIST, slurm.options, 0, WIDENS(NO_OTHER_RULE),

@@ -76,6 +76,11 @@ enum entry_mode {
 	ENTRY_SPANK,
 	ENTRY_LAUNCHER
 };
+enum epilog_text {
+	EPILOG_TEXT_AUTO,
+	EPILOG_TEXT_EXPECTED,
+	EPILOG_TEXT_NONE
+};
 enum seccomp_profile {
 	SECCOMP_DEFAULT,
 	SECCOMP_STRICT,
@@ -155,7 +160,7 @@ struct policy {
 		bool enabled; /* false with no Slurm on this host, or in this build */
 		enum scope scope;
 		enum entry_mode entry;
-		bool epilog_appends;
+		enum epilog_text epilog_text;
 		char *bindir;	       /* the real clients; canonical, and safe to run outside */
 		struct strv env;       /* SLURM_CONF and kin, checked, for the real clients */
 		struct rules options;  /* a site's SPANK options: "name", "name=" or "name[=]" */

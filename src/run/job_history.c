@@ -75,7 +75,7 @@ void job_history_note(struct job_history *history, struct json_object *record)
 	    !streq(json_get_str(record, "verdict") ?: "", "refused")) {
 		history->used_slurm = true;
 		if (job && streq(event, "result"))
-			json_add_bool(history->submitted, job, true);
+			json_add_str(history->submitted, job, json_get_str(record, "entry") ?: "");
 	}
 	if (job && streq(event, "end"))
 		json_add_int(history->statuses, job, json_get_int(record, "status", -1));
@@ -307,8 +307,8 @@ static bool counts_gpus(const struct tally *tally)
 	return line && memmem(line, 1 + strcspn(line + 1, "\n"), "gres/gpu", strlen("gres/gpu"));
 }
 
-/* Only a batch job leaves its id in its entry, as the name of Slurm's own log. */
-static void add_forgotten(struct tally *tally, const char *id)
+/* Without the entry's @name, as in an older log, a batch job's entry has Slurm's own file. */
+static void add_forgotten(struct tally *tally, const char *id, const char *name)
 {
 	const struct job_history *history = tally->history;
 	struct json_object *job = new_job(tally->jobs, id, id);
@@ -321,7 +321,10 @@ static void add_forgotten(struct tally *tally, const char *id)
 		json_add_int(job, "status", status);
 	for (const char *c = history->policy->project_state; *c; c++)
 		buf_addf(&pattern, "%s%c", strchr("*?[\\", *c) ? "\\" : "", *c);
-	buf_addf(&pattern, "/jobs/*/%s-*/out.%s", history->run->jail, id);
+	if (name[0] && !name[strspn(name, DIGITS "abcdef-")])
+		buf_addf(&pattern, "/jobs/*/%s/" LEDGER_RECORD, name);
+	else
+		buf_addf(&pattern, "/jobs/*/%s-*/out.%s", history->run->jail, id);
 	if (!id[strspn(id, DIGITS)] && glob(buf_str(&pattern), 0, NULL, &found) == 0) {
 		auto_free char *entry = path_parent(found.gl_pathv[0]);
 
@@ -340,10 +343,9 @@ static void find_forgotten(struct tally *tally)
 		(void)submitted;
 		json_add_bool(known, number, true);
 	}
-	json_object_object_foreach(tally->history->submitted, id, unused) {
-		(void)unused;
+	json_object_object_foreach(tally->history->submitted, id, entry) {
 		if (!json_get_bool(known, id))
-			add_forgotten(tally, id);
+			add_forgotten(tally, id, json_as_str(entry));
 	}
 }
 

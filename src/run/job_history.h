@@ -7,7 +7,7 @@ struct job_history {
 	const struct policy *policy; /* after queue_prepare() */
 	const struct run *run;
 	int timeout_ms; /* for each of Slurm's clients */
-	/* From the audit log: each submitted job's id, and each job's last exit status by its id.
+	/* From the audit log, by each job's id: its entry's name or "", and its last exit status.
 	 */
 	struct json_object *submitted, *statuses;
 	bool used_slurm;

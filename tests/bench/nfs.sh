@@ -86,3 +86,6 @@ new_files "New files of a jailed array of 4 tasks on 2 nodes" \
 	sjail --quiet sbatch --quiet --wait --array 1-4 --nodes 2 --wrap 'srun true'
 count_job "a further node's start" node2
 count_job "a further node's start, jailed (at most 50)" node2 sjail --quiet
+alice git init --quiet
+count_command "sjail true, in a git repository" sjail --quiet true
+count_job "a jailed job's start, in a git repository" node1 sjail --quiet

@@ -61,7 +61,7 @@ count_files() {
 	local tracer
 
 	start "$1" sjail -q
-	enter node1 root sh -c 'rm -f /tmp/trace*; echo $$ >/tmp/trace.pid; exec strace -f -o /tmp/trace \
+	enter node1 root sh -c 'rm -f /tmp/trace*; echo $$ >/tmp/trace.pid; exec strace -fy -o /tmp/trace \
 		-e trace=open,openat,openat2 -p "$(pgrep -x sjail-fence-mon)" 2>/tmp/trace.log' &
 	tracer=$!
 	enter node1 root timeout 60 sh -c 'until grep -qs attached /tmp/trace.log; do sleep 0.1; done'
@@ -69,7 +69,7 @@ count_files() {
 	enter node1 root sh -c 'kill "$(cat /tmp/trace.pid)"'
 	wait $tracer || true
 	finish
-	enter node1 root grep -o '"/home/[^"]*"' /tmp/trace | sort -u | wc -l
+	enter node1 root grep -oP '= \d+<\K/home/[^>]*' /tmp/trace | sort -u | wc -l
 }
 
 without_controller() {

@@ -11,16 +11,24 @@ setup_file() {
 	mkdir -p "$site"
 	cat >"$site/late" <<-'END'
 		#!/bin/bash
-		job=$(/usr/bin/scontrol show job "$SLURM_JOB_ID")
-		log=$(sed -n 's/^ *StdOut=//p' <<<"$job")
+		job=$(/usr/bin/scontrol --oneliner show job "$SLURM_JOB_ID" | grep "^JobId=$SLURM_JOB_ID ")
+		log=$(grep -oP ' StdOut=\K\S+' <<<"$job")
 		case $SLURM_SCRIPT_CONTEXT,$job in
 		epilog_task,*JobName=tasks*) echo "to stderr" >&2; echo "by name" >>"$log" ;;
 		epilog_slurmd,*JobName=reported*) [[ ! -w $log ]] || echo "report" >>"$log" ;;
 		esac
 	END
+	cat >"$site/job_submit.lua" <<-'END'
+		function slurm_job_submit(job)
+			if job.name == "common" then job.std_out = "common.out" end
+			return slurm.SUCCESS
+		end
+		function slurm_job_modify() return slurm.SUCCESS end
+	END
 	chmod -R a+rX "$BATS_FILE_TMPDIR/site"
 	chmod 755 "$site/late"
-	cluster_start --files "$BATS_FILE_TMPDIR/site" --conf TaskEpilog=/etc/slurm/late
+	cluster_start --files "$BATS_FILE_TMPDIR/site" --conf TaskEpilog=/etc/slurm/late \
+		--conf JobSubmitPlugins=lua
 }
 
 # run_job [OPTION]...: submits from a jail, waits outside, and sets $ENTRY and $NOTES.
@@ -34,6 +42,14 @@ run_job() {
 
 slurms_files() { alice_sh 'ls "$1" | grep -c "^out\.\|^err\."' "$ENTRY" || true; }
 use_launcher() { user_config <<<'{ "slurm": { "entry": "launcher" } }'; }
+
+# slurmd refuses a launch in the second in which it ended the job.
+run_again() {
+	alice scontrol requeue "$job"
+	wait_job_state "$job" PENDING
+	sleep 2
+	root scontrol update job "$job" StartTime=now
+}
 
 # As if the jobs had ended an hour ago.
 age_notes() {
@@ -58,7 +74,7 @@ age_notes() {
 
 @test "without the plugin, tasks share one file of notes, and later commands remove all" {
 	use_launcher
-	run_job -J tasks --array=1-3%1 -o 'log.%a' --wrap 'umask 777; echo work'
+	run_job -J tasks --array=1-3%1 -o 'log.%a' --wrap 'echo work'
 	assert_equal "$(alice_sh 'cat "$1"/* | grep -c .' "$NOTES")" 3
 	refute alice_sh 'ls "$1" | grep -F .' "$NOTES"
 	jail squeue
@@ -87,7 +103,8 @@ age_notes() {
 	use_launcher
 	run_job -J tasks -o log --wrap 'rm log'
 	alice_sh 'notes=$(echo "$1"/*); for n in {1..300}; do touch "$2/out.9$n"
-		echo "{\"version\":2,\"from\":\"$2/out.9$n\"}"; echo "{\"version\":2,\"fr"; done >>"$notes"' \
+		echo "{\"version\":2,\"own\":true,\"from\":\"$2/out.9$n\"}"
+		echo "{\"version\":2,\"fr"; done >>"$notes"' \
 		"$NOTES" "$ENTRY"
 	age_notes
 	jail squeue
@@ -105,9 +122,7 @@ age_notes() {
 	ENTRY=$(job_field "$job" WorkDir)
 	NOTES=${ENTRY%/jobs/*}/late-2
 	wait_for alice grep -q "run 0" log
-	alice scontrol requeue "$job"
-	wait_job_state "$job" PENDING
-	root scontrol update job "$job" StartTime=now
+	run_again
 	wait_for alice grep -q "run 1" log
 	age_notes
 	jail squeue
@@ -115,6 +130,43 @@ age_notes() {
 	alice scancel "$job"
 	wait_for queue_is_empty
 	assert_equal "$(alice grep -c "JOB $job ON .* CANCELLED" log)" 2
+	age_notes
+	jail squeue
+	assert_equal "$(slurms_files)" 0
+}
+
+@test "a forced job that runs again keeps its log as it was" {
+	site_policy <<<'{ "enforce": { "jobs": { "users": ["alice"] } } }'
+	job=$(alice sbatch --parsable -o 'out.%j' --wrap \
+		'echo "$SJAIL"; [ "$SLURM_RESTART_COUNT" ] || exec sleep 600')
+	wait_for alice grep -qx 1 "out.$job"
+	run_again
+	wait_for queue_is_empty
+	assert_equal "$(alice cat "out.$job") $(alice stat -c %a "out.$job")" "1 644"
+}
+
+@test "a file that a hook gives to all tasks of an array is not taken from the others" {
+	run_job -J common --array=1-2 --open-mode=append --wrap 'echo work'
+	assert_equal "$(alice cat common.out)" $'work\nwork'
+	age_notes
+	jail squeue
+	alice test -e "$ENTRY/common.out"
+}
+
+@test "the file stays where policy expects text, though slurm.conf has no Epilog" {
+	site_policy <<<'{ "slurm": { "epilog_text": "expected" } }'
+	run_job -o log --wrap 'echo work'
+	alice_sh 'test -e "$1" && echo report >>"$1"' "$ENTRY/out.$job"
+	jail squeue
+	assert_equal "$(alice cat log)" $'work\nreport'
+}
+
+@test "it stays under contain_spank too, where the plugin cannot take slurmstepd's notices" {
+	site_policy <<<'{ "slurm": { "epilog_text": "none" } }'
+	cluster conf SlurmdParameters=config_overrides,contain_spank
+	run_job --wrap true
+	cluster conf SlurmdParameters=config_overrides
+	assert_equal "$(slurms_files)" 1
 	age_notes
 	jail squeue
 	assert_equal "$(slurms_files)" 0
@@ -129,7 +181,7 @@ age_notes() {
 	age_notes
 	jail squeue
 	assert_equal "$(slurms_files)" 0
-	site_policy <<<'{ "slurm": { "epilog_appends": false } }'
+	site_policy <<<'{ "slurm": { "epilog_text": "none" } }'
 	run_job --wrap true
 	assert_equal "$(alice ls "$NOTES")$(slurms_files)" 0
 }

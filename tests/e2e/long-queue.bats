@@ -89,7 +89,7 @@ has_ended() { (($(alice sacct -nP -o jobid,state | grep -cE "^$1(.batch)?.COMPLE
 	wait_job "$job"
 	assert_equal "$(alice_sh 'ls *.ran | wc -l')" 4
 	assert_equal "$(alice ls "$entry" | xargs)" "record.json summary.json"
-	alice test ! -e "${entry%/jobs/*}/late"
+	alice test ! -e "${entry%/jobs/*}/late-2"
 }
 
 @test "each submission folds a bounded number of old entries, until none is left" {

@@ -78,6 +78,29 @@ assert_greetings() {
 	assert_output "$DENIED"
 }
 
+@test "nodes share a file of addresses; one with no turn there is reached, and joins later" {
+	local dial='srun --nodes=1 --nodelist=node2 fence-try.py tcp,10.78.0.11,7200' dir group
+
+	job <<<"$dial"
+	assert_all_ok 1
+	dir=$(alice_sh 'echo ~/.local/state/sjail/projects/"${PWD##*/}"-*/addresses-3')
+	group=$(alice ls "$dir")
+	assert_equal "$(alice grep -c host "$dir/$group")" 2
+	# The common file is out of date, and its turn was never given back.
+	alice sed -i s/10.78.0.11/10.78.0.99/ "$dir/$group"
+	alice mkdir "$dir/$group.turn"
+	job <<<"$dial tcp,10.78.0.99,7200"
+	assert_line "tcp,10.78.0.11,7200 ok"
+	assert_line "tcp,10.78.0.99,7200 EPERM"
+	assert_equal "$(alice ls "$dir" | xargs)" "$group $group.node1 $group.turn"
+	alice touch -d "2 days ago" "$dir/$group.turn"
+	job <<<true
+	job <<<"$dial tcp,10.78.0.99,7200"
+	assert_line "tcp,10.78.0.11,7200 ok"
+	assert_line "tcp,10.78.0.99,7200 EPERM"
+	assert_equal "$(alice ls "$dir")" "$group"
+}
+
 @test "a list of nodes that the jail made up opens none of them" {
 	run alice srun --nodelist=node1 fence-try.py tcp,node2,7000
 	assert_all_ok 1

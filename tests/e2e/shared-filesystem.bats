@@ -130,7 +130,7 @@ answer_again() {
 @test "a job's nodes add no audit file of their own, and are on record" {
 	make_state
 	alice sjail -q sbatch --wait --array=1-2%1 --nodes=2 --wrap 'srun true; srun -N1 -r1 true'
-	run alice find "$OWN/audit" -name '*node2*' -o -name '*turn'
+	run alice find "$OWN/audit" -name '*node*' -o -name '*turn'
 	assert_output ""
 	run alice sjail --log --json --event enter
 	assert_equal "${#lines[@]}" 6
@@ -145,4 +145,15 @@ answer_again() {
 	assert_equal "${#lines[@]}" 1
 	run alice grep -c '"enter"' "$OWN/audit/$(date -u +%F).node1.0.jsonl"
 	assert_output 1
+}
+
+@test "a queued job does not start in state that has become another project's" {
+	make_state
+	job=$(alice sjail -q sbatch --parsable --hold --wrap 'touch ran')
+	alice_sh 'echo "{\"version\":1,\"path\":\"/elsewhere\"}" >"$1/project.json"' "$OWN"
+	alice scontrol release "$job"
+	wait_job "$job"
+	refute alice test -e ran
+	run alice_sh 'cat "$1"/jobs/*/*/out.*' "$OWN"
+	assert_contains "is another project's"
 }

@@ -151,9 +151,14 @@ static __attribute__((noreturn)) void run_watcher(struct aside *aside, int chann
 	_exit(0);
 }
 
-void aside_watcher_start(struct aside_watcher *watcher, const struct jail_spec *spec)
+void aside_watcher_start(struct aside_watcher *watcher, const struct jail_spec *spec,
+			 struct aside *begun)
 {
-	watcher->channel = -1;
+	*watcher = (struct aside_watcher){ .pid = -1, .channel = -1 };
+	if (begun)
+		watcher->aside = *begun;
+	else
+		aside_init(&watcher->aside, spec->policy, spec->plan, spec->in_job);
 	/* The start does not wait for the watcher: its first look finds what it has missed. */
 	watcher->pid = spawn_fork(&watcher->channel);
 	if (watcher->pid == 0) {

@@ -241,7 +241,7 @@ static void watch_for_new_files(struct live_trees *trees, struct wanted *wanted)
 		strv_push(&trees->swept, rule_path(rule));
 	spec.policy = &wanted->policy;
 	spec.plan = &wanted->plan;
-	aside_watcher_start(ARRAY_PUSH(trees->asides, trees->aside_count), &spec);
+	aside_watcher_start(ARRAY_PUSH(trees->asides, trees->aside_count), &spec, NULL);
 }
 
 static void record(const struct live_trees *trees, const char *path, const char *access,

@@ -86,8 +86,7 @@ int jail_run(const struct jail_spec *spec, char *const *argv, struct err *err)
 	if (fd_fill_stdio() < 0)
 		return err_errno(err, "cannot open /dev/null");
 	signals_hold(&signals);
-	aside_init(&watcher.aside, spec->policy, spec->plan, false);
-	aside_watcher_start(&watcher, spec);
+	aside_watcher_start(&watcher, spec, NULL);
 	if (jail_start(&jail, spec, err) == 0)
 		publisher = publish_start(&jail, err);
 	if (publisher >= 0) {

@@ -126,12 +126,12 @@ int jail_serve(const struct jail_spec *spec, struct aside *aside, int listener, 
 	       struct err *err)
 {
 	struct keeper keeper = { 0 };
-	struct aside_watcher watcher = { .aside = *aside };
+	struct aside_watcher watcher;
 	struct signal_state signals;
 	int result;
 
 	signals_hold(&signals);
-	aside_watcher_start(&watcher, spec);
+	aside_watcher_start(&watcher, spec, aside);
 	result = jail_start(&keeper.jail, spec, err);
 	if (result == 0) {
 		channel_open(&keeper.channel, &keeper.jail, NULL);

@@ -2,13 +2,14 @@
  * A site's hook may give a batch job other output files than the ledger's. Their names may be made
  * from the jail's text, so the job never gets what Slurm opened: the name is opened again inside.
  */
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
 #include "base/mem.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "job/enter/step.h"
+#include "job/ledger.h"
 
 /* What follows the entry in @path, or NULL. A node may reach the ledger by another way. */
 static const char *within_entry(const char *path, const char *entry)
@@ -17,12 +18,6 @@ static const char *within_entry(const char *path, const char *entry)
 	const char *found = strstr(path, name);
 
 	return found ? found + strlen(name) : NULL;
-}
-
-static bool is_our_name(const char *name, const char *job)
-{
-	return (starts_with(name, "out.") || starts_with(name, "err.")) &&
-	       streq(name + strlen("out."), job);
 }
 
 void site_logs_follow(struct task_spec *spec, const struct step *step)
@@ -40,7 +35,7 @@ void site_logs_follow(struct task_spec *spec, const struct step *step)
 		if (!name) {
 			str_replace(&spec->stdio[stream], take_ptr(&path));
 			spec->flags |= TASK_SITE_FILE(stream);
-		} else if (!is_our_name(name, env_get(step->slurm_env, "SLURM_JOB_ID"))) {
+		} else if (!ledger_is_stream(name, env_get(step->slurm_env, "SLURM_JOB_ID"))) {
 			/* The hook meant the job's directory. */
 			str_replace(&spec->stdio[stream], path_join(step->task->cwd, name));
 		}

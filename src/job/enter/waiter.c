@@ -351,7 +351,7 @@ static bool plugin_settles_logs(const struct waiter *waiter)
 
 	return step->log_socket >= 0 && fstat(waiter->copies[STDERR_FILENO - 1].to, &st) == 0 &&
 	       S_ISREG(st.st_mode) && st.st_uid == getuid() &&
-	       !(step->policy.slurm.epilog_appends && slurm_may_run_epilog(&step->policy));
+	       !slurm_writes_after_task(&step->policy);
 }
 
 /* The copies end first, so that nothing is copied both here and later. */
@@ -372,13 +372,6 @@ static void hand_on_logs(struct waiter *waiter, const char *job)
 	}
 }
 
-static void take_back_logs(const struct task_spec *spec)
-{
-	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
-		if (!(spec->flags & TASK_SITE_FILE(stream)))
-			late_text_cancel(stream);
-}
-
 int waiter_run(struct step *step, struct err *err)
 {
 	__attribute__((cleanup(waiter_free))) struct waiter waiter = WAITER_INIT(step);
@@ -396,7 +389,7 @@ int waiter_run(struct step *step, struct err *err)
 	if (step->ticket.script)
 		spec.flags |= TASK_BATCH;
 	if (step->ticket.script && env_get(step->slurm_env, "SLURM_RESTART_COUNT"))
-		take_back_logs(&spec);
+		late_text_cancel(&step->policy, job);
 	plan_truncation(&waiter, &spec);
 	status = run(&waiter, &spec, err);
 	if (status > 0 && WIFEXITED(status) && !step->plugin_missing && step->summary)

@@ -406,8 +406,10 @@ static void add_variable(struct search *search, const char *name, const char *va
 static void add_environment(struct search *search, char *const *env)
 {
 	const char *home = search->policy->home;
+	auto_free char *local = path_join(home, ".local");
 	auto_strv struct strv dirs = { 0 };
 
+	listing_expect(local);
 	for (char *const *entry = env; entry && *entry; entry++) {
 		auto_free char *name = env_name(*entry);
 

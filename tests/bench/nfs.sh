@@ -88,4 +88,5 @@ count_job "a further node's start" node2
 count_job "a further node's start, jailed (at most 50)" node2 sjail --quiet
 alice git init --quiet
 count_command "sjail true, in a git repository" sjail --quiet true
-count_job "a jailed job's start, in a git repository" node1 sjail --quiet
+count_job "a jailed job's start there" node1 sjail --quiet
+count_job "a further node's start there" node2 sjail --quiet

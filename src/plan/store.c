@@ -243,15 +243,19 @@ int store_remember(const struct policy *policy, struct err *err)
 {
 	auto_free char *file = path_join(policy->project_state, RECORD_FILE);
 	auto_json struct json_object *record = NULL;
-	auto_strv struct strv stores = { 0 };
+	auto_strv struct strv stores = { 0 }, used = { 0 };
 	const char *text;
 	size_t known;
 
-	read_record(policy, &stores);
-	known = stores.n;
 	rules_each(rule, &policy->fs.rw)
-		if (rule->layer == LAYER_AUTO && rule->real && !strv_has(&stores, rule->real))
-			strv_push(&stores, rule->real);
+		if (rule->layer == LAYER_AUTO && rule->real)
+			strv_push(&used, rule->real);
+	if (used.n)
+		read_record(policy, &stores);
+	known = stores.n;
+	strv_each(store, &used)
+		if (!strv_has(&stores, *store))
+			strv_push(&stores, *store);
 	if (stores.n == known)
 		return 0;
 	record = json_object_new_object();

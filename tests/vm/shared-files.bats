@@ -3,9 +3,11 @@
 # shellcheck disable=SC2016
 
 export TEST_TIMEOUT=600 WAIT_TIMEOUT=300
-load ../e2e/lib/daily
+load ../e2e/lib/cluster
 
 setup_file() { cluster_start; }
+
+jail() { alice sjail -q "$@"; }
 
 # Eight tasks on both nodes, which end together. Sets $OWN to the project's state.
 run_array() {

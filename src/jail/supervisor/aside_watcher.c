@@ -104,6 +104,7 @@ static void watch_until_end(struct aside *aside, int channel)
 	auto_free char *copies = stand_ins_dir(aside->policy);
 	long long rest;
 
+	watches.newest = top;
 	(void)inotify_add_watch(watches.fd, copies, EVENTS);
 	do {
 		resolve_in_one_look(aside->policy);

@@ -255,7 +255,8 @@ int slurm_spank_task_exit(spank_t spank, int argc, char **argv)
 	if (spank_get_item(spank, S_JOB_UID, &uid) == ESPANK_SUCCESS && fstat(log, &st) == 0 &&
 	    S_ISREG(st.st_mode) && st.st_uid == uid && !(st.st_mode & (S_ISUID | S_ISGID)) &&
 	    fstatfs(log, &fs) == 0 && fs.f_type != PROC_SUPER_MAGIC &&
-	    dup2(log, STDERR_FILENO) >= 0 && fd_wait(log_socket[0], POLLIN, 0) > 0)
+	    dup2(log, STDERR_FILENO) >= 0 && is_batch(spank) &&
+	    fd_wait(log_socket[0], POLLIN, 0) > 0)
 		run_enter(spank, &(struct errand){ settle, log_socket[0], HANDOVER_SETTLE_SECONDS },
 			  reason);
 	close(log);

@@ -53,6 +53,7 @@ static void visit_free(void *context)
 
 static void read_file(struct visit *visit, int dir, const char *name)
 {
+	const char *dot = strchr(path_base(name), '.');
 	auto_strv struct strv lines = { 0 };
 	auto_buf struct buf text = { 0 };
 	struct err ignored;
@@ -63,7 +64,8 @@ static void read_file(struct visit *visit, int dir, const char *name)
 		auto_json struct json_object *told = json_parse(*line, strlen(*line), &ignored);
 		const char *host = json_get_str(told, "host");
 
-		if (host)
+		/* Any other name is that of a file whose writing was cut short. */
+		if (host && (!dot || streq(dot + 1, host)))
 			json_object_object_add(visit->told, host, take_ptr(&told));
 	}
 }

@@ -11,6 +11,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "base/fd.h"
 #include "base/file.h"
@@ -55,11 +56,16 @@ static int open_site_output(const char *path)
 	return -1;
 }
 
+/* What O_TRUNC does, but on NFS that costs a request even for a file that was just made. */
 static int make_empty(int fd)
 {
 	struct stat st;
 
-	return fstat(fd, &st) < 0 || (S_ISREG(st.st_mode) && st.st_size) ? ftruncate(fd, 0) : 0;
+	if (fstat(fd, &st) < 0)
+		return -1;
+	if (!S_ISREG(st.st_mode) || (!st.st_size && labs(time(NULL) - st.st_mtime) <= 1))
+		return 0;
+	return ftruncate(fd, 0);
 }
 
 static int open_output(const struct task_spec *spec, int stream)
@@ -75,7 +81,6 @@ static int open_output(const struct task_spec *spec, int stream)
 	if (spec->flags & TASK_MAKE_DIRS)
 		file_make_dirs(parent, 0755);
 	fd = open(path, flags, 0666);
-	/* On NFS, O_TRUNC costs a request even for a file that it has just made. */
 	if (fd >= 0 && (!(spec->flags & truncate) || make_empty(fd) == 0))
 		return take_fd(&fd);
 	complain("Could not open %s file %s: %s", stream == STDOUT_FILENO ? "stdout" : "stderr",

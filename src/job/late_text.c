@@ -42,11 +42,10 @@ struct delivery {
 	int recent, expired; /* notes of each kind that may yet be looked at */
 };
 
-/* A file that a site's hook named may be shared by an array, and a forced job's is its real log. */
-static bool is_jobs_own(const struct policy *policy, const char *path, const char *job)
+/* A forced job's file is not: that is its real log. */
+static bool is_in_ledger(const struct policy *policy, const char *path)
 {
-	return path && ledger_entry_length(policy, path, strlen(path)) &&
-	       ledger_is_stream(path_base(path), job);
+	return path && ledger_entry_length(policy, path, strlen(path));
 }
 
 static void leave_note(const struct policy *policy, const char *job, const struct late_text *late,
@@ -70,7 +69,8 @@ void late_text_expect(const struct policy *policy, const char *job, const struct
 	auto_json struct json_object *note = json_object_new_object();
 	auto_free char *from = fd_path(late->stream);
 	auto_buf struct buf body = { 0 };
-	bool own = is_jobs_own(policy, from, job);
+	/* A file that a site's hook named may be shared by an array. */
+	bool own = is_in_ledger(policy, from) && ledger_is_stream(path_base(from), job);
 	struct stat file, log;
 
 	if (!from || fstat(late->stream, &file) < 0 || !file.st_nlink ||
@@ -85,7 +85,8 @@ void late_text_expect(const struct policy *policy, const char *job, const struct
 	wire_put_str(&body, from);
 	if (own && socket >= 0 && wire_send(socket, 0, &body, &late->log_fd, 1) == 0)
 		return;
-	if (own && file.st_mode & RUNS_AGAIN && futimens(late->stream, NULL) == 0)
+	if (is_in_ledger(policy, from) && file.st_mode & RUNS_AGAIN &&
+	    futimens(late->stream, NULL) == 0)
 		fchmod(late->stream, 0600);
 	json_add_int(note, "version", NOTE_VERSION);
 	json_add_str(note, "from", from);
@@ -95,12 +96,12 @@ void late_text_expect(const struct policy *policy, const char *job, const struct
 	leave_note(policy, job, late, note);
 }
 
-void late_text_cancel(const struct policy *policy, const char *job)
+void late_text_cancel(const struct policy *policy)
 {
 	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
 		auto_free char *path = fd_path(stream);
 
-		if (is_jobs_own(policy, path, job))
+		if (is_in_ledger(policy, path))
 			fchmod(stream, 0600 | RUNS_AGAIN);
 	}
 }
@@ -133,7 +134,7 @@ void late_text_settle(int socket)
 	while (fd_wait(socket, POLLIN, 0) > 0 &&
 	       wire_receive(socket, &frame, SETTLE_WAIT_MS, &ignored) > 0) {
 		auto_free char *path = frame_str(&frame);
-		auto_fd int from = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+		auto_fd int from = open(path, O_RDWR | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
 
 		if (from >= 0 && frame.fd_count == 1 && move_text(from, frame.fds[0]))
 			remove_file(path, &from);

@@ -22,7 +22,7 @@ struct late_text {
 void late_text_expect(const struct policy *policy, const char *job, const struct late_text *late,
 		      int socket);
 /* Voids the notes of a job that runs again, and so copies that text itself. */
-void late_text_cancel(const struct policy *policy, const char *job);
+void late_text_cancel(const struct policy *policy);
 
 /* Moves the text of the files that were left at @socket, and removes them. */
 void late_text_settle(int socket);

@@ -64,6 +64,22 @@ age_notes() {
 	refute alice test -e "$NOTES"
 }
 
+@test "nor does a log that is named in two ways, and an empty one gets a new time" {
+	alice touch -d "1 day ago" log
+	run_job -o log -e "$PROJECT/log" --wrap true
+	assert_equal "$(slurms_files)" 0
+	assert_equal "$(alice find log -mmin -10)" log
+}
+
+@test "a script that dies of Slurm's signal for an unwritable file is not said never to have run" {
+	run_job -o log --wrap 'kill -53 $$'
+	assert_equal "$(job_field "$job" ExitCode)" 0:53
+	run -0 jail sh -c 'squeue; sacct'
+	refute_contains "did not run"
+	run -0 alice sjail --log
+	refute_contains "did not run"
+}
+
 @test "what a TaskEpilog adds is in the logs first, as outside" {
 	alice sbatch --quiet --wait -J tasks -o plain.out -e plain.err --wrap 'echo work'
 	run_job -J tasks -o jailed.out -e jailed.err --wrap 'echo work'

@@ -94,11 +94,12 @@ assert_greetings() {
 	assert_line "tcp,10.78.0.99,7200 EPERM"
 	assert_equal "$(alice ls "$dir" | xargs)" "$group $group.node1 $group.turn"
 	alice touch -d "2 days ago" "$dir/$group.turn"
+	put "$dir/$group.node1.0123abcd" <<<'{"host":"node1","addresses":["10.78.0.99"]}'
 	job <<<true
 	job <<<"$dial tcp,10.78.0.99,7200"
 	assert_line "tcp,10.78.0.11,7200 ok"
 	assert_line "tcp,10.78.0.99,7200 EPERM"
-	assert_equal "$(alice ls "$dir")" "$group"
+	refute alice test -e "$dir/$group.node1"
 }
 
 @test "a list of nodes that the jail made up opens none of them" {

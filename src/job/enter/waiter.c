@@ -21,6 +21,7 @@
 #include "base/text.h"
 #include "jail/message.h"
 #include "jail/supervisor/jail.h"
+#include "job/early_end.h"
 #include "job/enter/group.h"
 #include "job/enter/log_copy.h"
 #include "job/enter/step.h"
@@ -111,10 +112,18 @@ static char *task_label(char *const *env)
 	return xasprintf("%*llu: ", width, rank);
 }
 
+/* It has, for both streams, unless the user named two. */
+static bool slurm_has_one_file(void)
+{
+	struct stat out, errors;
+
+	return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
+	       out.st_dev == errors.st_dev && out.st_ino == errors.st_ino;
+}
+
 static void start_log_copy(struct waiter *waiter, int stream, int *fds, int64_t count)
 {
 	const struct step *step = waiter->step;
-	char *const *logs = waiter->spec->stdio;
 	struct log_copy *copy = &waiter->copies[stream - 1];
 	auto_free char *label = task_label(step->slurm_env);
 
@@ -126,8 +135,7 @@ static void start_log_copy(struct waiter *waiter, int stream, int *fds, int64_t 
 		return;
 	if (stream == STDERR_FILENO && step->log_socket >= 0)
 		wire_send(step->log_socket, TASK_OPENED, NULL, fds, 1);
-	/* Slurm has one file for both streams unless the user named two. */
-	if (stream == STDERR_FILENO || !streq(logs[STDOUT_FILENO], logs[STDERR_FILENO])) {
+	if (stream == STDERR_FILENO || !slurm_has_one_file()) {
 		log_copy_follow(copy, stream, take_fd(&fds[0]));
 		log_copy_run(copy);
 	}
@@ -351,7 +359,7 @@ static bool plugin_settles_logs(const struct waiter *waiter)
 
 	return step->log_socket >= 0 && fstat(waiter->copies[STDERR_FILENO - 1].to, &st) == 0 &&
 	       S_ISREG(st.st_mode) && st.st_uid == getuid() &&
-	       !slurm_writes_after_task(&step->policy);
+	       !(st.st_mode & (S_ISUID | S_ISGID)) && !slurm_writes_after_task(&step->policy);
 }
 
 /* The copies end first, so that nothing is copied both here and later. */
@@ -389,7 +397,7 @@ int waiter_run(struct step *step, struct err *err)
 	if (step->ticket.script)
 		spec.flags |= TASK_BATCH;
 	if (step->ticket.script && env_get(step->slurm_env, "SLURM_RESTART_COUNT"))
-		late_text_cancel(&step->policy, job);
+		late_text_cancel(&step->policy);
 	plan_truncation(&waiter, &spec);
 	status = run(&waiter, &spec, err);
 	if (status > 0 && WIFEXITED(status) && !step->plugin_missing && step->summary)
@@ -398,7 +406,8 @@ int waiter_run(struct step *step, struct err *err)
 		run_epilog(step, &spec);
 	if (status >= 0 && step->ticket.script && !step->ticket.quiet)
 		name_stray_writes(step, started);
-	if (step->ticket.script)
+	/* With that status and no file, the job would seem never to have run. */
+	if (step->ticket.script && !(WIFSIGNALED(status) && WTERMSIG(status) == EARLY_END_SIGNAL))
 		hand_on_logs(&waiter, job);
 	return status;
 }
